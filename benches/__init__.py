@@ -1,0 +1,3 @@
+"""Comparisons with peers; `make bench` runs them."""
+
+THREADS = 2

@@ -1,0 +1,1 @@
+"""One module of comparisons for each part of the product."""

@@ -1,0 +1,28 @@
+"""Regularised boosting, scorecards and ranking on Polars frames."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stumprank._core import __version__ as __version__
+from stumprank._errors import InputError, ModelFileError, StumprankError
+
+if TYPE_CHECKING:
+    pass
+
+# Imported on first use: scikit-learn alone takes several times as long to import as Polars.
+_SUBMODULES = ("dask", "datasets", "io", "metrics", "plot", "theory")
+_HOMES: dict[str, str] = {}
+
+__all__ = ["InputError", "ModelFileError", "StumprankError"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"stumprank.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"stumprank.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'stumprank' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,3 @@
+from . import stats as stats
+
+__version__: str

@@ -1,0 +1,10 @@
+//! Ranking statistics over slices. Parallel work runs in the caller's rayon pool, and its result
+//! does not depend on the pool's size.
+
+pub mod cost;
+
+pub mod error;
+
+pub mod math;
+
+pub use error::{Error, Result};

@@ -1,0 +1,30 @@
+"""The real data sets, which live outside the repository."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+# name -> (label column, positive class)
+BINARY_SETS = {
+    "german_credit": ("class", 2),
+    "heloc": ("RiskPerformance", "Bad"),
+    "taiwan_default": ("default payment next month", 1),
+    "adult": ("income", ">50K"),
+    "give_me_some_credit": ("SeriousDlqin2yrs", 1),
+}
+
+
+def data_path(name):
+    folder = Path(os.environ.get("STUMPRANK_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"no real data in {folder}; set STUMPRANK_DATA")
+    return folder / name
+
+
+def read_set(name):
+    return pl.read_parquet(data_path(f"{name}.parquet"))
