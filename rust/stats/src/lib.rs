@@ -1,10 +1,19 @@
 //! Ranking statistics over slices. Parallel work runs in the caller's rayon pool, and its result
 //! does not depend on the pool's size.
 
+pub mod binary;
+
+mod check;
+
 pub mod cost;
 
 pub mod error;
 
 pub mod math;
 
+pub mod retrieval;
+
+mod sort;
+
+pub use binary::{auc, local_auc};
 pub use error::{Error, Result};

@@ -1,0 +1,23 @@
+//! Statistics of a score against two classes.
+
+mod area;
+mod ranking;
+
+pub use ranking::Ranking;
+
+use crate::Result;
+
+/// The chance that a positive row outranks a negative one; a tie earns half.
+pub fn auc(positive: &[bool], scores: &[f64], weights: Option<&[f64]>) -> Result<f64> {
+    Ok(Ranking::new(positive, scores, weights)?.auc())
+}
+
+/// The chance that a positive row is in the `top` fraction and outranks a negative one.
+pub fn local_auc(
+    positive: &[bool],
+    scores: &[f64],
+    weights: Option<&[f64]>,
+    top: f64,
+) -> Result<f64> {
+    Ranking::new(positive, scores, weights)?.local_auc(top)
+}
