@@ -1,15 +1,15 @@
 """Breiman's twonorm, threenorm and ringnorm: Gaussian classes with known Bayes errors."""
 
+import math
 from collections.abc import Callable
-from numbers import Real
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from stumprank._errors import InputError
+from stumprank._ranges import require_count, require_real
 from stumprank._vectors import Floats
-from stumprank.datasets._draws import generator, require_count
+from stumprank.datasets._draws import generator
 
 # Turns standard normal rows into features, given a column that marks the rows of class 1.
 Placement = Callable[[Floats, NDArray[np.bool_], np.random.Generator], Floats]
@@ -28,7 +28,7 @@ def make_twonorm(n: int, *, seed: int = 0, d: int = 20, noise: float = 0.0) -> p
     """
 
     def place(z: Floats, first: NDArray[np.bool_], _: np.random.Generator) -> Floats:
-        return z + np.where(first, 2, -2) / d**0.5
+        return np.asarray(z + np.where(first, 2, -2) / math.sqrt(d))
 
     return _draw(place, n, seed, d, noise)
 
@@ -47,7 +47,7 @@ def make_threenorm(n: int, *, seed: int = 0, d: int = 20, noise: float = 0.0) ->
 
     def place(z: Floats, first: NDArray[np.bool_], rng: np.random.Generator) -> Floats:
         side = rng.choice([-1, 1], size=(n, 1))
-        return z + np.where(first, side, np.resize([1, -1], d)) * (2 / d**0.5)
+        return np.asarray(z + np.where(first, side, np.resize([1, -1], d)) * 2 / math.sqrt(d))
 
     return _draw(place, n, seed, d, noise)
 
@@ -65,7 +65,7 @@ def make_ringnorm(n: int, *, seed: int = 0, d: int = 20, noise: float = 0.0) -> 
     """
 
     def place(z: Floats, first: NDArray[np.bool_], _: np.random.Generator) -> Floats:
-        return np.where(first, 2 * z, z + 1 / d**0.5)
+        return np.where(first, 2 * z, z + 1 / math.sqrt(d))
 
     return _draw(place, n, seed, d, noise)
 
@@ -73,8 +73,7 @@ def make_ringnorm(n: int, *, seed: int = 0, d: int = 20, noise: float = 0.0) -> 
 def _draw(place: Placement, n: int, seed: int, d: int, noise: float) -> pl.DataFrame:
     rng = generator(n, seed)
     require_count("d", d, 1)
-    if not (isinstance(noise, Real) and 0 <= noise <= 0.5):
-        raise InputError(f"noise is the chance of a flipped label, from 0 to 0.5, not {noise!r}")
+    require_real("noise", noise, 0, 0.5)
     first = rng.random(n) < 0.5
     features = place(rng.standard_normal((n, d)), first[:, None], rng)
     label = first ^ (rng.random(n) < noise)

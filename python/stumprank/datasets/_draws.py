@@ -1,16 +1,9 @@
-"""Argument checks and draws that the generators share."""
-
-from numbers import Integral
+"""Draws that the generators share."""
 
 import numpy as np
 
-from stumprank._errors import InputError
+from stumprank._ranges import require_count
 from stumprank._vectors import Floats
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def generator(n: int, seed: int) -> np.random.Generator:

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from stumprank.datasets._draws import generator, logistic, require_count
+from stumprank._ranges import require_count
+from stumprank.datasets._draws import generator, logistic
 
 _GRADE_CUTS = (0.55, 1.5, 2.3, 3.0)
 
