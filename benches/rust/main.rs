@@ -2,6 +2,9 @@
 
 mod cost;
 
+mod pairs;
+
 criterion::criterion_main! {
     cost::benches,
+    pairs::benches,
 }

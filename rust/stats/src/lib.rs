@@ -11,6 +11,8 @@ pub mod error;
 
 pub mod math;
 
+pub mod pairs;
+
 pub mod retrieval;
 
 mod sort;
