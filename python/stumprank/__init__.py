@@ -7,13 +7,22 @@ from stumprank._core import __version__ as __version__
 from stumprank._errors import InputError, ModelFileError, StumprankError
 
 if TYPE_CHECKING:
-    pass
+    from stumprank._model import Model, load
 
 # Imported on first use: scikit-learn alone takes several times as long to import as Polars.
 _SUBMODULES = ("dask", "datasets", "io", "metrics", "plot", "theory")
-_HOMES: dict[str, str] = {}
+_HOMES = {
+    "Model": "_model",
+    "load": "_model",
+}
 
-__all__ = ["InputError", "ModelFileError", "StumprankError"]
+__all__ = [
+    "InputError",
+    "Model",
+    "ModelFileError",
+    "StumprankError",
+    "load",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,3 +1,4 @@
 from . import stats as stats
+from . import tables as tables
 
 __version__: str

@@ -1,9 +1,21 @@
 //! Learning and scoring over slices. Parallel work runs in the caller's rayon pool, and its result
 //! does not depend on the pool's size.
 
+pub mod binning;
+
+pub mod column;
+
 pub mod error;
 
+pub mod histogram;
+
 pub mod monitor;
+
+pub mod random;
+
+pub mod scoring;
+
+pub mod stumps;
 
 pub use error::{Error, Result};
 pub use monitor::Monitor;

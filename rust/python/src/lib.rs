@@ -1,8 +1,12 @@
 //! `stumprank._core`: argument conversion around the core crates, and no algorithms.
 
+mod columns;
+
 mod runtime;
 
 mod stats;
+
+mod tables;
 
 #[pyo3::pymodule]
 mod _core {
@@ -12,4 +16,7 @@ mod _core {
 
     #[pymodule_export]
     use crate::stats::stats;
+
+    #[pymodule_export]
+    use crate::tables::tables;
 }

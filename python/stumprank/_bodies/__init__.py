@@ -1,0 +1,6 @@
+"""The kinds of function that a `Model` can hold, one a file."""
+
+from stumprank._bodies.additive import Additive
+from stumprank._bodies.base import Body
+
+BODIES: dict[str, type[Body]] = {body.kind: body for body in (Additive,)}

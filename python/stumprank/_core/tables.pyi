@@ -1,0 +1,28 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from stumprank._feature import Feature
+
+EDGE_SAMPLE_ROWS: int
+
+def sample_rows(rows: int, size: int) -> NDArray[np.uintp]: ...
+def find_edges(
+    columns: Sequence[pl.Series],
+    rules: Sequence[tuple[int | None, Sequence[float], bool]],
+    weights: NDArray[np.float64] | None,
+    threads: int | None,
+) -> list[list[float] | None]: ...
+def locate(
+    features: Sequence[Feature], columns: Sequence[pl.Series], threads: int | None
+) -> list[NDArray[np.uint32]]: ...
+
+class AdditiveScorer:
+    def __init__(
+        self, features: Sequence[Feature], tables: Sequence[Sequence[float]], intercept: float
+    ) -> None: ...
+    def score(self, columns: Sequence[pl.Series], threads: int | None) -> NDArray[np.float64]: ...
+    def score_row(self, row: tuple[Any, ...], positions: Sequence[int]) -> float | None: ...

@@ -1,0 +1,32 @@
+"""From scores to probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stumprank._vectors import Floats
+
+
+@dataclass(frozen=True)
+class Link:
+    """The probability σ(slope · score + shift), with label smoothing at `flip_rate` undone."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+    flip_rate: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not (self.slope >= 0 and 0 <= self.flip_rate < 0.5):
+            raise ValueError("the link's slope or flip rate is out of range")
+
+    def probabilities(self, scores: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            smoothed = 1 / (1 + np.exp(-(self.slope * scores + self.shift)))
+        if self.flip_rate:
+            return np.clip((smoothed - self.flip_rate) / (1 - 2 * self.flip_rate), 0, 1)
+        return smoothed
+
+
+def link_of_cost(cost: str, flip_rate: float = 0.0) -> Link | None:
+    """The link of a classifier that minimises `cost`. The hinge has none."""
+    return None if cost == "hinge" else Link(2.0 if cost == "exp" else 1.0, 0.0, flip_rate)

@@ -1,0 +1,92 @@
+"""The JSON envelope of saved models and cards. docs/model-format.md describes it."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from stumprank import _limits
+from stumprank._atomic import PathLike, replacing
+from stumprank._errors import InputError, ModelFileError
+
+T = TypeVar("T")
+FileKind = Literal["stumprank.model", "stumprank.scorecard"]
+
+VERSION = 1
+_LOADERS = {"stumprank.model": "stumprank.load", "stumprank.scorecard": "Scorecard.load"}
+
+
+def write(path: PathLike, kind: FileKind, content: Any) -> None:
+    document = {"format": kind, "version": VERSION, "sha256": checksum(content), "content": content}
+    data = json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+    if len(data) > _limits.MODEL_FILE_BYTES:
+        raise InputError(f"the model is not saved, because {_size_refusal()}")
+    with replacing(path) as stream:
+        stream.write(data)
+
+
+def read(path: PathLike, kind: FileKind, build: Callable[[Any], T]) -> T:
+    """Open a file of `kind`. `build` turns its content into the object, or raises ValueError."""
+    document = _parse(Path(path))
+    found = document.get("format") if isinstance(document, dict) else None
+    if not isinstance(found, str) or found not in _LOADERS:
+        raise ModelFileError(f"{path} is not a stumprank model file")
+    if found != kind:
+        what = found.removeprefix("stumprank.")
+        raise ModelFileError(f"{path} holds a {what}; open it with {_LOADERS[found]}")
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
+        raise ModelFileError(
+            f"{path} has format version {version}, from a newer release; this one reads up to "
+            f"version {VERSION}. Upgrade stumprank"
+        )
+    try:
+        if version != VERSION or document.get("sha256") != checksum(document.get("content")):
+            raise ValueError("its checksum or version does not match")
+        return build(document["content"])
+    except (ValueError, KeyError, msgspec.ValidationError) as error:
+        if _is_too_deep(document):
+            raise _nesting_refusal(path) from None
+        raise ModelFileError(f"{path} was edited or damaged after it was saved: {error}") from error
+
+
+def checksum(content: Any) -> str:
+    """Of the content and not its layout, so that reformatting a file does no harm."""
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _parse(path: Path) -> Any:
+    if path.stat().st_size > _limits.MODEL_FILE_BYTES:
+        raise ModelFileError(f"{path} is not opened, because {_size_refusal()}")
+    with path.open("rb") as stream:
+        data = stream.read(_limits.MODEL_FILE_BYTES)
+    try:
+        return json.loads(data)
+    except RecursionError:
+        raise _nesting_refusal(path) from None
+    except ValueError as error:
+        if data.lstrip()[:1] not in (b"{", b""):
+            raise ModelFileError(f"{path} is not a stumprank model file: it is not JSON") from error
+        fault = "edited or truncated" if data.rstrip().endswith(b"}}") else "truncated"
+        raise ModelFileError(f"{path} is {fault}: its JSON is broken ({error})") from error
+
+
+def _is_too_deep(document: Any) -> bool:
+    level = [document]
+    for _ in range(_limits.MODEL_FILE_DEPTH):
+        children = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [child for group in children for child in group if isinstance(child, dict | list)]
+    return bool(level)
+
+
+def _nesting_refusal(path: PathLike) -> ModelFileError:
+    limit = _limits.MODEL_FILE_DEPTH
+    return ModelFileError(f"{path} is nested deeper than the limit of {limit} levels")
+
+
+def _size_refusal() -> str:
+    return f"the limit on a model file's size is {_limits.MODEL_FILE_BYTES >> 20} MiB"

@@ -1,0 +1,173 @@
+//! Arrow arrays as the core's columns, read in place.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{
+    Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type,
+    UInt32Type, UInt64Type,
+};
+use arrow_array::{Array, ArrayRef, downcast_dictionary_array};
+use arrow_schema::DataType;
+use pyo3::prelude::*;
+use pyo3_arrow::PyChunkedArray;
+use stumprank_learn::column::{Column, Frame, Numbers, Run, Texts};
+
+use crate::runtime::InputError;
+
+/// Values that need converting pass through a buffer of this length.
+const BUFFER: usize = 1024;
+
+/// A list of Polars Series of one length, as an argument.
+pub struct PyFrame(pub Frame<'static>);
+
+impl<'py> FromPyObject<'_, 'py> for PyFrame {
+    type Error = PyErr;
+
+    fn extract(series: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let arrays: Vec<PyChunkedArray> = series.extract()?;
+        let length = |array: &PyChunkedArray| array.chunks().iter().map(|chunk| chunk.len()).sum();
+        let rows = arrays.first().map_or(0, length);
+        if arrays.iter().any(|array| length(array) != rows) {
+            return Err(InputError::new_err("the columns differ in length"));
+        }
+        let columns = arrays.into_iter().map(column).collect::<PyResult<_>>()?;
+        Ok(Self(Frame { columns, rows }))
+    }
+}
+
+fn column(array: PyChunkedArray) -> PyResult<Column<'static>> {
+    let (arrays, field) = array.into_inner();
+    let ends = arrays.iter().scan(0, |end, array| {
+        *end += array.len();
+        Some(*end)
+    });
+    let chunks = Box::new(Chunks { ends: ends.collect(), arrays });
+    match field.data_type() {
+        DataType::Utf8View => Ok(Column::Texts(chunks)),
+        DataType::Dictionary(_, values) if **values == DataType::Utf8View => {
+            Ok(Column::Texts(chunks))
+        }
+        DataType::Boolean | DataType::Float32 | DataType::Float64 => Ok(Column::Numbers(chunks)),
+        other if other.is_integer() => Ok(Column::Numbers(chunks)),
+        other => Err(InputError::new_err(format!(
+            "column '{}' has the unsupported Arrow type {other}",
+            field.name()
+        ))),
+    }
+}
+
+struct Chunks {
+    arrays: Vec<ArrayRef>,
+    ends: Vec<usize>,
+}
+
+impl Chunks {
+    /// The chunks that `rows` touches, each with the range inside it and its place inside `rows`.
+    fn pieces(
+        &self,
+        rows: Range<usize>,
+    ) -> impl Iterator<Item = (&dyn Array, Range<usize>, Range<usize>)> {
+        let first = self.ends.partition_point(|&end| end <= rows.start);
+        self.arrays[first..].iter().zip(&self.ends[first..]).map_while(move |(array, &end)| {
+            let start = end - array.len();
+            let (from, to) = (rows.start.max(start), rows.end.min(end));
+            (start < rows.end).then(|| {
+                (array.as_ref(), from - start..to - start, from - rows.start..to - rows.start)
+            })
+        })
+    }
+}
+
+impl Numbers for Chunks {
+    fn runs(&self, rows: Range<usize>, visit: &mut dyn FnMut(Range<usize>, Run<'_>)) {
+        let mut buffer = [0.0; BUFFER];
+        for (array, inside, place) in self.pieces(rows) {
+            match array.data_type() {
+                DataType::Float32 if array.null_count() == 0 => {
+                    visit(place, Run::F32(&array.as_primitive::<Float32Type>().values()[inside]));
+                }
+                DataType::Float64 if array.null_count() == 0 => {
+                    visit(place, Run::F64(&array.as_primitive::<Float64Type>().values()[inside]));
+                }
+                _ => {
+                    for (from, at) in inside.clone().step_by(BUFFER).zip(place.step_by(BUFFER)) {
+                        let out = &mut buffer[..BUFFER.min(inside.end - from)];
+                        widen(array, from..from + out.len(), out);
+                        visit(at..at + out.len(), Run::F64(out));
+                    }
+                }
+            }
+        }
+    }
+
+    fn gather(&self, rows: &[usize]) -> Vec<f64> {
+        let mut out = vec![0.0; rows.len()];
+        let mut done = 0;
+        for (array, &end) in self.arrays.iter().zip(&self.ends) {
+            let (start, until) = (end - array.len(), rows.partition_point(|&row| row < end));
+            widen(array, rows[done..until].iter().map(|row| row - start), &mut out[done..until]);
+            done = until;
+        }
+        out
+    }
+}
+
+fn widen(array: &dyn Array, rows: impl Iterator<Item = usize> + Clone, out: &mut [f64]) {
+    macro_rules! copy {
+        ($arrow:ty) => {{
+            let values = array.as_primitive::<$arrow>().values();
+            out.iter_mut().zip(rows.clone()).for_each(|(out, row)| *out = values[row] as f64);
+        }};
+    }
+    match array.data_type() {
+        DataType::Float32 => copy!(Float32Type),
+        DataType::Float64 => copy!(Float64Type),
+        DataType::Int8 => copy!(Int8Type),
+        DataType::Int16 => copy!(Int16Type),
+        DataType::Int32 => copy!(Int32Type),
+        DataType::Int64 => copy!(Int64Type),
+        DataType::UInt8 => copy!(UInt8Type),
+        DataType::UInt16 => copy!(UInt16Type),
+        DataType::UInt32 => copy!(UInt32Type),
+        DataType::UInt64 => copy!(UInt64Type),
+        _ => {
+            let flags = array.as_boolean().values();
+            out.iter_mut().zip(rows.clone()).for_each(|(out, row)| *out = flags.value(row).into());
+        }
+    }
+    if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
+        for (out, row) in out.iter_mut().zip(rows) {
+            *out = if nulls.is_null(row) { f64::NAN } else { *out };
+        }
+    }
+}
+
+impl Texts for Chunks {
+    fn map(&self, rows: Range<usize>, code: &dyn Fn(Option<&str>) -> u32, out: &mut [u32]) {
+        let missing = code(None);
+        let code_at = |texts: &arrow_array::StringViewArray, at: usize| {
+            if texts.is_null(at) { missing } else { code(Some(texts.value(at))) }
+        };
+        for (array, inside, place) in self.pieces(rows) {
+            let cells = out[place].iter_mut().zip(inside);
+            downcast_dictionary_array! {
+                array => {
+                    let texts = array.values().as_string_view();
+                    // Translating the dictionary pays only if it is shorter than the rows.
+                    let known: Vec<u32> = if texts.len() <= cells.len() {
+                        (0..texts.len()).map(|key| code_at(texts, key)).collect()
+                    } else {
+                        Vec::new()
+                    };
+                    let translate = |key| known.get(key).copied().unwrap_or_else(|| code_at(texts, key));
+                    cells.for_each(|(out, row)| *out = array.key(row).map_or(missing, translate));
+                }
+                _ => {
+                    let texts = array.as_string_view();
+                    cells.for_each(|(out, row)| *out = code_at(texts, row));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Features, their edges, and scoring by lookup.
+
+use pyo3::prelude::*;
+use stumprank_learn::binning::{Bins, Levels};
+
+use crate::runtime::to_python;
+
+/// A list of `stumprank._feature.Feature`, as an argument.
+pub struct PyFeatures(pub Vec<Bins>);
+
+impl<'py> FromPyObject<'_, 'py> for PyFeatures {
+    type Error = PyErr;
+
+    fn extract(features: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let bins = |feature: Bound<'py, PyAny>| {
+            let levels = feature.getattr("levels")?;
+            let levels = if feature.getattr("type")?.eq("text")? {
+                Levels::Texts(levels.extract()?)
+            } else {
+                Levels::Numbers(levels.extract()?)
+            };
+            Bins::new(feature.getattr("edges")?.extract()?, levels).map_err(to_python)
+        };
+        features.try_iter()?.map(|feature| bins(feature?)).collect::<PyResult<_>>().map(Self)
+    }
+}
+
+#[pyo3::pymodule(submodule)]
+pub mod tables {
+    use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
+    use pyo3::prelude::*;
+    use pyo3::types::{PyFloat, PyInt, PyString, PyTuple};
+    use rayon::prelude::*;
+    use stumprank_learn::binning::edges::{self, EdgeFinder, EdgeRule};
+    use stumprank_learn::binning::{Bins, check_columns};
+    use stumprank_learn::column::Column;
+    use stumprank_learn::{Error, scoring};
+
+    use super::PyFeatures;
+    use crate::columns::PyFrame;
+    use crate::runtime::{run, run_watched, to_python};
+
+    #[pymodule_export]
+    const EDGE_SAMPLE_ROWS: usize = edges::LARGE_SAMPLE;
+
+    #[pyfunction]
+    fn sample_rows(py: Python<'_>, rows: usize, size: usize) -> Bound<'_, PyArray1<usize>> {
+        edges::sample_rows(rows, size).into_pyarray(py)
+    }
+
+    #[pyfunction]
+    fn find_edges(
+        py: Python<'_>,
+        columns: PyFrame,
+        rules: Vec<(Option<usize>, Vec<f64>, bool)>,
+        weights: Option<PyReadonlyArray1<'_, f64>>,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<Option<Vec<f64>>>> {
+        let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        run_watched(py, threads, None, |monitor| {
+            let finder = EdgeFinder::new(columns.0.rows, weights);
+            let find = |(column, (max_intervals, special, clock)): (&Column<'_>, _)| {
+                monitor.check()?;
+                let Column::Numbers(numbers) = column else { return Ok(None) };
+                Ok(finder.find(numbers.as_ref(), &EdgeRule { max_intervals, special, clock }))
+            };
+            columns.0.columns.par_iter().zip(rules).map(find).collect()
+        })
+    }
+
+    #[pyfunction]
+    fn locate<'py>(
+        py: Python<'py>,
+        features: PyFeatures,
+        columns: PyFrame,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<Bound<'py, PyArray1<u32>>>> {
+        let slots = run(py, threads, || {
+            check_columns(&features.0, &columns.0)?;
+            let locate = |(bins, column)| {
+                let mut slots = vec![0; columns.0.rows];
+                scoring::locate(bins, column, &mut slots);
+                slots
+            };
+            Ok::<Vec<_>, Error>(features.0.par_iter().zip(&columns.0.columns).map(locate).collect())
+        })?;
+        Ok(slots.into_iter().map(|slots| slots.into_pyarray(py)).collect())
+    }
+
+    #[pyclass(frozen)]
+    struct AdditiveScorer(scoring::AdditiveScorer);
+
+    #[pymethods]
+    impl AdditiveScorer {
+        #[new]
+        fn new(features: PyFeatures, tables: Vec<Vec<f64>>, intercept: f64) -> PyResult<Self> {
+            scoring::AdditiveScorer::new(features.0, tables, intercept).map(Self).map_err(to_python)
+        }
+
+        fn score<'py>(
+            &self,
+            py: Python<'py>,
+            columns: PyFrame,
+            threads: Option<usize>,
+        ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+            let scores = PyArray1::zeros(py, columns.0.rows, false);
+            let mut writer = scores.readwrite();
+            let out = writer.as_slice_mut()?;
+            run(py, threads, || self.0.score(&columns.0, out))?;
+            drop(writer);
+            Ok(scores)
+        }
+
+        fn score_row(&self, row: &Bound<'_, PyTuple>, positions: Vec<usize>) -> Option<f64> {
+            let cells = self.0.bins().iter().zip(positions);
+            let slots = cells.map(|(bins, at)| slot(bins, &row.get_item(at).ok()?));
+            Some(self.0.score_slots(&slots.collect::<Option<Vec<_>>>()?))
+        }
+    }
+
+    /// `None` for a value that only the general path can convert or refuse.
+    fn slot(bins: &Bins, value: &Bound<'_, PyAny>) -> Option<u32> {
+        if value.is_none() {
+            Some(bins.shape().missing() as u32)
+        } else if bins.is_text() {
+            Some(bins.slot_of_text(Some(value.cast::<PyString>().ok()?.to_str().ok()?)))
+        } else if value.is_instance_of::<PyFloat>() || value.is_instance_of::<PyInt>() {
+            Some(bins.slot_of_number(value.extract().ok()?))
+        } else {
+            None
+        }
+    }
+}
