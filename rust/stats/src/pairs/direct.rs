@@ -1,13 +1,15 @@
 //! Every pair in turn: eight upper rows, one in each vector lane, meet one lower row at a time.
 
-use std::array::from_fn;
 use std::f64::consts::LOG2_E;
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8, u64x8};
 use multiversion::multiversion;
 
+use super::lanes::{LANES, Lanes, add_into, extent, load, totals};
 use super::list::Ordered;
-use super::{PairSums, extent, segments};
+use super::{PairSums, segments};
 use crate::cost::{Cost, Phi};
 use crate::math::{exp, ln_1p_unit};
 use crate::with_phi;
@@ -18,10 +20,34 @@ pub(super) const MAX_DIRECT_ROWS: usize = 256;
 /// e to this power is still a number.
 const MAX_EXPONENT: f64 = 700.0;
 
-const LANES: usize = 8;
-pub(super) type Lanes = [f64; LANES];
+/// The number of lower rows whose pairs with eight upper rows are costed in one go.
+const TILE: usize = 64;
 
-/// A row's sums of slopes and curvatures, not yet added across the lanes.
+/// The weights of pairs.
+pub(super) trait Weighting {
+    /// What is known of eight upper rows.
+    type Upper<S: Simd>;
+
+    fn upper<S: Simd>(&self, simd: S, rows: Range<usize>) -> Self::Upper<S>;
+
+    fn against<S: Simd>(&self, upper: &Self::Upper<S>, lower: usize) -> f64x8<S>;
+}
+
+impl Weighting for [f64] {
+    type Upper<S: Simd> = f64x8<S>;
+
+    #[inline(always)]
+    fn upper<S: Simd>(&self, simd: S, rows: Range<usize>) -> f64x8<S> {
+        load(simd, &self[rows], 0.0)
+    }
+
+    #[inline(always)]
+    fn against<S: Simd>(&self, upper: &f64x8<S>, lower: usize) -> f64x8<S> {
+        *upper * self[lower]
+    }
+}
+
+/// A lower row's sums of slopes and curvatures, not yet added across the lanes.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Partial {
@@ -29,52 +55,19 @@ struct Partial {
     curvature: Lanes,
 }
 
-impl Partial {
-    #[inline(always)]
-    fn add(&mut self, other: &Self) {
-        self.slope = from_fn(|lane| self.slope[lane] + other.slope[lane]);
-        self.curvature = from_fn(|lane| self.curvature[lane] + other.curvature[lane]);
-    }
+#[repr(align(64))]
+struct Tile {
+    /// The cost's arguments on the way in, and its values on the way out.
+    values: [Lanes; TILE],
+    slopes: [Lanes; TILE],
+    curvatures: [Lanes; TILE],
 }
 
-/// The weights of pairs.
-pub(super) trait Weighting {
-    /// What is known of eight upper rows.
-    type Upper;
-
-    fn upper(&self, rows: Range<usize>) -> Self::Upper;
-
-    fn against(&self, upper: &Self::Upper, lower: usize) -> Lanes;
-}
-
-impl Weighting for [f64] {
-    type Upper = Lanes;
-
-    #[inline(always)]
-    fn upper(&self, rows: Range<usize>) -> Lanes {
-        lanes(&self[rows], 0.0)
+impl Default for Tile {
+    fn default() -> Self {
+        let zeros = [[0.0; LANES]; TILE];
+        Self { values: zeros, slopes: zeros, curvatures: zeros }
     }
-
-    #[inline(always)]
-    fn against(&self, upper: &Lanes, lower: usize) -> Lanes {
-        let weight = self[lower];
-        from_fn(|lane| upper[lane] * weight)
-    }
-}
-
-/// The first eight values, padded with `fill`.
-#[inline(always)]
-pub(super) fn lanes(values: &[f64], fill: f64) -> Lanes {
-    match values.first_chunk() {
-        Some(full) => *full,
-        None => from_fn(|lane| values.get(lane).copied().unwrap_or(fill)),
-    }
-}
-
-#[inline(always)]
-fn total(lanes: Lanes) -> f64 {
-    let half: [f64; 4] = from_fn(|lane| lanes[lane] + lanes[lane + 4]);
-    (half[0] + half[2]) + (half[1] + half[3])
 }
 
 /// Space that one thread reuses from list to list.
@@ -84,6 +77,7 @@ pub(super) struct Direct {
     pub ranks: Vec<f64>,
     growths: Vec<f64>,
     partials: Vec<Partial>,
+    tile: Box<Tile>,
 }
 
 impl Direct {
@@ -93,14 +87,20 @@ impl Direct {
         for grade in segments(rows.bounds) {
             self.ranks.resize(grade.end, grade.start as f64);
         }
-        if cost == Cost::Logit
-            && let Some(risk) = unweighted_logit(self, rows, out)
-        {
-            return (risk, 0.0);
-        }
         out.fill([0.0; 2]);
-        let all = 0..out.len();
-        let sums = self.add_pairs(cost, rows.weights, rows.scores, [all.clone(), all], out);
+        if cost == Cost::Logit && rows.weights.iter().all(|&weight| weight == 1.0) {
+            let (low, high) = extent(rows.scores);
+            // This many factors 1 + e^(sⱼ − sᵢ) cannot overflow.
+            let run = (MAX_EXPONENT / (high - low + 1.0)) as usize;
+            if run > 0 {
+                self.growths.resize(out.len(), 0.0);
+                exponentiate(rows.scores, low, &mut self.growths);
+                let risk = dispatch!(Level::new(), simd => self.plain_logit(simd, rows, run, out));
+                return (risk, 0.0);
+            }
+        }
+        let sides = [rows.bounds[1]..out.len(), 0..rows.bounds[rows.bounds.len() - 2]];
+        let sums = self.add_pairs(cost, rows.weights, rows.scores, sides, out);
         (sums.risk, sums.slack)
     }
 
@@ -114,9 +114,98 @@ impl Direct {
         sides: [Range<usize>; 2],
         out: &mut [[f64; 2]],
     ) -> PairSums {
-        let width = if let Cost::Hinge { width } = cost { width } else { 0.0 };
-        let sums = with_phi!(cost, phi => weighted(self, phi, weighting, scores, sides, out));
-        PairSums { slack: sums.slack * width, ..sums }
+        dispatch!(Level::new(), simd => self.weighted(simd, cost, weighting, scores, sides, out))
+    }
+
+    #[inline(always)]
+    fn weighted<S: Simd, W: Weighting + ?Sized>(
+        &mut self,
+        simd: S,
+        cost: Cost,
+        weighting: &W,
+        scores: &[f64],
+        [uppers, lowers]: [Range<usize>; 2],
+        out: &mut [[f64; 2]],
+    ) -> PairSums {
+        self.reset_partials(lowers.len());
+        let zero = f64x8::splat(simd, 0.0);
+        let [mut risk, mut slack, mut weight] = [zero; 3];
+        let mut end = lowers.start;
+        for start in uppers.clone().step_by(LANES) {
+            let rows = start..uppers.end.min(start + LANES);
+            let ranks = load(simd, &self.ranks[rows.clone()], 0.0);
+            let upper_scores = load(simd, &scores[rows.clone()], scores[start]);
+            let upper = weighting.upper(simd, rows.clone());
+            end += self.ranks[end..lowers.end].partition_point(|&r| r < self.ranks[rows.end - 1]);
+            let mut own = [zero; 2];
+            for first in (lowers.start..end).step_by(TILE) {
+                let count = TILE.min(end - first);
+                for (argument, &score) in self.tile.values[..count].iter_mut().zip(&scores[first..])
+                {
+                    (score - upper_scores).store_array(argument);
+                }
+                with_phi!(cost, phi => apply(phi, &mut self.tile, count));
+                for (k, partial) in
+                    self.partials[first - lowers.start..][..count].iter_mut().enumerate()
+                {
+                    let share = weighting.against(&upper, first + k);
+                    let share = ranks.simd_gt(self.ranks[first + k]).select(share, zero);
+                    let slope = f64x8::load_array_ref(simd, &self.tile.slopes[k]);
+                    let curvature = f64x8::load_array_ref(simd, &self.tile.curvatures[k]);
+                    partial.add(simd, &mut own, [share * slope, share * curvature]);
+                    risk += share * f64x8::load_array_ref(simd, &self.tile.values[k]);
+                    slack += share * slope * (1.0 - slope);
+                    weight += share;
+                }
+            }
+            add_uppers(own, 1.0, &mut out[rows]);
+        }
+        add_lowers(simd, &self.partials, 1.0, &mut out[lowers]);
+        let [risk, weight] = totals(risk, weight);
+        let slack =
+            if let Cost::Hinge { width } = cost { width * totals(slack, zero)[0] } else { 0.0 };
+        PairSums { risk, slack, weight }
+    }
+
+    /// The logit risk of rows of weight 1 from their `growths` eˢ, with one division a pair and one
+    /// logarithm a lane.
+    #[inline(always)]
+    fn plain_logit<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: Ordered,
+        run: usize,
+        out: &mut [[f64; 2]],
+    ) -> f64 {
+        self.reset_partials(rows.bounds[rows.bounds.len() - 2]);
+        let zero = f64x8::splat(simd, 0.0);
+        // The product of all the 1 + odds, as mantissas in [1, 2) and powers of two.
+        let (mut mantissas, mut powers) = (zero + 1.0, u64x8::splat(simd, 0));
+        for start in (rows.bounds[1]..out.len()).step_by(LANES) {
+            let uppers = start..out.len().min(start + LANES);
+            let ranks = load(simd, &self.ranks[uppers.clone()], 0.0);
+            let decays = 1.0 / load(simd, &self.growths[uppers.clone()], 1.0);
+            let below = self.ranks[uppers.end - 1] as usize;
+            let (mut own, mut first) = ([zero; 2], 0);
+            while first < below {
+                let lowers = first..below.min(first + run);
+                first = lowers.end;
+                let known = self.ranks[lowers.clone()].iter().zip(&self.growths[lowers.clone()]);
+                for ((&rank, &growth), partial) in known.zip(&mut self.partials[lowers]) {
+                    let odds = ranks.simd_gt(rank).select(decays * growth, zero);
+                    let right = 1.0 / (odds + 1.0);
+                    mantissas *= odds + 1.0;
+                    partial.add(simd, &mut own, [odds * right, odds * right * right]);
+                }
+                let excess = (mantissas.to_bits() >> 52) - 1023;
+                powers += excess;
+                mantissas = f64x8::from_bits(mantissas.to_bits() - (excess << 52));
+            }
+            add_uppers(own, LOG2_E, &mut out[uppers]);
+        }
+        add_lowers(simd, &self.partials, LOG2_E, out);
+        let logs = mantissas.to_array().map(|mantissa| ln_1p_unit(mantissa - 1.0));
+        powers.reduce_sum() as f64 + logs.iter().sum::<f64>() * LOG2_E
     }
 
     fn reset_partials(&mut self, len: usize) {
@@ -125,137 +214,46 @@ impl Direct {
     }
 }
 
-/// The slack that this returns still lacks its factor, the width.
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn weighted<P: Phi, W: Weighting + ?Sized>(
-    space: &mut Direct,
-    phi: P,
-    weighting: &W,
-    scores: &[f64],
-    sides: [Range<usize>; 2],
-    out: &mut [[f64; 2]],
-) -> PairSums {
-    let [uppers, lowers] = sides;
-    space.reset_partials(lowers.len());
-    let (mut risk, mut slack, mut weight) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
-    for start in uppers.clone().step_by(LANES) {
-        let rows = start..uppers.end.min(start + LANES);
-        let ranks = lanes(&space.ranks[rows.clone()], 0.0);
-        let upper_scores = lanes(&scores[rows.clone()], scores[start]);
-        let upper = weighting.upper(rows.clone());
-        let highest = space.ranks[rows.end - 1];
-        let mut own = Partial::default();
-        for (lower, partial) in lowers.clone().zip(&mut space.partials) {
-            let (rank, score) = (space.ranks[lower], scores[lower]);
-            if rank >= highest {
-                break;
-            }
-            let weights = weighting.against(&upper, lower);
-            let mut pair = Partial::default();
-            for lane in 0..LANES {
-                let share = if ranks[lane] > rank { weights[lane] } else { 0.0 };
-                let terms = phi.at(score - upper_scores[lane]);
-                pair.slope[lane] = share * terms.slope;
-                pair.curvature[lane] = share * terms.curvature;
-                risk[lane] += share * terms.value;
-                slack[lane] += pair.slope[lane] * (1.0 - terms.slope.min(1.0));
-                weight[lane] += share;
-            }
-            own.add(&pair);
-            partial.add(&pair);
-        }
-        add_uppers(&own, 1.0, &mut out[rows]);
-    }
-    add_lowers(&space.partials, 1.0, &mut out[lowers]);
-    PairSums { risk: total(risk), slack: total(slack), weight: total(weight) }
-}
-
-/// The logit risk with one exponential a row, one division a pair and one logarithm a lane, if
-/// all weights are 1 and the scores are close enough for eˢ.
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn unweighted_logit(space: &mut Direct, rows: Ordered<'_>, out: &mut [[f64; 2]]) -> Option<f64> {
-    let (low, high) = extent(rows.scores);
-    // This many factors 1 + e^(sⱼ − sᵢ) cannot overflow.
-    let run = (MAX_EXPONENT / (high - low + 1.0)) as usize;
-    if run == 0 || rows.weights.iter().fold(false, |any, &weight| any | (weight != 1.0)) {
-        return None;
-    }
-    space.growths.resize(out.len(), 0.0);
-    for (growth, score) in space.growths.iter_mut().zip(rows.scores) {
-        *growth = exp(score - low);
-    }
-    space.reset_partials(rows.bounds[rows.bounds.len() - 2]);
-    out.fill([0.0; 2]);
-
-    let mut product = Product { mantissa: [1.0; LANES], exponent: [0; LANES] };
-    for start in (rows.bounds[1]..out.len()).step_by(LANES) {
-        let uppers = start..out.len().min(start + LANES);
-        let ranks = lanes(&space.ranks[uppers.clone()], 0.0);
-        let growths = lanes(&space.growths[uppers.clone()], 1.0);
-        let decays: Lanes = from_fn(|lane| 1.0 / growths[lane]);
-        let below = space.ranks[uppers.end - 1] as usize;
-        let mut own = Partial::default();
-        let mut first = 0;
-        while first < below {
-            let lowers = first..below.min(first + run);
-            first = lowers.end;
-            let known = space.ranks[lowers.clone()].iter().zip(&space.growths[lowers.clone()]);
-            for ((&rank, &growth), partial) in known.zip(&mut space.partials[lowers]) {
-                let mut pair = Partial::default();
-                for lane in 0..LANES {
-                    let odds = if ranks[lane] > rank { growth * decays[lane] } else { 0.0 };
-                    let right = 1.0 / (1.0 + odds);
-                    product.mantissa[lane] *= 1.0 + odds;
-                    pair.slope[lane] = odds * right;
-                    pair.curvature[lane] = odds * right * right;
-                }
-                own.add(&pair);
-                partial.add(&pair);
-            }
-            product.normalize();
-        }
-        add_uppers(&own, LOG2_E, &mut out[uppers]);
-    }
-    add_lowers(&space.partials, LOG2_E, out);
-    Some(product.log2())
-}
-
-/// Eight products of numbers no less than 1, with no limit on their size.
-struct Product {
-    mantissa: Lanes,
-    exponent: [u64; LANES],
-}
-
-impl Product {
-    /// Brings each mantissa back into [1, 2).
+impl Partial {
+    /// Adds eight pairs' slopes and curvatures to this lower row, and to their upper rows.
     #[inline(always)]
-    fn normalize(&mut self) {
-        for lane in 0..LANES {
-            let bits = self.mantissa[lane].to_bits();
-            let excess = (bits >> 52).wrapping_sub(1023);
-            self.exponent[lane] = self.exponent[lane].wrapping_add(excess);
-            self.mantissa[lane] = f64::from_bits(bits.wrapping_sub(excess << 52));
-        }
+    fn add<S: Simd>(&mut self, simd: S, uppers: &mut [f64x8<S>; 2], pairs: [f64x8<S>; 2]) {
+        *uppers = [uppers[0] + pairs[0], uppers[1] + pairs[1]];
+        add_into(simd, &mut self.slope, pairs[0]);
+        add_into(simd, &mut self.curvature, pairs[1]);
     }
+}
 
-    #[inline(always)]
-    fn log2(&self) -> f64 {
-        total(from_fn(|lane| {
-            self.exponent[lane] as f64 + ln_1p_unit(self.mantissa[lane] - 1.0) * LOG2_E
-        }))
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn exponentiate(scores: &[f64], origin: f64, growths: &mut [f64]) {
+    for (growth, score) in growths.iter_mut().zip(scores) {
+        *growth = exp(score - origin);
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn apply<P: Phi>(phi: P, tile: &mut Tile, count: usize) {
+    let (slopes, curvatures) = (tile.slopes.as_flattened_mut(), tile.curvatures.as_flattened_mut());
+    let values = tile.values[..count].as_flattened_mut();
+    for ((value, slope), curvature) in values.iter_mut().zip(slopes).zip(curvatures) {
+        let terms = phi.at(*value);
+        (*value, *slope, *curvature) = (terms.value, terms.slope, terms.curvature);
     }
 }
 
 #[inline(always)]
-fn add_uppers(own: &Partial, scale: f64, out: &mut [[f64; 2]]) {
-    for ((row, slope), curvature) in out.iter_mut().zip(own.slope).zip(own.curvature) {
-        *row = [row[0] - scale * slope, row[1] + scale * curvature];
+fn add_uppers<S: Simd>(own: [f64x8<S>; 2], scale: f64, out: &mut [[f64; 2]]) {
+    let (slopes, curvatures) = ((own[0] * scale).to_array(), (own[1] * scale).to_array());
+    for ((row, slope), curvature) in out.iter_mut().zip(slopes).zip(curvatures) {
+        *row = [row[0] - slope, row[1] + curvature];
     }
 }
 
 #[inline(always)]
-fn add_lowers(partials: &[Partial], scale: f64, out: &mut [[f64; 2]]) {
+fn add_lowers<S: Simd>(simd: S, partials: &[Partial], scale: f64, out: &mut [[f64; 2]]) {
     for (row, partial) in out.iter_mut().zip(partials) {
-        *row = [row[0] + scale * total(partial.slope), row[1] + scale * total(partial.curvature)];
+        let slope = f64x8::load_array_ref(simd, &partial.slope);
+        let [slope, curvature] = totals(slope, f64x8::load_array_ref(simd, &partial.curvature));
+        *row = [row[0] + scale * slope, row[1] + scale * curvature];
     }
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
+use super::lanes::extent;
 use super::list::Ordered;
-use super::{extent, segments};
+use super::segments;
 use crate::math::exp;
 
 /// Up to this spread of scores, one reference point keeps every factor far from overflow.

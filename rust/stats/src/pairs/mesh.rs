@@ -6,22 +6,24 @@
 //! rows' weights onto a grid of scores, convolve, and interpolate. Tied labels are first treated as
 //! if they ascended, and the pairs within each grade are then taken off again.
 
-use std::array::from_fn;
 use std::f64::consts::LOG2_E;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8};
 use multiversion::multiversion;
 use rayon::prelude::*;
 
 use super::direct::{Direct, MAX_DIRECT_ROWS};
+use super::lanes::{LANES, add_into, extent, totals};
 use super::list::Ordered;
-use super::{BLOCK, extent, sum_over_blocks};
+use super::{BLOCK, sum_over_blocks};
 use crate::cost::{Cost, Logit, Phi};
 use crate::math::{dot, sum_by};
 
 const NODES_PER_UNIT: f64 = 8.0;
 const MAX_NODES: usize = 2048;
 /// The number of nodes that a row touches.
-const STENCIL: usize = 8;
+const STENCIL: usize = LANES;
 
 /// Bounds on the error of one pair's loss: by interpolation, and by rounding per unit of spread.
 const INTERPOLATION_ERROR: f64 = 1e-10;
@@ -85,7 +87,7 @@ struct Grid {
 
 impl Grid {
     fn new(origin: f64, nodes: usize) -> Self {
-        let mut kernels = from_fn(|_| vec![0.0; 2 * nodes - 1]);
+        let mut kernels = std::array::from_fn(|_| vec![0.0; 2 * nodes - 1]);
         let [values, slopes, curvatures] = &mut kernels;
         for step in 0..nodes {
             let distance = step as f64 / NODES_PER_UNIT;
@@ -106,22 +108,24 @@ impl Grid {
 
     /// The first node of a score's stencil, and the score's share in each of its nodes.
     #[inline(always)]
-    fn stencil(&self, score: f64) -> (usize, [f64; STENCIL]) {
+    fn stencil<S: Simd>(&self, simd: S, score: f64) -> (usize, f64x8<S>) {
         let position = (score - self.origin) * NODES_PER_UNIT;
         let cell = position as u32;
         let offset = position - f64::from(cell);
-        let mut shares = LAGRANGE[STENCIL - 1];
+        let mut shares = f64x8::load_array(simd, LAGRANGE[STENCIL - 1]);
         for coefficients in LAGRANGE[..STENCIL - 1].iter().rev() {
-            shares = from_fn(|node| shares[node] * offset + coefficients[node]);
+            shares = shares * offset + f64x8::load_array_ref(simd, coefficients);
         }
         (cell as usize, shares)
     }
 
     /// The risk and derivatives of rows whose labels strictly ascend.
     fn ascending(&self, scores: &[f64], weights: &[f64], out: &mut [[f64; 2]]) -> f64 {
+        let level = Level::new();
         let blocks = || scores.par_chunks(BLOCK).zip(weights.par_chunks(BLOCK));
-        let parts: Vec<_> =
-            blocks().map(|(scores, weights)| spread(self, scores, weights)).collect();
+        let parts: Vec<_> = blocks()
+            .map(|(scores, weights)| dispatch!(level, simd => spread(simd, self, scores, weights)))
+            .collect();
         let mut masses = vec![0.0; self.nodes];
         let (mut total, mut weights_before) = (0.0, Vec::new());
         for (part, weight) in &parts {
@@ -134,7 +138,8 @@ impl Grid {
             .zip(out.par_chunks_mut(BLOCK))
             .zip(weights_before)
             .map(|((block, out), before)| {
-                interpolate(self, &fields, block, total - 2.0 * before, out)
+                let balance = total - 2.0 * before;
+                dispatch!(level, simd => interpolate(simd, self, &fields, block, balance, out))
             })
             .collect();
         0.5 * dot(&masses, &fields[0]) + rest.iter().sum::<f64>()
@@ -163,14 +168,13 @@ impl Grid {
 }
 
 /// The weight on each node, and in all.
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn spread(grid: &Grid, scores: &[f64], weights: &[f64]) -> (Vec<f64>, f64) {
+#[inline(always)]
+fn spread<S: Simd>(simd: S, grid: &Grid, scores: &[f64], weights: &[f64]) -> (Vec<f64>, f64) {
     // Stencils that overlap in memory would stall on each other's stores.
     let mut cells = vec![[0.0; STENCIL]; grid.nodes + 1 - STENCIL];
     for (&score, weight) in scores.iter().zip(weights) {
-        let (cell, shares) = grid.stencil(score);
-        let before = cells[cell];
-        cells[cell] = from_fn(|node| before[node] + weight * shares[node]);
+        let (cell, shares) = grid.stencil(simd, score);
+        add_into(simd, &mut cells[cell], shares * *weight);
     }
     let mut masses = vec![0.0; grid.nodes];
     for (first, cell) in cells.iter().enumerate() {
@@ -190,8 +194,9 @@ fn convolve(kernel: &[f64], masses: &[f64]) -> Vec<f64> {
 
 /// Writes the derivatives of a block of rows. Returns the linear part of their risk, less each
 /// row's pair with itself. `balance` is the weight from this block on, minus the weight before it.
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn interpolate(
+#[inline(always)]
+fn interpolate<S: Simd>(
+    simd: S,
     grid: &Grid,
     fields: &[Vec<f64>; 3],
     block: (&[f64], &[f64]),
@@ -200,19 +205,14 @@ fn interpolate(
 ) -> f64 {
     let (mut risk, mut passed) = (0.0, 0.0);
     for ((&score, &weight), row) in block.0.iter().zip(block.1).zip(out) {
-        let (cell, shares) = grid.stencil(score);
-        let read = |field: &[f64]| {
-            let near = &field[cell..cell + STENCIL];
-            let half: [f64; 4] = from_fn(|k| near[k] * shares[k] + near[k + 4] * shares[k + 4]);
-            (half[0] + half[2]) + (half[1] + half[3])
-        };
+        let (cell, shares) = grid.stencil(simd, score);
+        let slopes = f64x8::from_slice(simd, &fields[1][cell..cell + STENCIL]);
+        let curvatures = f64x8::from_slice(simd, &fields[2][cell..cell + STENCIL]);
+        let [slope, curvature] = totals(slopes * shares, curvatures * shares);
         let linear = 0.5 * LOG2_E * (balance - 2.0 * passed - weight);
         passed += weight;
         risk += weight * (linear * (score - grid.origin) - 0.5 * weight);
-        *row = [
-            weight * (read(&fields[1]) + linear),
-            weight * (read(&fields[2]) - 0.25 * LOG2_E * weight),
-        ];
+        *row = [weight * (slope + linear), weight * (curvature - 0.25 * LOG2_E * weight)];
     }
     risk
 }

@@ -10,6 +10,7 @@
 
 mod direct;
 mod factored;
+mod lanes;
 mod list;
 mod merge;
 mod mesh;
@@ -89,20 +90,4 @@ fn sum_over_blocks<Row: Send, Sum: Add<Output = Sum> + Send>(
         || sum_over_blocks(bounds, cut..indices.end, right, work),
     );
     left + right
-}
-
-/// The least and the greatest value.
-#[inline(always)]
-fn extent(values: &[f64]) -> (f64, f64) {
-    let (mut low, mut high) = ([f64::INFINITY; 8], [f64::NEG_INFINITY; 8]);
-    let mut widen = |group: &[f64]| {
-        for (lane, &value) in group.iter().enumerate() {
-            low[lane] = if value < low[lane] { value } else { low[lane] };
-            high[lane] = if value > high[lane] { value } else { high[lane] };
-        }
-    };
-    let (groups, rest) = values.as_chunks::<8>();
-    groups.iter().for_each(|group| widen(group));
-    widen(rest);
-    (low.into_iter().fold(low[0], f64::min), high.into_iter().fold(high[0], f64::max))
 }

@@ -4,11 +4,14 @@
 //! DCG that cancels in the query's mean. Where the ranking has ties, it is averaged over every way
 //! of breaking them.
 
-use std::array::from_fn;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::direct::{Direct, Lanes, MAX_DIRECT_ROWS, Weighting, lanes};
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
+use super::direct::{Direct, MAX_DIRECT_ROWS, Weighting};
+use super::lanes::load;
 use super::list::Ordered;
 use super::{PairSums, segments};
 use crate::cost::Cost;
@@ -23,7 +26,8 @@ fn discount(place: usize) -> f64 {
     fn computed(place: usize) -> f64 {
         1.0 / (place as f64 + 2.0).log2()
     }
-    static FIRST: LazyLock<[f64; MAX_DIRECT_ROWS]> = LazyLock::new(|| from_fn(computed));
+    static FIRST: LazyLock<[f64; MAX_DIRECT_ROWS]> =
+        LazyLock::new(|| std::array::from_fn(computed));
     FIRST.get(place).copied().unwrap_or_else(|| computed(place))
 }
 
@@ -47,22 +51,26 @@ struct Swaps {
 }
 
 impl Weighting for Swaps {
-    type Upper = [Lanes; 3];
+    type Upper<S: Simd> = [f64x8<S>; 3];
 
     #[inline(always)]
-    fn upper(&self, rows: Range<usize>) -> Self::Upper {
-        [&self.weights, &self.gains, &self.discounts].map(|all| lanes(&all[rows.clone()], 0.0))
+    fn upper<S: Simd>(&self, simd: S, rows: Range<usize>) -> Self::Upper<S> {
+        [
+            load(simd, &self.weights[rows.clone()], 0.0),
+            load(simd, &self.gains[rows.clone()], 0.0),
+            load(simd, &self.discounts[rows], 0.0),
+        ]
     }
 
     #[inline(always)]
-    fn against(&self, [weights, gains, discounts]: &Self::Upper, lower: usize) -> Lanes {
-        let (weight, gain) = (self.weights[lower], self.gains[lower]);
-        let (discount, tied_change) = (self.discounts[lower], self.tied_changes[lower]);
-        from_fn(|lane| {
-            let apart = (discounts[lane] - discount).abs();
-            let change = if apart == 0.0 { tied_change } else { apart };
-            weights[lane] * weight * (gains[lane] - gain) * change
-        })
+    fn against<S: Simd>(&self, upper: &Self::Upper<S>, lower: usize) -> f64x8<S> {
+        let [weights, gains, discounts] = *upper;
+        let apart = (discounts - self.discounts[lower]).abs();
+        let tied = f64x8::splat(apart.simd, self.tied_changes[lower]);
+        weights
+            * self.weights[lower]
+            * (gains - self.gains[lower])
+            * apart.simd_eq(0.0).select(tied, apart)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::direct::Direct;
+use super::lanes::extent;
 use super::list::Ordered;
 use super::ndcg::Ndcg;
 use super::{PairSums, segments, sum_over_blocks};
@@ -165,7 +166,7 @@ impl Queries {
             return 1.0;
         };
         relative.extend(rows.map(|row| weights[row]));
-        let greatest = super::extent(relative).1;
+        let greatest = extent(relative).1;
         relative.iter_mut().for_each(|weight| *weight /= greatest);
         greatest * (relative.iter().sum::<f64>() / relative.len() as f64)
     }
