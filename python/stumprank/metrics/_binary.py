@@ -2,23 +2,60 @@
 
 from typing import Any
 
+import polars as pl
+
 from stumprank import _vectors
 from stumprank._core import stats
+from stumprank.metrics import _inputs
+from stumprank.metrics._docs import documented
+from stumprank.metrics._inputs import WeightKind
+from stumprank.metrics._intervals import Comparison, Estimate, Measured, Scale
+
+_FEW_IN_CLASS = 10
+_FEW_BESIDE_CUT = 3
 
 
-def _ranking(y: Any, score: Any, weight: Any, positive: Any) -> stats.Ranking:
-    labels = _vectors.as_series(y, "the labels")
-    scores = _vectors.real_values(score, "the scores")
-    chosen = _vectors.resolve_positive(_vectors.two_classes(labels), positive, required=True)
-    weights = _vectors.weight_values(weight, len(labels))
-    return stats.Ranking(_vectors.is_positive(labels, chosen), scores, weights)
-
-
+@documented
 def auc(y: Any, score: Any, *, weight: Any = None, positive: Any = None) -> float:
-    """The chance that a positive row outranks a negative one."""
-    return _ranking(y, score, weight, positive).local_auc(1.0)
+    """The chance that a positive row outranks a negative one. A tie earns half."""
+    return _inputs.ranking(y, score, weight, positive).local_auc(1.0)
 
 
+@documented
+def gini(y: Any, score: Any, *, weight: Any = None, positive: Any = None) -> float:
+    """The accuracy ratio, 2·AUC − 1."""
+    return 2 * auc(y, score, weight=weight, positive=positive) - 1
+
+
+@documented
+def ks(y: Any, score: Any, *, weight: Any = None, positive: Any = None) -> float:
+    """The widest gap, in either direction, between the two classes' distributions of scores."""
+    return _inputs.ranking(y, score, weight, positive).ks()
+
+
+@documented
+def partial_auc(
+    y: Any,
+    score: Any,
+    max_fpr: float,
+    *,
+    standardize: bool = False,
+    weight: Any = None,
+    positive: Any = None,
+) -> float:
+    """The area under the ROC curve between false positive rates of zero and `max_fpr`.
+
+    Args:
+        max_fpr: Where the area ends, and so its largest possible value.
+        standardize: Map chance to 0.5 and perfection to 1 (McClish), as scikit-learn does.
+    """
+    limit = _inputs.fraction("max_fpr", max_fpr)
+    area = _inputs.ranking(y, score, weight, positive).partial_auc(limit)
+    chance = limit**2 / 2
+    return (1 + (area - chance) / (limit - chance)) / 2 if standardize else area
+
+
+@documented
 def local_auc(
     y: Any,
     score: Any,
@@ -28,7 +65,83 @@ def local_auc(
     weight: Any = None,
     positive: Any = None,
 ) -> float:
-    """The chance that a positive row is in the `top` fraction and outranks a negative one."""
-    ranking = _ranking(y, score, weight, positive)
+    """The chance that a positive row is in the `top` fraction and outranks a negative one.
+
+    It is the AUC at `top=1`. A score that knows nothing earns top − top²/2.
+
+    Args:
+        normalize: Divide by the value of a perfect score, min(1, top / positive rate).
+    """
+    top = _inputs.fraction("top", top)
+    ranking = _inputs.ranking(y, score, weight, positive)
     value = ranking.local_auc(top)
-    return value / min(1.0, top / ranking.positive_rate()) if normalize else value
+    return min(1.0, value / min(1.0, top / ranking.positive_rate())) if normalize else value
+
+
+@documented
+def best_instances(score: Any, top: float, *, weight: Any = None) -> pl.Series:
+    """Each row's share of the `top` fraction: 1 above the cut, 0 below it, and between at it.
+
+    The rows that tie at the cut divide what is left of the top evenly.
+    """
+    scores = _vectors.real_values(score, "the scores")
+    weights = _vectors.weight_values(weight, len(scores))
+    return pl.Series("share", stats.top_shares(scores, weights, _inputs.fraction("top", top)))
+
+
+@documented
+def auc_interval(
+    y: Any,
+    score: Any,
+    *,
+    top: float = 1.0,
+    level: float = 0.95,
+    scale: Scale = "logit",
+    weight: Any = None,
+    weight_kind: WeightKind = "sampling",
+    positive: Any = None,
+) -> Estimate:
+    """The AUC, or with `top` the local AUC, with its standard error and interval.
+
+    The AUC's error is DeLong's. The local AUC's also allows for the cut being estimated. A warning
+    says when too few rows stand behind the interval.
+    """
+    top, frequency = _inputs.fraction("top", top), _inputs.is_frequency(weight_kind)
+    ranking = _inputs.ranking(y, score, weight, positive)
+    return measure_auc(ranking, top, frequency=frequency).reported(level, scale)
+
+
+@documented
+def compare_auc(
+    y: Any,
+    a: Any,
+    b: Any,
+    *,
+    top: float = 1.0,
+    level: float = 0.95,
+    weight: Any = None,
+    weight_kind: WeightKind = "sampling",
+    positive: Any = None,
+) -> Comparison:
+    """The paired test of two scores' AUCs (DeLong's), or with `top` of their local AUCs."""
+    top, frequency = _inputs.fraction("top", top), _inputs.is_frequency(weight_kind)
+    labels = _inputs.positive_rows(y, positive)
+    scores = _inputs.paired_scores(a, b, len(labels))
+    weights = _vectors.weight_values(weight, len(labels))
+    difference, stderr, (first, second) = stats.compare_auc(labels, scores, weights, top, frequency)
+    return Measured(difference, stderr, _doubt(top, *first) or _doubt(top, *second)).tested(level)
+
+
+def measure_auc(ranking: stats.Ranking, top: float, *, frequency: bool) -> Measured:
+    value, stderr, support = ranking.estimate(top, frequency)
+    return Measured(value, stderr, _doubt(top, *support))
+
+
+def _doubt(top: float, positives: float, negatives: float, caught: float) -> str | None:
+    for rows, name in ((positives, "positives"), (negatives, "negatives")):
+        if round(rows) <= _FEW_IN_CLASS:
+            return f"it rests on only {rows:.0f} {name}"
+    for rows, side in ((positives - caught, "below"), (caught, "above")):
+        if top < 1 and round(rows) <= _FEW_BESIDE_CUT:
+            return f"almost no positives ({abs(rows):.0f}) lie {side} the cut at top={top:g}"
+    return None

@@ -1,10 +1,33 @@
 #[pyo3::pymodule(submodule)]
 pub mod stats {
-    use numpy::PyReadonlyArray1 as Array;
+    use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1 as Array};
     use pyo3::prelude::*;
-    use stumprank_stats::binary;
+    use stumprank_stats::binary::{self, Support, WeightKind};
+    use stumprank_stats::concordance::{Concordance, Counts};
+    use stumprank_stats::pairs::Pairs;
+    use stumprank_stats::retrieval::{self, Convention};
+    use stumprank_stats::{Result, top};
 
     use crate::runtime;
+
+    type Floats<'py> = Bound<'py, PyArray1<f64>>;
+    type Weights<'py> = Option<Array<'py, f64>>;
+
+    fn optional<'a>(weights: &'a Weights<'_>) -> PyResult<Option<&'a [f64]>> {
+        Ok(weights.as_ref().map(Array::as_slice).transpose()?)
+    }
+
+    fn weight_kind(frequency: bool) -> WeightKind {
+        if frequency { WeightKind::Frequency } else { WeightKind::Sampling }
+    }
+
+    fn support_counts(support: Support) -> [f64; 3] {
+        [support.positives, support.negatives, support.caught]
+    }
+
+    fn in_order<T>(counts: Counts<T>) -> [T; 4] {
+        [counts.discordant, counts.tied, counts.labels_differ, counts.scores_differ]
+    }
 
     /// A sample with two classes, sorted once for any number of statistics.
     #[pyclass(frozen)]
@@ -17,10 +40,10 @@ pub mod stats {
             py: Python<'_>,
             positive: Array<'_, bool>,
             scores: Array<'_, f64>,
-            weights: Option<Array<'_, f64>>,
+            weights: Weights<'_>,
         ) -> PyResult<Self> {
             let (positive, scores) = (positive.as_slice()?, scores.as_slice()?);
-            let weights = weights.as_ref().map(Array::as_slice).transpose()?;
+            let weights = optional(&weights)?;
             runtime::run(py, None, || binary::Ranking::new(positive, scores, weights)).map(Self)
         }
 
@@ -31,5 +54,129 @@ pub mod stats {
         fn local_auc(&self, py: Python<'_>, top: f64) -> PyResult<f64> {
             runtime::run(py, None, || self.0.local_auc(top))
         }
+
+        fn partial_auc(&self, py: Python<'_>, max_fpr: f64) -> PyResult<f64> {
+            runtime::run(py, None, || self.0.partial_auc(max_fpr))
+        }
+
+        fn ks(&self, py: Python<'_>) -> PyResult<f64> {
+            runtime::run(py, None, || Result::Ok(self.0.ks()))
+        }
+
+        fn groups<'py>(&self, py: Python<'py>) -> PyResult<[Floats<'py>; 3]> {
+            let columns = runtime::run(py, None, || Result::Ok(self.0.groups()))?;
+            Ok(columns.map(|column| column.into_pyarray(py)))
+        }
+
+        fn estimate(
+            &self,
+            py: Python<'_>,
+            top: f64,
+            frequency: bool,
+        ) -> PyResult<(f64, f64, [f64; 3])> {
+            let found = runtime::run(py, None, || self.0.estimate(top, weight_kind(frequency)))?;
+            Ok((found.value, found.stderr, support_counts(found.support)))
+        }
+    }
+
+    #[pyfunction]
+    fn compare_auc(
+        py: Python<'_>,
+        positive: Array<'_, bool>,
+        scores: [Array<'_, f64>; 2],
+        weights: Weights<'_>,
+        top: f64,
+        frequency: bool,
+    ) -> PyResult<(f64, f64, [[f64; 3]; 2])> {
+        let (positive, weights) = (positive.as_slice()?, optional(&weights)?);
+        let scores = [scores[0].as_slice()?, scores[1].as_slice()?];
+        let (difference, stderr, supports) = runtime::run(py, None, || {
+            binary::compare(positive, scores, weights, top, weight_kind(frequency))
+        })?;
+        Ok((difference, stderr, supports.map(support_counts)))
+    }
+
+    #[pyfunction]
+    fn top_shares<'py>(
+        py: Python<'py>,
+        scores: Array<'_, f64>,
+        weights: Weights<'_>,
+        top: f64,
+    ) -> PyResult<Floats<'py>> {
+        let (scores, weights) = (scores.as_slice()?, optional(&weights)?);
+        Ok(runtime::run(py, None, || top::shares(scores, weights, top))?.into_pyarray(py))
+    }
+
+    fn with_concordance<T: Send>(
+        labels: &Array<'_, f64>,
+        scores: &Array<'_, f64>,
+        weights: &Weights<'_>,
+        count: impl FnOnce(&Concordance) -> Counts<T> + Send,
+    ) -> PyResult<[T; 4]> {
+        let py = labels.py();
+        let (labels, scores, weights) =
+            (labels.as_slice()?, scores.as_slice()?, optional(weights)?);
+        runtime::run(py, None, || Concordance::new(labels, scores, weights).map(|c| count(&c)))
+            .map(in_order)
+    }
+
+    #[pyfunction]
+    fn pair_totals(
+        labels: Array<'_, f64>,
+        scores: Array<'_, f64>,
+        weights: Weights<'_>,
+    ) -> PyResult<[f64; 4]> {
+        with_concordance(&labels, &scores, &weights, |sample| sample.totals())
+    }
+
+    #[pyfunction]
+    fn pair_rows<'py>(
+        labels: Array<'py, f64>,
+        scores: Array<'_, f64>,
+        weights: Weights<'_>,
+    ) -> PyResult<[Floats<'py>; 4]> {
+        let columns = with_concordance(&labels, &scores, &weights, |sample| sample.per_row())?;
+        Ok(columns.map(|column| column.into_pyarray(labels.py())))
+    }
+
+    /// The caller checks that the vectors are finite and of one length.
+    #[pyfunction]
+    fn pair_risk(
+        labels: Array<'_, f64>,
+        scores: Array<'_, f64>,
+        weights: Weights<'_>,
+        cost: &str,
+    ) -> PyResult<f64> {
+        let py = labels.py();
+        let (labels, scores, weights) =
+            (labels.as_slice()?, scores.as_slice()?, optional(&weights)?);
+        runtime::run(py, None, || {
+            let derivatives = &mut vec![[0.0; 2]; scores.len()];
+            let sums = Pairs::new(labels, weights).evaluate(cost.parse()?, scores, derivatives);
+            Result::Ok(sums.risk / sums.weight)
+        })
+    }
+
+    #[pyfunction]
+    fn query_measures<'py>(
+        grades: Array<'py, f64>,
+        scores: Array<'_, f64>,
+        offsets: Array<'_, usize>,
+        measures: Vec<(String, Option<usize>)>,
+        convention: &str,
+        level: Option<f64>,
+        by_docid: bool,
+    ) -> PyResult<Floats<'py>> {
+        let py = grades.py();
+        let (grades, scores, offsets) =
+            (grades.as_slice()?, scores.as_slice()?, offsets.as_slice()?);
+        let values = runtime::run(py, None, || {
+            let parsed =
+                measures.iter().map(|(name, k)| Ok((name.parse()?, k.unwrap_or(usize::MAX))));
+            let measures: Vec<_> = parsed.collect::<Result<_>>()?;
+            let convention = Convention::named(convention, level, by_docid)?;
+            retrieval::evaluate(grades, scores, offsets, &measures, &convention)
+        })?;
+        Ok(values.into_pyarray(py))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 
-pub fn require(holds: bool, message: impl Into<String>) -> Result<()> {
+pub fn require(holds: bool, message: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error(message.into())) }
 }
 

@@ -5,6 +5,8 @@ pub mod binary;
 
 mod check;
 
+pub mod concordance;
+
 pub mod cost;
 
 pub mod error;
@@ -16,6 +18,8 @@ pub mod pairs;
 pub mod retrieval;
 
 mod sort;
+
+pub mod top;
 
 pub use binary::{auc, local_auc};
 pub use error::{Error, Result};

@@ -1,8 +1,10 @@
 //! Statistics of a score against two classes.
 
 mod area;
+mod influence;
 mod ranking;
 
+pub use influence::{Estimate, Support, WeightKind, compare};
 pub use ranking::Ranking;
 
 use crate::Result;

@@ -57,6 +57,14 @@ pub struct Group {
 
 trait Mark: Item {
     fn mass(self) -> Mass;
+
+    /// The sums of the rows' weights and of their squares.
+    #[inline]
+    fn totals(rows: &[Keyed<Self>]) -> (Mass, Mass) {
+        let masses = rows.iter().map(|row| { row.item }.mass());
+        masses
+            .fold(Default::default(), |sums, mass| (sums.0 + mass, sums.1 + mass.each_times(mass)))
+    }
 }
 
 impl Mark for bool {
@@ -65,6 +73,13 @@ impl Mark for bool {
         const MASSES: [Mass; 2] =
             [Mass { positive: 0.0, negative: 1.0 }, Mass { positive: 1.0, negative: 0.0 }];
         MASSES[usize::from(self)]
+    }
+
+    #[inline]
+    fn totals(rows: &[Keyed<Self>]) -> (Mass, Mass) {
+        let positive = rows.iter().filter(|row| row.item).count();
+        let mass = Mass { positive: positive as f64, negative: (rows.len() - positive) as f64 };
+        (mass, mass)
     }
 }
 
@@ -99,6 +114,7 @@ pub struct Ranking {
     rows: Rows,
     blocks: Vec<Block>,
     pub(super) total: Mass,
+    pub(super) squares: Mass,
     /// What a weight of 1 has become: all masses are the caller's weights times this.
     pub(super) unit: f64,
 }
@@ -135,18 +151,19 @@ impl Ranking {
     ) -> Result<Self> {
         require(!sort::has_nan(&rows), check::NAN_SCORES)?;
         let ranges = block_ranges(&rows);
-        let masses: Vec<_> = ranges.par_iter().map(|range| mass_of(&rows[range.clone()])).collect();
-        let mut total = Mass::default();
+        let masses: Vec<_> =
+            ranges.par_iter().map(|range| M::totals(&rows[range.clone()])).collect();
+        let (mut total, mut squares) = <(Mass, Mass)>::default();
         let mut blocks = Vec::with_capacity(ranges.len());
         for (rows, mass) in ranges.into_iter().zip(masses) {
             blocks.push(Block { rows, above: total });
-            total = total + mass;
+            (total, squares) = (total + mass.0, squares + mass.1);
         }
         require(
             total.positive > 0.0 && total.negative > 0.0,
             "the rows of non-zero weight have only one class; two are needed",
         )?;
-        Ok(Self { rows: wrap(rows), blocks, total, unit })
+        Ok(Self { rows: wrap(rows), blocks, total, squares, unit })
     }
 
     /// One accumulator for each block, in order, over at least the groups that start within the
@@ -180,6 +197,21 @@ impl Ranking {
         let parts = self.fold(depth, |sums: &mut [f64; N], group| *sums = add(*sums, terms(group)));
         parts.into_iter().fold([0.0; N], add)
     }
+
+    /// For each row of a `numbered` ranking, in input order, its class's `value` in its group.
+    pub(super) fn per_row(&self, value: impl Fn(&Group) -> Mass) -> Vec<f64> {
+        let Rows::Numbered(rows) = &self.rows else { unreachable!("the ranking is not numbered") };
+        let mut values = vec![0.0; rows.len()];
+        for block in &self.blocks {
+            walk(rows, block, |group, tied| {
+                let Mass { positive, negative } = value(group);
+                for &Keyed { item, .. } in tied {
+                    values[item.row as usize] = if item.weight > 0.0 { positive } else { negative };
+                }
+            });
+        }
+        values
+    }
 }
 
 fn block_ranges<M: Mark>(rows: &[Keyed<M>]) -> Vec<Range<usize>> {
@@ -195,21 +227,13 @@ fn block_ranges<M: Mark>(rows: &[Keyed<M>]) -> Vec<Range<usize>> {
     ranges
 }
 
-fn mass_of<M: Mark>(rows: &[Keyed<M>]) -> Mass {
-    rows.iter().fold(Mass::default(), |sum, row| sum + { row.item }.mass())
-}
-
 #[inline]
 fn walk<M: Mark>(rows: &[Keyed<M>], block: &Block, mut visit: impl FnMut(&Group, &[Keyed<M>])) {
     let mut above = block.above;
     for tied in rows[block.rows.clone()].chunk_by(|a, b| a.key == b.key) {
-        let mut own = { tied[0].item }.mass();
-        let mut squares = own.each_times(own);
-        for row in &tied[1..] {
-            let mass = { row.item }.mass();
-            own = own + mass;
-            squares = squares + mass.each_times(mass);
-        }
+        let first = { tied[0].item }.mass();
+        let (own, squares) =
+            if tied.len() == 1 { (first, first.each_times(first)) } else { M::totals(tied) };
         if own.both() > 0.0 {
             visit(&Group { score: sort::score_of(tied[0].key), above, own, squares }, tied);
         }

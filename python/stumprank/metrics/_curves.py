@@ -1,0 +1,108 @@
+"""What each cut of a score selects: curves and the cut-off table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stumprank import _vectors
+from stumprank._errors import InputError
+from stumprank._ranges import require_count
+from stumprank.metrics import _bins, _inputs
+from stumprank.metrics._docs import documented
+
+
+@documented
+def roc_curve(y: Any, score: Any, *, weight: Any = None, positive: Any = None) -> pl.DataFrame:
+    """The ROC curve: `threshold`, `fpr` and `tpr`, from (0, 0) to (1, 1).
+
+    After the origin, whose threshold is infinite, there is a row for each distinct score from the
+    highest down, with the rates among the rows that score at least that.
+    """
+    scores, positives, negatives = _inputs.ranking(y, score, weight, positive).groups()
+    false, true = (_running(_inputs.workable(m, frequency=False)) for m in (negatives, positives))
+    thresholds = np.concatenate([[np.inf], scores])
+    return pl.DataFrame({"threshold": thresholds, "fpr": false / false[-1], "tpr": true / true[-1]})
+
+
+@documented
+def local_auc_curve(
+    y: Any,
+    score: Any,
+    *,
+    tops: Sequence[float] | None = None,
+    weight: Any = None,
+    positive: Any = None,
+) -> pl.DataFrame:
+    """The `local_auc` at each `top`, between that of `chance` and that of the `best` score.
+
+    Args:
+        tops: The fractions to report; by default 0.01, 0.02 and so on up to 1.
+    """
+    fractions = np.arange(1, 101) / 100 if tops is None else _vectors.real_values(tops, "the tops")
+    ranking = _inputs.ranking(y, score, weight, positive)
+    values = [ranking.local_auc(_inputs.fraction("top", top)) for top in fractions.tolist()]
+    return pl.DataFrame(
+        {
+            "top": fractions,
+            "local_auc": np.array(values),
+            "chance": fractions - fractions**2 / 2,
+            "best": np.minimum(1.0, fractions / ranking.positive_rate()),
+        }
+    )
+
+
+@documented
+def cutoff_table(
+    y: Any,
+    score: Any,
+    *,
+    bins: int = 10,
+    cutoffs: Sequence[float] | None = None,
+    weight: Any = None,
+    positive: Any = None,
+) -> pl.DataFrame:
+    """What is selected by taking the rows that score at least `cutoff`, from the highest down.
+
+    `count`, `share`, `positives`, `positive_rate`, `lift`, `tpr` and `fpr` describe the selected
+    rows, and `rest_positive_rate` the others: with a risk score, the bad rate of those accepted.
+    Counts are weighted, a rate among no rows is null, and tied scores are never split.
+
+    Args:
+        bins: Cut as near as ties allow to each multiple of 1/bins of the weight, the last being
+            everything.
+        cutoffs: Cut at these scores instead.
+    """
+    require_count("bins", bins, 1)
+    scores, positives, negatives = _inputs.ranking(y, score, weight, positive).groups()
+    true, false = _running(positives), _running(negatives)
+    both = true + false
+    if cutoffs is None:
+        taken = np.append(_bins.even_breaks(both[1:], bins) + 1, len(scores))
+        cuts = scores[taken - 1]
+    else:
+        cuts = np.unique(_vectors.real_values(cutoffs, "the cutoffs"))[::-1]
+        if not len(cuts):
+            raise InputError("cutoffs is empty; give at least one score, or leave it out")
+        taken = np.searchsorted(-scores, -cuts, side="right")
+    with np.errstate(invalid="ignore"):
+        rate = true[taken] / both[taken]
+        rest_rate = (true[-1] - true[taken]) / (both[-1] - both[taken])
+    table = {
+        "cutoff": cuts,
+        "count": both[taken],
+        "share": both[taken] / both[-1],
+        "positives": true[taken],
+        "positive_rate": rate,
+        "lift": rate / (true[-1] / both[-1]),
+        "tpr": true[taken] / true[-1],
+        "fpr": false[taken] / false[-1],
+        "rest_positive_rate": rest_rate.clip(0, 1),
+    }
+    return pl.DataFrame(table).fill_nan(None)
+
+
+def _running(masses: _vectors.Floats) -> _vectors.Floats:
+    """The weight of the first 0, 1, 2... groups."""
+    return np.concatenate([[0.0], np.cumsum(masses)])

@@ -1,0 +1,85 @@
+"""The checks that every metric's arguments go through."""
+
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from stumprank import _vectors
+from stumprank._core import stats
+from stumprank._errors import InputError
+from stumprank._vectors import Floats
+
+WeightKind = Literal["sampling", "frequency"]
+Mask = NDArray[np.bool_]
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def fraction(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{name} must be a fraction above 0 and at most 1, not {value!r}")
+    return float(value)
+
+
+def is_frequency(weight_kind: str) -> bool:
+    require_choice("weight_kind", weight_kind, ("sampling", "frequency"))
+    return weight_kind == "frequency"
+
+
+def score_values(score: Any, rows: int, role: str = "the scores") -> Floats:
+    series = _vectors.as_series(score, role)
+    _vectors.require_length(series, rows, role)
+    return _vectors.real_values(series, role)
+
+
+def paired_scores(a: Any, b: Any, rows: int) -> tuple[Floats, Floats]:
+    return score_values(a, rows, "the first scores"), score_values(b, rows, "the second scores")
+
+
+def positive_rows(y: Any, positive: Any) -> Mask:
+    labels = _vectors.as_series(y, "the labels")
+    chosen = _vectors.resolve_positive(_vectors.two_classes(labels), positive, required=True)
+    return _vectors.is_positive(labels, chosen)
+
+
+def graded_labels(y: Any, positive: Any) -> Floats:
+    """Real labels as they are, or two classes as 0 and 1."""
+    labels = _vectors.as_series(y, "the labels")
+    if labels.is_empty():
+        raise InputError(f"{_vectors.describe(labels, 'the labels')} have no rows")
+    is_text = labels.dtype in (pl.String, pl.Categorical, pl.Enum)
+    if positive is not None or (is_text and labels.n_unique() <= 2):
+        return positive_rows(labels, positive).astype(np.float64)
+    return _vectors.real_values(labels, "the labels")
+
+
+def ranking(y: Any, score: Any, weight: Any, positive: Any) -> stats.Ranking:
+    labels = positive_rows(y, positive)
+    scores = score_values(score, len(labels))
+    return stats.Ranking(labels, scores, _vectors.weight_values(weight, len(labels)))
+
+
+def workable(weights: Floats, *, frequency: bool) -> Floats:
+    """Weights whose products neither overflow nor vanish. Only counts must keep their size."""
+    if not weights.any():
+        raise InputError("every weight is zero; at least some rows must count")
+    if not frequency:
+        return np.ldexp(weights, -np.frexp(weights.max())[1])
+    if weights.max() > 2.0**53 or weights.sum() < 2:
+        raise InputError(
+            "frequency weights are counts of rows, so they must add up to at least 2 and stay "
+            "below 2⁵³; for other weights use weight_kind='sampling'"
+        )
+    return weights
+
+
+def effective_rows(weights: Floats, *, frequency: bool) -> float:
+    """How many rows of equal weight carry as much information."""
+    total = float(weights.sum())
+    return total if frequency else total**2 / float(np.square(weights).sum())

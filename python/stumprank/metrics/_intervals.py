@@ -1,0 +1,109 @@
+"""From a standard error to an interval or a test."""
+
+import math
+from numbers import Real
+from statistics import NormalDist
+from typing import Literal, NamedTuple
+
+from stumprank._errors import InputError, warn
+from stumprank.metrics._inputs import require_choice
+
+Scale = Literal["logit", "wald"]
+
+# Our statistics are at most 1, so a standard error below this is rounding.
+_ROUNDING = 1e-14
+
+
+class Estimate(NamedTuple):
+    """A statistic, its standard error, and the ends of its confidence interval."""
+
+    value: float
+    stderr: float
+    low: float
+    high: float
+
+
+class Comparison(NamedTuple):
+    """A paired test: the first score's statistic less the second's, with a two-sided p-value.
+
+    `z` is the difference over its standard error; `low` and `high` bound the difference.
+    """
+
+    difference: float
+    stderr: float
+    z: float
+    p_value: float
+    low: float
+    high: float
+
+
+class Measured(NamedTuple):
+    """A value, its standard error, and any reason to distrust that error."""
+
+    value: float
+    stderr: float
+    doubt: str | None = None
+    # Student's distribution takes the normal's place if these are given.
+    degrees: float | None = None
+    bounds: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def caution(self) -> str | None:
+        doubt = self.doubt
+        if doubt is None and self.stderr < _ROUNDING:
+            doubt = "this sample shows no variation, so the standard error is zero"
+        return doubt and f"the interval is unreliable: {doubt}"
+
+    def estimate(self, level: float, scale: str) -> Estimate:
+        require_choice("scale", scale, ("logit", "wald"))
+        value, (least, most) = self.value, self.bounds
+        stderr, reach = self._spread(level)
+        if scale == "wald" or not reach or not least < value < most:
+            return Estimate(value, stderr, max(least, value - reach), min(most, value + reach))
+        # Half a logit is an inverse hyperbolic tangent, whose inverse cannot overflow.
+        below, above = value - least, most - value
+        centre = (math.log(below) - math.log(above)) / 2
+        step = reach * (most - least) / below / above / 2
+        low, high = ((1 + math.tanh(centre + sign * step)) / 2 for sign in (-1, 1))
+        return Estimate(value, stderr, least + (most - least) * low, least + (most - least) * high)
+
+    def reported(self, level: float, scale: str) -> Estimate:
+        """The estimate, with any caution as a warning."""
+        estimate = self.estimate(level, scale)
+        if self.caution:
+            warn(self.caution)
+        return estimate
+
+    def tested(self, level: float) -> Comparison:
+        """The test that this difference is zero, with any caution as a warning."""
+        stderr, reach = self._spread(level)
+        if stderr == 0 and abs(self.value) < _ROUNDING:
+            return Comparison(0.0, 0.0, 0.0, 1.0, 0.0, 0.0)
+        if self.caution:
+            warn(self.caution)
+        z = self.value / stderr if stderr else math.copysign(math.inf, self.value)
+        if self.degrees is None:
+            p_value = math.erfc(abs(z) / math.sqrt(2))
+        else:
+            from scipy.special import stdtr
+
+            p_value = 2 * float(stdtr(self.degrees, -abs(z)))
+        return Comparison(self.value, stderr, z, p_value, self.value - reach, self.value + reach)
+
+    def _spread(self, level: float) -> tuple[float, float]:
+        """The standard error, and the half-width of a symmetric interval."""
+        tail = tail_area(level)
+        if self.stderr < _ROUNDING:
+            return 0.0, 0.0
+        if self.degrees is None:
+            return self.stderr, -NormalDist().inv_cdf(tail) * self.stderr
+        from scipy.special import stdtrit
+
+        return self.stderr, -float(stdtrit(self.degrees, tail)) * self.stderr
+
+
+def tail_area(level: object) -> float:
+    """The chance that an interval leaves on each side."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
+    return (1 - float(level)) / 2

@@ -1,0 +1,193 @@
+"""Whether a model in use still fits: calibration, and the stability of its population."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from stumprank import _vectors
+from stumprank._errors import InputError
+from stumprank._vectors import Floats
+from stumprank.metrics import _bins, _inputs
+from stumprank.metrics._docs import documented
+from stumprank.metrics._inputs import WeightKind
+from stumprank.metrics._intervals import tail_area
+
+Index = NDArray[np.integer]
+
+
+@documented
+def calibration_table(
+    y: Any,
+    probability: Any,
+    *,
+    bins: int | Sequence[float] = 10,
+    grade: Any = None,
+    level: float = 0.95,
+    weight: Any = None,
+    weight_kind: WeightKind = "sampling",
+    positive: Any = None,
+) -> pl.DataFrame:
+    """Predicted against observed rates, with a row for each `grade` that has any weight.
+
+    `lower` and `upper` are the grade's least and greatest probability; `count` and `positives` are
+    weighted. `low` and `high` are the Jeffreys interval of `observed`. `p_value` is the one-sided
+    Jeffreys test: a small one says that `predicted` is too low. Under sampling weights both use
+    the grade's effective number of rows.
+
+    Args:
+        probability: Each row's predicted probability of the positive class.
+        bins: A number of grades of about equal weight, numbered from 1, or the edges between them.
+        grade: Each row's own rating grade, in place of `bins`.
+    """
+    from scipy.special import betainc, betaincinv
+
+    frequency, tail = _inputs.is_frequency(weight_kind), tail_area(level)
+    labels = _inputs.positive_rows(y, positive)
+    chances = _probabilities(probability, len(labels))
+    given = _vectors.weight_values(weight, len(labels))
+    weights = np.ones(len(labels)) if given is None else given
+    scaled = _inputs.workable(weights, frequency=frequency)
+    index, grades = _grades(chances, None if given is None else scaled, bins, grade)
+
+    spans = (
+        pl.DataFrame({"index": index, "chance": chances})
+        .filter(pl.Series(scaled > 0))
+        .group_by("index")
+        .agg(lower=pl.col("chance").min(), upper=pl.col("chance").max())
+        .sort("index")
+    )
+    used = spans["index"].to_numpy()
+
+    def total(values: Floats) -> Floats:
+        return _bins.sums(index, values, len(grades))[used]
+
+    mass = total(scaled)
+    predicted, observed = total(scaled * chances) / mass, total(scaled * labels) / mass
+    rows = mass if frequency else mass**2 / total(scaled**2)
+    shape = (rows * observed + 0.5, rows * (1 - observed) + 0.5)
+    return pl.DataFrame(
+        {
+            "grade": grades.gather(used),
+            "lower": spans["lower"],
+            "upper": spans["upper"],
+            "count": total(weights),
+            "positives": total(weights * labels),
+            "predicted": predicted,
+            "observed": observed,
+            "low": np.where(observed > 0, betaincinv(*shape, tail), 0.0),
+            "high": np.where(observed < 1, betaincinv(*shape, 1 - tail), 1.0),
+            "p_value": betainc(*shape, predicted),
+        }
+    )
+
+
+def _probabilities(probability: Any, rows: int) -> Floats:
+    series = _vectors.as_series(probability, "the probabilities")
+    chances = _inputs.score_values(series, rows, "the probabilities")
+    if chances.min() < 0 or chances.max() > 1:
+        raise InputError(
+            f"{_vectors.describe(series, 'the probabilities')} run from {chances.min():g} to "
+            f"{chances.max():g}; pass probabilities from 0 to 1, not scores or percentages"
+        )
+    return chances
+
+
+def _grades(
+    chances: Floats, weights: Floats | None, bins: Any, grade: Any
+) -> tuple[Index, pl.Series]:
+    """Each row's place among the grades, and the grades in order."""
+    if grade is None:
+        edges = _bins.edges_for(chances, weights, bins)
+        return np.searchsorted(edges, chances, side="right"), pl.Series(
+            np.arange(len(edges) + 1) + 1
+        )
+    grades = _vectors.as_series(grade, "the grades")
+    _vectors.require_length(grades, len(chances), "the grades")
+    _vectors.require_complete(grades, "the grades")
+    return _places(grades), grades.unique().sort()
+
+
+def _places(categories: pl.Series) -> Index:
+    return categories.rank("dense").cast(pl.Int64).to_numpy() - 1
+
+
+@documented
+def psi(
+    reference: Any,
+    actual: Any,
+    *,
+    bins: int | Sequence[float] = 10,
+    weight: Any = None,
+    reference_weight: Any = None,
+) -> float:
+    """The population stability index, Σ (a − e)·ln(a / e) over the shares of each bin.
+
+    Under 0.10 is usually called stable, and over 0.25 a shift. A bin that is empty on one side
+    counts there as half a row of the larger sample; one that is empty on both adds nothing.
+
+    Args:
+        reference: Scores, or any numbers or categories, from the development sample.
+        actual: The same quantity now.
+        bins: A number of bins of about equal weight in `reference`, or the edges between bins.
+            Text and booleans get a bin for each value.
+        weight: The weights of `actual`.
+        reference_weight: The weights of `reference`.
+    """
+    before, before_weights = _population(reference, reference_weight, "the reference values")
+    after, after_weights = _population(actual, weight, "the actual values")
+    indices = _shared_bins(before, after, before_weights, bins)
+    size = 1 + max(int(index.max()) for index in indices)
+    masses = np.array(
+        [
+            _bins.sums(i, w, size)
+            for i, w in zip(indices, (before_weights, after_weights), strict=True)
+        ]
+    )
+    shares = (masses / masses.sum(axis=1, keepdims=True))[:, masses.any(axis=0)]
+    expected, found = np.where(shares > 0, shares, 0.5 / max(len(before), len(after)))
+    return float(((found - expected) * np.log(found / expected)).sum())
+
+
+def _population(values: Any, weight: Any, role: str) -> tuple[pl.Series, Floats | None]:
+    """The rows that have any weight."""
+    series = _vectors.as_series(values, role)
+    _vectors.require_complete(series, role)
+    if series.is_empty():
+        raise InputError(f"{_vectors.describe(series, role)} have no rows")
+    weights = _vectors.weight_values(weight, len(series))
+    if weights is None:
+        return series, None
+    weights = _inputs.workable(weights, frequency=False)
+    return series.filter(pl.Series(weights > 0)), weights[weights > 0]
+
+
+def _shared_bins(
+    before: pl.Series, after: pl.Series, weights: Floats | None, bins: Any
+) -> list[Index]:
+    kinds = {_kind(before), _kind(after)}
+    if len(kinds) > 1:
+        raise InputError(
+            f"the reference values are {before.dtype} but the actual values are {after.dtype}; "
+            "cast them to one type"
+        )
+    if kinds == {"categories"}:
+        places = _places(pl.concat([before.cast(pl.String), after.cast(pl.String)]))
+        return np.split(places, [len(before)])
+    old, new = (
+        _vectors.real_values(side.to_physical() if side.dtype.is_temporal() else side, "the values")
+        for side in (before, after)
+    )
+    edges = _bins.edges_for(old, weights, bins)
+    if not len(edges):
+        # A constant reference still tells apart below, equal and above.
+        edges = np.array([old[0], np.nextafter(old[0], np.inf)])
+    return [np.searchsorted(edges, side, side="right") for side in (old, new)]
+
+
+def _kind(values: pl.Series) -> str:
+    if values.dtype.is_temporal():
+        return str(values.dtype)
+    return "numbers" if values.dtype.is_numeric() else "categories"

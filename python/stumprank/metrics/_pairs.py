@@ -1,0 +1,176 @@
+"""U-statistics over pairs of rows, and Hoeffding's projections of them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stumprank import _vectors
+from stumprank._core import stats
+from stumprank._errors import InputError
+from stumprank._vectors import Floats
+from stumprank.metrics import _inputs
+from stumprank.metrics._intervals import Measured
+
+_FEW_ROWS = 10
+
+
+@dataclass(frozen=True)
+class PairSample:
+    """Real labels and their weights, on which any number of scores can be judged."""
+
+    labels: Floats
+    weights: Floats | None
+    # Whether each unit of weight is an observation, as it is when there are no weights.
+    counted: bool
+    # The caller's weight for one of ours.
+    unit: float
+
+    @classmethod
+    def of(cls, y: Any, weight: Any, weight_kind: str, positive: Any) -> "PairSample":
+        frequency = _inputs.is_frequency(weight_kind)
+        series = _vectors.as_series(y, "the labels")
+        labels = present = _inputs.graded_labels(series, positive)
+        weights = _vectors.weight_values(weight, len(labels))
+        counted, unit = weights is None or frequency, 1.0
+        if weights is not None:
+            largest = weights.max()
+            weights = _inputs.workable(weights, frequency=frequency)
+            present = labels[weights > 0]
+            if not frequency and weights.max() == weights[weights > 0].min():
+                weights, counted = np.sign(weights), True
+            unit = float(largest) / float(weights.max())
+        if present.min() == present.max():
+            raise InputError(
+                f"{_vectors.describe(series, 'the labels')} have only one class, "
+                f"{present[0]:g}, so no pair has an order to get right; two or more are needed"
+            )
+        return cls(labels, weights, counted, unit)
+
+    @property
+    def masses(self) -> Floats:
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
+
+    @property
+    def total(self) -> float:
+        return float(len(self.labels) if self.weights is None else self.weights.sum())
+
+    @property
+    def pairs(self) -> float:
+        if self.counted:
+            return self.total * (self.total - 1) / 2
+        return float((self.masses[1:] * np.cumsum(self.masses)[:-1]).sum())
+
+    @property
+    def rows(self) -> float:
+        return _inputs.effective_rows(self.masses, frequency=self.counted)
+
+    def shares(self, scores: Floats, top: float) -> Floats:
+        return stats.top_shares(scores, self.weights, top)
+
+    def risk(self, scores: Floats, top: float) -> float:
+        weights = self.weights if top == 1 else self.masses * self.shares(scores, top)
+        discordant, tied, _, _ = stats.pair_totals(self.labels, scores, weights)
+        return (discordant + tied / 2) / self.pairs
+
+    def split_risk(self, scores: Floats, top: float) -> float:
+        """The mean loss when each row of the first half meets only its match in the second."""
+        if self.counted and self.weights is not None:
+            # Repeated rows would lie side by side, so the halves are matched along the counts.
+            ends, half = np.cumsum(self.weights), self.total // 2
+            marks = np.unique(np.concatenate([[0], ends, ends - half]).clip(0, half))
+            middles, weights = (marks[:-1] + marks[1:]) / 2, np.diff(marks)
+            left, right = np.searchsorted(ends, [middles, middles + half]).clip(max=len(ends) - 1)
+        else:
+            present = np.flatnonzero(self.masses)
+            left, right = present[: len(present) // 2 * 2].reshape(2, -1)
+            weights = self.masses[left] * self.masses[right]
+        higher = self.labels[left] > self.labels[right]
+        losses = np.where(
+            scores[left] == scores[right], 0.5, higher == (scores[left] < scores[right])
+        )
+        losses *= self.labels[left] != self.labels[right]
+        if top < 1:
+            shares = self.shares(scores, top)
+            losses *= shares[left] * shares[right]
+        return float(np.average(losses, weights=weights))
+
+    def project(self, partners: Floats) -> tuple[float, Floats]:
+        """A mean over pairs and its projection on each row, from each row's sum over its pairs."""
+        mean = float((self.masses * partners).sum()) / 2 / self.pairs
+        others = self.total - (1 if self.counted else self.masses)
+        means = np.divide(partners, others, out=np.full_like(partners, mean), where=others > 0)
+        return mean, means - mean
+
+    def linear_variance(self, projections: Floats) -> float:
+        counts = self.masses if self.counted else self.masses**2
+        return 4 * float((counts * projections**2).sum()) / self.total**2
+
+    def unbiased_variance(self, discordant: Floats, tied: Floats) -> float | None:
+        """The exactly unbiased variance of the risk, where rows are counted and at least four."""
+        n, losses = self.total, discordant + tied / 2
+        if not self.counted or n < 4:
+            return None
+        mean = float((self.masses * losses).sum()) / n
+        between = float((self.masses * (losses - mean) ** 2).sum())
+        within = float((self.masses * (discordant + tied / 4)).sum()) - mean**2 * n / (n - 1)
+        return (4 * between - 2 * within) / (n * (n - 1) * (n - 2) * (n - 3))
+
+    def project_risk(self, scores: Floats, top: float) -> tuple[float, Floats]:
+        shares = self.shares(scores, top) if top < 1 else 1.0
+        discordant, tied, _, _ = stats.pair_rows(self.labels, scores, self.masses * shares)
+        risk, projections = self.project(shares * (discordant + tied / 2))
+        if top < 1:
+            # A row that enters the top pushes another out, which costs the risk's slope in `top`.
+            reach = min(math.sqrt(top / self.rows), top / 2)
+            start, end = top - reach, min(1.0, top + reach)
+            slope = (self.risk(scores, end) - self.risk(scores, start)) / (end - start)
+            projections -= slope * (shares - top) / 2
+        return risk, projections
+
+    def measured(self, value: float, variance: float, top: float = 1.0) -> Measured:
+        return Measured(value, math.sqrt(variance), self._doubt(top))
+
+    def measure_local_risk(self, scores: Floats, top: float) -> Measured:
+        risk, projections = self.project_risk(scores, top)
+        return self.measured(risk, self.linear_variance(projections), top)
+
+    def measure(self, scores: Floats) -> dict[str, Measured]:
+        """The ranking risk, Somers' D and, unless the scores are all equal, Kendall's tau."""
+        discordant, tied, by_label, by_score = stats.pair_rows(self.labels, scores, self.weights)
+        risk, risk_parts = self.project(discordant + tied / 2)
+        variance = self.unbiased_variance(discordant, tied)
+        if variance is None or variance <= 0:
+            variance = self.linear_variance(risk_parts)
+        found = {"ranking_risk": self.measured(risk, variance)}
+
+        (labels, label_parts), (spread, score_parts) = (
+            self.project(by_label),
+            self.project(by_score),
+        )
+        agreement, parts = labels - 2 * risk, label_parts - 2 * risk_parts
+        found["somers_d"] = self._ratio(agreement, parts, labels, label_parts / labels)
+        if spread > 0:
+            relative = (label_parts / labels + score_parts / spread) / 2
+            found["kendall_tau"] = self._ratio(
+                agreement, parts, math.sqrt(labels * spread), relative
+            )
+        return found
+
+    def _ratio(self, agreement: float, parts: Floats, pairs: float, relative: Floats) -> Measured:
+        """A correlation by the delta method; `relative` projects the logarithm of `pairs`."""
+        value = min(1.0, max(-1.0, agreement / pairs))
+        variance = self.linear_variance(parts / pairs - value * relative)
+        return self.measured(value, variance)._replace(bounds=(-1.0, 1.0))
+
+    def _doubt(self, top: float) -> str | None:
+        if round(self.rows * top) <= _FEW_ROWS:
+            return f"it rests on only {self.rows * top:.0f} rows"
+        # A label that nearly every row has is sure to be the median.
+        present = self.labels[self.masses > 0]
+        usual = np.partition(present, len(present) // 2)[len(present) // 2]
+        rare = _inputs.effective_rows(self.masses[self.labels != usual], frequency=self.counted)
+        if round(rare) <= _FEW_ROWS:
+            return f"only {rare:.0f} rows have a label other than {usual:g}"
+        return None

@@ -1,0 +1,178 @@
+"""The ranking risk and its relatives, for labels of any real value."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from stumprank._core import stats
+from stumprank._errors import InputError
+from stumprank.metrics import _inputs
+from stumprank.metrics._docs import documented
+from stumprank.metrics._inputs import WeightKind
+from stumprank.metrics._intervals import Comparison, Estimate, Scale
+from stumprank.metrics._pairs import PairSample
+
+EQUAL_SCORES = "Kendall's tau is undefined when all the scores are equal; Somers' D is 0"
+
+
+@dataclass(frozen=True, eq=False)
+class HoeffdingDecomposition:
+    """The ranking risk as a mean of independent terms, one a row, and a smaller remainder.
+
+    Attributes:
+        risk: The ranking risk.
+        variance: Its exactly unbiased variance, which can be negative in a tiny sample. Under
+            unequal sampling weights it is `linear_variance`.
+        linear_variance: The variance of the independent terms alone.
+        rows: In input order, the weight of the partners with which each row is `discordant` or
+            `tied` in score only, and its `projection`: its mean loss less the risk.
+    """
+
+    risk: float
+    variance: float
+    linear_variance: float
+    rows: pl.DataFrame
+
+
+@documented
+def ranking_risk(
+    y: Any,
+    score: Any,
+    *,
+    estimator: Literal["u", "split"] = "u",
+    top: float = 1.0,
+    weight: Any = None,
+    weight_kind: WeightKind = "sampling",
+    positive: Any = None,
+) -> float:
+    """The share of all pairs of rows that the score puts in the wrong order; lower is better.
+
+    Equal labels cost nothing, and equal scores on different labels cost half.
+
+    Args:
+        estimator: "u" uses every pair. "split" pairs the first half of the rows with the second,
+            so it depends on their order and is noisier.
+        top: Only pairs inside this top fraction can cost anything.
+    """
+    _inputs.require_choice("estimator", estimator, ("u", "split"))
+    sample = PairSample.of(y, weight, weight_kind, positive)
+    risk = sample.risk if estimator == "u" else sample.split_risk
+    return risk(_inputs.score_values(score, len(sample.labels)), _inputs.fraction("top", top))
+
+
+@documented
+def ranking_risk_interval(
+    y: Any,
+    score: Any,
+    *,
+    top: float = 1.0,
+    level: float = 0.95,
+    scale: Scale = "logit",
+    weight: Any = None,
+    weight_kind: WeightKind = "sampling",
+    positive: Any = None,
+) -> Estimate:
+    """The ranking risk with its standard error and interval, from Hoeffding's decomposition.
+
+    The variance is the unbiased one where that exists and is positive, and first-order otherwise.
+    """
+    sample, top = PairSample.of(y, weight, weight_kind, positive), _inputs.fraction("top", top)
+    scores = _inputs.score_values(score, len(sample.labels))
+    if top < 1:
+        return sample.measure_local_risk(scores, top).reported(level, scale)
+    return sample.measure(scores)["ranking_risk"].reported(level, scale)
+
+
+@documented
+def compare_ranking_risk(
+    y: Any,
+    a: Any,
+    b: Any,
+    *,
+    top: float = 1.0,
+    level: float = 0.95,
+    weight: Any = None,
+    weight_kind: WeightKind = "sampling",
+    positive: Any = None,
+) -> Comparison:
+    """The paired test of two scores' ranking risks. A negative difference favours `a`."""
+    sample, top = PairSample.of(y, weight, weight_kind, positive), _inputs.fraction("top", top)
+    (first, first_parts), (second, second_parts) = (
+        sample.project_risk(scores, top)
+        for scores in _inputs.paired_scores(a, b, len(sample.labels))
+    )
+    variance = sample.linear_variance(first_parts - second_parts)
+    return sample.measured(first - second, variance, top).tested(level)
+
+
+@documented
+def hoeffding_decomposition(
+    y: Any,
+    score: Any,
+    *,
+    weight: Any = None,
+    weight_kind: WeightKind = "sampling",
+    positive: Any = None,
+) -> HoeffdingDecomposition:
+    """Each row's part in the ranking risk, and the variance that follows from those parts."""
+    sample = PairSample.of(y, weight, weight_kind, positive)
+    if sample.counted and sample.total < 4:
+        raise InputError(f"the unbiased variance needs at least 4 rows, not {sample.total:g}")
+    scores = _inputs.score_values(score, len(sample.labels))
+    discordant, tied, _, _ = stats.pair_rows(sample.labels, scores, sample.weights)
+    risk, projections = sample.project(discordant + tied / 2)
+    linear, unbiased = (
+        sample.linear_variance(projections),
+        sample.unbiased_variance(discordant, tied),
+    )
+    rows = {
+        "discordant": discordant * sample.unit,
+        "tied": tied * sample.unit,
+        "projection": projections,
+    }
+    variance = linear if unbiased is None else unbiased
+    return HoeffdingDecomposition(risk, variance, linear, pl.DataFrame(rows))
+
+
+@documented
+def kendall_tau(y: Any, score: Any, *, weight: Any = None, positive: Any = None) -> float:
+    """Kendall's tau-b: the rank correlation, from −1 to 1, allowing for ties on both sides."""
+    agreement, labels_differ, scores_differ = _agreement(y, score, weight, positive)
+    if scores_differ == 0:
+        raise InputError(EQUAL_SCORES)
+    return min(1.0, max(-1.0, agreement / math.sqrt(labels_differ * scores_differ)))
+
+
+@documented
+def somers_d(y: Any, score: Any, *, weight: Any = None, positive: Any = None) -> float:
+    """Right less wrong pairs, over the pairs with different labels. For two classes, the Gini."""
+    agreement, labels_differ, _ = _agreement(y, score, weight, positive)
+    return min(1.0, max(-1.0, agreement / labels_differ))
+
+
+def _agreement(y: Any, score: Any, weight: Any, positive: Any) -> tuple[float, float, float]:
+    """Concordant less discordant pairs, and the pairs that differ in label and in score."""
+    sample = PairSample.of(y, weight, "sampling", positive)
+    scores = _inputs.score_values(score, len(sample.labels))
+    discordant, tied, by_label, by_score = stats.pair_totals(sample.labels, scores, sample.weights)
+    return by_label - tied - 2 * discordant, by_label, by_score
+
+
+@documented
+def pairwise_risk(
+    y: Any, score: Any, cost: str, *, weight: Any = None, positive: Any = None
+) -> float:
+    """The mean of φ(sⱼ − sᵢ) over the pairs with yᵢ > yⱼ: the risk that the rankers minimise.
+
+    Args:
+        cost: The cost φ: "logit", "exp", "psi" or "hinge".
+    """
+    _inputs.require_choice("cost", cost, ("logit", "exp", "psi", "hinge"))
+    sample = PairSample.of(y, weight, "sampling", positive)
+    scores = _inputs.score_values(score, len(sample.labels))
+    if np.abs(scores[sample.masses > 0]).max() > 1e150:
+        raise InputError("the pair risk needs finite scores, at most 1e150 in size; clip them")
+    return stats.pair_risk(sample.labels, scores, sample.weights, cost)
