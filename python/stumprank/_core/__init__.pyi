@@ -1,3 +1,4 @@
+from . import letor as letor
 from . import stats as stats
 from . import tables as tables
 

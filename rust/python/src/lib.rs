@@ -4,6 +4,8 @@ mod columns;
 
 mod runtime;
 
+mod letor;
+
 mod stats;
 
 mod tables;
@@ -13,6 +15,9 @@ mod _core {
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    use crate::letor::letor;
 
     #[pymodule_export]
     use crate::stats::stats;

@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats = NDArray[np.float64]
+
+class Parser:
+    def __init__(self, max_index: int, max_sparse_cells: int, max_cells_per_value: int) -> None: ...
+    def feed(self, lines: str) -> None: ...
+    def finish(self) -> tuple[_Floats, str, str, dict[int, _Floats]]: ...

@@ -1,0 +1,36 @@
+"""What a caller can say about a table, so that nothing has to be guessed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stumprank._errors import InputError
+from stumprank._ranges import require_count
+
+FORMATS = ("csv", "parquet", "ipc", "jsonl", "excel")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `read_table`; None leaves the matter to the reader."""
+
+    format: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    skip_footer: int | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    null_values: Sequence[str] = ()
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise InputError(f"format={self.format!r} is not one of {', '.join(FORMATS)}")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal={self.decimal!r} must be '.' or ','")
+        mark = self.separator
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise InputError(f"separator={mark!r} must be one ASCII character, such as ';'")
+        require_count("skip_rows", self.skip_rows or 0, 0)
+        require_count("skip_footer", self.skip_footer or 0, 0)

@@ -1,0 +1,127 @@
+"""Dates, times and durations written as text. Each parser gives null for what it cannot read."""
+
+import polars as pl
+
+from stumprank._errors import InputError
+
+_MONTH = r"[A-Za-z]{3,9}\.?"
+_DAY = (
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](?:\d\d?|{_MONTH})[-/. ](?:\d{{4}}|\d\d)"
+    rf"|{_MONTH} \d\d?,? \d{{4}}"
+)
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
+_MOMENT = (
+    rf"^(?<day>{_DAY}|\d{{8}})(?:(?:T|,? +)(?<clock>{_CLOCK})"
+    r" ?(?<zone>Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$"
+)
+_SPAN = (
+    r"^(?:(?<d>-?\d+) days?,? \+?)?(?<h>\d+):(?<m>[0-5]\d):(?<s>[0-5]\d(?:\.\d+)?)$"
+    r"|^(?<minus>-)?P(?:(?<D>\d+)D)?(?:T(?:(?<H>\d+)H)?(?:(?<M>\d+)M)?(?:(?<S>\d+(?:\.\d+)?)S)?)?$"
+)
+
+# What most cells of a column must look like for it to be taken as of that kind.
+DATE_SHAPE = rf"^(?:{_DAY})(?:[T, ]+{_CLOCK}.{{0,7}})?$"
+TIME_SHAPE = r"^(?:[01]?\d|2[0-3]):[0-5]\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?$"
+DURATION_SHAPE = r"^-?\d+ days?,? \+?\d+:\d\d:\d\d|^-?P(?:\d+D)?T[\d.HMS]+$"
+
+# Shapes, once every separator is a dash, and the orders that each may be in.
+_ORDERS = {
+    r"^\d{8}$": ["%Y%m%d"],
+    r"^\d{4}-": ["%Y-%m-%d"],
+    r"^\d+-\d+-\d{4}$": ["%d-%m-%Y", "%m-%d-%Y"],
+    r"^\d+-\d+-\d\d$": ["%d-%m-%y", "%m-%d-%y", "%y-%m-%d"],
+    r"^\d+-[A-Za-z]+-\d{4}$": ["%d-%B-%Y"],
+    r"^\d+-[A-Za-z]+-\d\d$": ["%d-%B-%y"],
+    r"^[A-Za-z]": ["%B-%d-%Y"],
+}
+
+
+class DateOrders:
+    """Each column's order of day, month and year in one file. Once settled, it holds."""
+
+    def __init__(self, given: str | None) -> None:
+        self._given = given
+        self._settled: dict[tuple[str, str], str] = {}
+
+    def stated(self, cells: pl.Series) -> pl.Series:
+        """The cells that follow the caller's format, as moments."""
+        if self._given is None:
+            return pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
+        try:
+            return cells.str.to_datetime(self._given, time_unit="us", strict=False)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"date_format={self._given!r} cannot be used: {error}") from None
+
+    def parse(self, cells: pl.Series) -> pl.Series:
+        """Dates if no cell has a time of day. Moments with an offset become UTC."""
+        stated = self.stated(cells)
+        if stated.count():
+            has_clock = (stated.dt.truncate("1d") != stated).any()
+            return stated if has_clock else stated.dt.date()
+        parts = cells.str.extract_groups(_MOMENT).struct.unnest()
+        days = self._days(parts["day"].alias(cells.name))
+        if not parts["clock"].count():
+            return days
+        moments = days.dt.combine(parse_times(parts["clock"].fill_null("0:00")), "us")
+        if parts["zone"].count():
+            moments = (moments - _offsets(parts["zone"])).dt.replace_time_zone("UTC")
+        return moments
+
+    def _days(self, written: pl.Series) -> pl.Series:
+        distinct = written.drop_nulls().unique(maintain_order=True)
+        dashed = distinct.str.replace_all(r"[-/., ]+", "-")
+        days = pl.repeat(None, len(distinct), dtype=pl.Date, eager=True)
+        for shape, orders in _ORDERS.items():
+            fits = dashed.str.contains(shape)
+            if fits.any():
+                order = self._settled.get((written.name, shape)) or self._choose(
+                    dashed.filter(fits), distinct.filter(fits), orders
+                )
+                self._settled[written.name, shape] = order
+                days = dashed.str.to_date(order, strict=False).zip_with(fits, days)
+        return written.replace_strict(distinct, days, default=None, return_dtype=pl.Date)
+
+    def _choose(self, dashed: pl.Series, written: pl.Series, orders: list[str]) -> str:
+        if not written[0].count("-"):
+            orders = orders[:2]  # A two-digit year comes first only between dashes.
+        readings = {order: dashed.str.to_date(order, strict=False) for order in orders}
+        most = max(reading.count() for reading in readings.values())
+        best, *rivals = (order for order in orders if readings[order].count() == most)
+        for rival in rivals:
+            differing = written.filter(readings[rival].ne_missing(readings[best]))
+            if len(differing):
+                mark = differing[0].lstrip("0123456789")[0]
+                first, second = (order.replace("-", mark) for order in (best, rival))
+                raise InputError(
+                    f"column {written.name!r} holds {differing[0]!r}, and nothing shows which part "
+                    f"is the day; pass date_format={first!r} or date_format={second!r}"
+                )
+        return best
+
+
+def _offsets(zones: pl.Series) -> pl.Series:
+    digits = zones.str.replace(r"Z|UTC", "+00").str.replace(":", "").str.pad_end(5, "0")
+    hhmm = digits.cast(pl.Int64, strict=False)
+    minutes = hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100)
+    return (minutes * 60_000_000).cast(pl.Duration("us"))
+
+
+def parse_times(cells: pl.Series) -> pl.Series:
+    full = cells.str.replace(r"^(\d+:\d\d)( ?[AaPp][Mm])?$", "${1}:00${2}").str.replace(" ", "")
+    times = full.str.to_time("%H:%M:%S%.f", strict=False)
+    if times.null_count() == cells.null_count():
+        return times
+    return times.fill_null(full.str.to_time("%I:%M:%S%.f%p", strict=False))
+
+
+def parse_durations(cells: pl.Series) -> pl.Series:
+    """`36:00:00`, `1 days 12:00:00` or `P1DT12H`."""
+    parts = cells.str.extract_groups(_SPAN).struct.unnest()
+    amounts = [
+        pl.coalesce(unit, unit.upper()).cast(pl.Float64, strict=False) * (seconds * 1e6)
+        for unit, seconds in {"d": 86_400, "h": 3_600, "m": 60, "s": 1}.items()
+    ]
+    sign = pl.when(pl.col("minus").is_null()).then(1).otherwise(-1)
+    total = pl.when(pl.coalesce(amounts).is_not_null()).then(sign * pl.sum_horizontal(amounts))
+    micros = total.round().cast(pl.Int64, strict=False)
+    return parts.select(micros.cast(pl.Duration("us"))).to_series()

@@ -1,0 +1,174 @@
+"""From cells to typed columns: by a stated type, or by what the whole column holds."""
+
+import polars as pl
+
+from stumprank._errors import InputError, warn
+from stumprank.io import _numbers, _times
+from stumprank.io._formats import Cells
+from stumprank.io._options import Options
+
+TYPES = ("number", "boolean", "date", "datetime", "duration", "time", "text")
+
+# Missing in any column but text, where NA may be Namibia and None a kind of collateral.
+_MARKERS = ["na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "."]
+_MARKER = "^(?i:" + "|".join(map(pl.escape_regex, _MARKERS)) + ")$"
+_TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
+    ["false", "f", "no", "n", "0", "0.0"], False
+)
+_AMOUNT = r"[-+−(\p{Sc}\s]*[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[-)\p{Sc}\s]*"
+_SHAPES = {
+    "boolean": r"^(?i:true|false)$",
+    "date": _times.DATE_SHAPE,
+    "time": _times.TIME_SHAPE,
+    "duration": _times.DURATION_SHAPE,
+    "number": rf"^(?:[A-Z]{{3}} )?{_AMOUNT}(?:%|\s\p{{L}}{{1,8}})?$|^[+-]?(?i:inf|infinity)$",
+}
+# Leading zeros, and more digits than a number keeps, mark a code.
+_CODE = r"^(?:0\d+|\d{20,})$"
+_SAMPLE = 200
+# With more distinct values than this, a column of mostly numbers is no set of categories.
+_FEW = 20
+
+
+class Typist:
+    """Types the batches of one file, in their order."""
+
+    def __init__(self, cells: Cells, options: Options) -> None:
+        self._typed = cells.typed
+        self._null_values = list(options.null_values)
+        self._decimals = _numbers.DecimalMarks(options.decimal, cells.usual_decimal, self._texts)
+        self._dates = _times.DateOrders(options.date_format)
+        self._batch = pl.DataFrame()
+        self._rows_above = 0
+
+    def start(self, batch: pl.DataFrame) -> None:
+        """Announce the batch whose columns come next."""
+        self._rows_above += self._batch.height
+        self._batch = batch
+
+    def _texts(self) -> list[pl.Series]:
+        return [self._tidy(cells) for cells in self._batch.head(2000) if cells.dtype == pl.String]
+
+    def _tidy(self, cells: pl.Series) -> pl.Series:
+        cells = cells.str.strip_chars(" \t\r\n\0\xa0\u3000")
+        absent = cells.is_in(["", *self._null_values])
+        return cells.set(absent.fill_null(False), None) if absent.any() else cells
+
+    def guess(self, column: pl.Series) -> pl.Series:
+        """A whole column, as the type that its values have."""
+        if self._typed or column.dtype != pl.String:
+            return self._without_null_values(column)
+        cells = self._tidy(column)
+        values = _without_markers(cells)
+        if not values.count():
+            return pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
+        kind = self._likely_kind(values)
+        if kind != "text":
+            parsed = self._parse(values, kind)
+            if parsed.null_count() == values.null_count():
+                return parsed
+            if values.n_unique() > _FEW or kind == "date":
+                raise self._unreadable(values, parsed, kind, guessed=True)
+            if 2 * parsed.count() > values.count():
+                warn(f"{self._first_unreadable(values, parsed, kind)}, so the column is text")
+        return _warn_of_twins(cells.str.normalize("NFC"))
+
+    def _likely_kind(self, values: pl.Series) -> str:
+        present = values.drop_nulls()
+        sample = present.gather_every(len(present) // _SAMPLE + 1)
+        if 2 * self._dates.stated(sample).count() > len(sample):
+            return "date"
+        for kind, shape in _SHAPES.items():
+            if 2 * sample.str.contains(shape).sum() > len(sample):
+                return "text" if kind == "number" and present.str.contains(_CODE).any() else kind
+        return "text"
+
+    def convert(self, column: pl.Series, kind: str) -> pl.Series:
+        """A column of the current batch, as the type `kind`."""
+        if column.dtype in (pl.Categorical, pl.Enum) and kind != "text":
+            column = column.cast(pl.String)
+        if column.dtype != pl.String:
+            return self._convert_typed(self._without_null_values(column), kind)
+        if kind == "text":
+            return column if self._typed else self._tidy(column).str.normalize("NFC")
+        values = _without_markers(self._tidy(column))
+        parsed = self._parse(values, kind)
+        if parsed.null_count() > values.null_count():
+            raise self._unreadable(values, parsed, kind, guessed=False)
+        return self._convert_typed(parsed, kind)
+
+    def _without_null_values(self, column: pl.Series) -> pl.Series:
+        if not self._null_values or not (column.dtype.is_numeric() or column.dtype == pl.String):
+            return column
+        return column.replace(pl.Series(self._null_values).cast(column.dtype, strict=False), None)
+
+    def _convert_typed(self, column: pl.Series, kind: str) -> pl.Series:
+        if column.dtype.is_numeric() and kind in ("text", "boolean", "date", "datetime"):
+            # A spreadsheet stores the code 123, the flag 1 and the day 20240131 as numbers.
+            text = column.cast(pl.String).str.replace(r"\.0$", "").replace("NaN", None)
+            return self.convert(text, kind)
+        if column.dtype == pl.Boolean and kind == "text":
+            return column.cast(pl.String)
+        if column.dtype == pl.Date and kind == "datetime":
+            return column.cast(pl.Datetime("us"))
+        is_moment = column.dtype == pl.Datetime
+        if is_moment and kind == "date" and (column.dt.truncate("1d") == column).all():
+            return column.dt.date()
+        return column
+
+    def _parse(self, values: pl.Series, kind: str) -> pl.Series:
+        match kind:
+            case "number":
+                digits = _numbers.plain_digits(values, self._decimals.of(values))
+                parsed = _numbers.to_numbers(digits)
+            case "boolean":
+                lower = values.str.to_lowercase()
+                parsed = lower.replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
+            case "time":
+                parsed = _times.parse_times(values)
+            case "duration":
+                parsed = _times.parse_durations(values)
+            case _:
+                parsed = self._dates.parse(values)
+        return parsed.alias(values.name)
+
+    def _first_unreadable(self, values: pl.Series, parsed: pl.Series, kind: str) -> str:
+        row = (parsed.is_null() & values.is_not_null()).arg_max() or 0
+        return (
+            f"column {values.name!r} holds {values[row][:40]!r} in data row "
+            f"{self._rows_above + row + 1}, which is not a {kind}"
+        )
+
+    def _unreadable(
+        self, values: pl.Series, parsed: pl.Series, kind: str, *, guessed: bool
+    ) -> InputError:
+        ways = ["mend the cell", "list it in null_values= if it means missing"]
+        if kind in ("date", "datetime"):
+            serials = values.drop_nulls().str.contains(r"^\d{5}(\.\d+)?$").all()
+            ways[0] = "format the spreadsheet's day numbers as dates" if serials else ways[0]
+            ways.append("pass date_format=")
+        if guessed:
+            ways.append(f"keep the column as text with types={{{values.name!r}: 'text'}}")
+        return InputError(f"{self._first_unreadable(values, parsed, kind)}; {', or '.join(ways)}")
+
+
+def _without_markers(cells: pl.Series) -> pl.Series:
+    marked = cells.str.contains(_MARKER)
+    return cells.set(marked.fill_null(False), None) if marked.any() else cells
+
+
+def spelling_key(labels: pl.Series) -> pl.Series:
+    """What is left of a category without its case, width, padding, final stop and leading zeros."""
+    folded = labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
+    return folded.str.replace(r"\.0*$", "").str.strip_chars_start("0")
+
+
+def _warn_of_twins(cells: pl.Series) -> pl.Series:
+    labels = cells.drop_nulls().unique(maintain_order=True)
+    # Case-sensitive ids are bound to collide, and are not categories.
+    if 2 * len(labels) <= len(cells):
+        keys = spelling_key(labels)
+        if len(repeated := keys.filter(keys.is_duplicated())):
+            first, second = labels.filter(keys == repeated[0]).head(2)
+            warn(f"column {cells.name!r} has both {first!r} and {second!r}: two categories")
+    return cells
