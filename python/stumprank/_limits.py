@@ -5,3 +5,10 @@ COLUMNS = 100_000
 POOLED_CATEGORIES = 10_000
 MODEL_FILE_BYTES = 128 << 20
 MODEL_FILE_DEPTH = 32
+
+LINE_BYTES = 4 << 20
+FEATURE_INDEX = 100_000
+# A LETOR file becomes a dense table. Up to this many cells it may be as sparse as it likes;
+SPARSE_CELLS = 100_000_000
+# beyond that, it must give at least one cell in this many.
+CELLS_PER_VALUE = 50

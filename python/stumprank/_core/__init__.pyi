@@ -1,3 +1,4 @@
+from . import complexity as complexity
 from . import letor as letor
 from . import stats as stats
 from . import tables as tables

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from stumprank._ranges import require_count, require_real
+from stumprank import _arguments
 from stumprank._vectors import Floats
 from stumprank.datasets._draws import generator
 
@@ -72,8 +72,8 @@ def make_ringnorm(n: int, *, seed: int = 0, d: int = 20, noise: float = 0.0) -> 
 
 def _draw(place: Placement, n: int, seed: int, d: int, noise: float) -> pl.DataFrame:
     rng = generator(n, seed)
-    require_count("d", d, 1)
-    require_real("noise", noise, 0, 0.5)
+    _arguments.integer("d", d, 1)
+    _arguments.number("noise", noise, 0, 0.5, "[]")
     first = rng.random(n) < 0.5
     features = place(rng.standard_normal((n, d)), first[:, None], rng)
     label = first ^ (rng.random(n) < noise)

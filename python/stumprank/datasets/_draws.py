@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from stumprank._ranges import require_count
+from stumprank import _arguments
 from stumprank._vectors import Floats
 
 
 def generator(n: int, seed: int) -> np.random.Generator:
     """The source of `n` rows, once both arguments are checked."""
-    require_count("n", n, 0)
-    require_count("seed", seed, 0)
+    _arguments.integer("n", n, 0)
+    _arguments.integer("seed", seed, 0)
     return np.random.default_rng(seed)
 
 

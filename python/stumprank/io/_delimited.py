@@ -8,8 +8,8 @@ from typing import Any, TextIO
 
 import polars as pl
 
+from stumprank import _limits
 from stumprank._errors import InputError
-from stumprank._limits import MAX_COLUMNS, MAX_LINE_BYTES
 from stumprank.io._layout import SAMPLE_ROWS, Layout, Row, find_layout, name_columns
 from stumprank.io._options import Options
 from stumprank.io._source import Source, scratch_file
@@ -65,7 +65,7 @@ class Delimited:
         reading = arrow_csv.ReadOptions(
             column_names=names,
             skip_rows=self._lines_above,
-            block_size=MAX_LINE_BYTES,
+            block_size=_limits.LINE_BYTES,
             use_threads=False,
         )
         parsing = arrow_csv.ParseOptions(
@@ -104,7 +104,7 @@ class Delimited:
         """A quote that never closes takes the rest of the file for the last cell."""
         ending = b""
         with self._source.open() as stream:
-            while block := stream.read(MAX_LINE_BYTES):
+            while block := stream.read(_limits.LINE_BYTES):
                 ending = block.rstrip()[-1:] or ending
         if ending != b'"':
             raise InputError(f"the quote before {last[:40]!r} is never closed; close or remove it")
@@ -112,15 +112,15 @@ class Delimited:
 
 def _too_long() -> InputError:
     return InputError(
-        f"a row is over the limit of {MAX_LINE_BYTES:,} bytes; is a quote left open in it?"
+        f"a row is over the limit of {_limits.LINE_BYTES:,} bytes; is a quote left open in it?"
     )
 
 
 def _first_lines(text: TextIO, skipped: int) -> list[str]:
     lines: list[str] = []
     size = 0
-    for line in islice(iter(lambda: text.readline(MAX_LINE_BYTES), ""), skipped, None):
-        if len(line) == MAX_LINE_BYTES:
+    for line in islice(iter(lambda: text.readline(_limits.LINE_BYTES), ""), skipped, None):
+        if len(line) == _limits.LINE_BYTES:
             raise _too_long()
         if "\0" * 2 in line or line[1:6:2] == "\0" * 3:
             raise UnicodeError
@@ -140,13 +140,13 @@ def _sniff_separator(lines: list[str], source: Source) -> str:
     if stated := re.fullmatch(r"sep=([,;|\t])\n", filled[0]):
         return stated[1]
     widest = max(line.count(mark) for line in filled[:5] for mark in ",;|\t")
-    if widest >= 2 * MAX_COLUMNS:
-        raise InputError(f"it has more columns than the limit of {MAX_COLUMNS:,}; keep fewer")
+    if widest >= 2 * _limits.COLUMNS:
+        raise InputError(f"it has more columns than the limit of {_limits.COLUMNS:,}; keep fewer")
     sample = scratch_file(source.cleanup)
     sample.write_text("".join(filled), encoding="utf-8", newline="")
     query = (
         "select Delimiter from sniff_csv(?, all_varchar=true, header=false, ignore_errors=true, "
-        f"strict_mode=false, comment='', max_line_size={MAX_LINE_BYTES})"
+        f"strict_mode=false, comment='', max_line_size={_limits.LINE_BYTES})"
     )
     try:
         with duckdb.connect(config={"threads": 1}) as connection:

@@ -1,5 +1,6 @@
 """One worksheet as a frame, with its cells' own types."""
 
+import logging
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,9 @@ _FIRST_DAY = -25_567
 def read_sheet(source: Source, options: Options) -> pl.DataFrame:
     import fastexcel
 
+    # It logs each empty column, and a log that nobody handles goes to standard error.
+    if not (log := logging.getLogger("fastexcel")).handlers:
+        log.addHandler(logging.NullHandler())
     try:
         with source.open() as stream:
             book = fastexcel.read_excel(stream.read())

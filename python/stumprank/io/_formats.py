@@ -38,7 +38,10 @@ class Cells:
 
 
 def format_of(source: Source) -> str:
-    """The format that the file's first bytes announce. Pipes have no extension to go by."""
+    """The format that the first bytes announce: a pipe has no extension, and files' often lie."""
+    suffixes = source.path.suffixes[-2 if source.gzipped else -1 :]
+    if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in suffixes}:
+        return "jsonl"
     start = source.start(64)
     return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), "csv")
 
@@ -52,7 +55,8 @@ def read_cells(source: Source, options: Options) -> Cells:
         case "excel":
             return Cells(body_rows([read_sheet(source, options)], options))
         case "jsonl":
-            return Cells(_collect(lambda: _scan_json(source, options), "JSON Lines"))
+            name = "JSON Lines (an object a line, with no NaN, comment or trailing comma)"
+            return Cells(_collect(lambda: _scan_json(source, options), name))
         case "parquet":
             path = source.plain()
             return Cells(_collect(lambda: pl.scan_parquet(path, glob=False), "Parquet"), typed=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from stumprank import _limits
 from stumprank._errors import InputError
-from stumprank._limits import MAX_COLUMNS
 from stumprank.io._options import Options
 
 SAMPLE_ROWS = 50
@@ -29,8 +29,10 @@ class Layout:
 
 
 def require_width(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(f"{columns:,} columns are over the limit of {MAX_COLUMNS:,}; keep fewer")
+    if columns > _limits.COLUMNS:
+        raise InputError(
+            f"{columns:,} columns are over the limit of {_limits.COLUMNS:,}; keep fewer"
+        )
 
 
 def unnamed(position: int) -> str:
@@ -101,7 +103,7 @@ def name_columns(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 def is_blank(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
-        return (column.str.strip_chars() == "").fill_null(True)
+        return (column.alias("").str.strip_chars() == "").fill_null(True)
     return column.is_null()
 
 

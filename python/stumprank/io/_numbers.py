@@ -82,6 +82,6 @@ class DecimalMarks:
         if self._usual and not doubtful.str.contains(",", literal=True).any():
             return self._usual
         raise InputError(
-            f"column {doubtful.name!r} holds {doubtful[0]!r}, and nothing shows whether its mark "
+            f"column {doubtful.name} holds {doubtful[0]!r}, and nothing shows whether its mark "
             "sets off decimals or thousands; pass decimal='.' or decimal=','"
         )

@@ -21,7 +21,7 @@ Readable = PathLike | IO[bytes]
 
 _BLOCK = 2**20
 # Older code pages cannot be told apart, so only the one that Western spreadsheets write is guessed.
-_GUESSED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,14 @@ class Source:
         end = len(sample)
         while len(sample) == _BLOCK and end > 4 and sample[end - 1] > 127:
             end -= 4  # Do not cut a character in two.
-        best = from_bytes(
-            sample[:end], cp_isolation=_GUESSED_ENCODINGS, preemptive_behaviour=False
-        ).best()
-        if best is None:
-            raise UnicodeError
-        return best.encoding
+        # The library's own ranking can put Windows-1252 above valid UTF-8, so it only filters.
+        matches = from_bytes(
+            sample[:end], cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
+        )
+        for name in _ENCODINGS:
+            if any(name in match.could_be_from_charset for match in matches):
+                return name
+        raise UnicodeError
 
 
 def scratch_file(cleanup: ExitStack) -> Path:

@@ -72,7 +72,7 @@ def read_whole(
     drop: Collection[str] = (),
     others: bool = True,
 ) -> pl.DataFrame:
-    """The columns of `types`, where None asks for a guess, and the `others` that are not dropped."""
+    """The columns of `types` (None asks for a guess), and the `others` that are not dropped."""
     _check_types(types)
     with opened(source) as file:
         cells = read_cells(file, options)
@@ -86,15 +86,14 @@ def read_whole(
         for column in table:
             name = wanted.get(column.name, column.name)
             if name in types or (others and name not in drop and not _is_margin(column)):
-                kind = types.get(name)
-                columns[name] = typist.convert(column, kind) if kind else typist.guess(column)
+                columns[name] = typist.typed(column, types.get(name))
         return pl.DataFrame(columns, height=table.height)
 
 
 def read_batches(
     source: Readable, options: Options, types: Mapping[str, str], keep: Sequence[str] = ()
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """One batch or more, in bounded memory: the columns of `types`, and those of `keep` as stored."""
+    """One batch or more: the columns of `types`, and those of `keep` as they are stored."""
     _check_types(types)
     with opened(source) as file:
         cells = read_cells(file, options)
@@ -102,10 +101,12 @@ def read_batches(
         for batch in cells.batches:
             typist.start(batch)
             features = {
-                name: typist.convert(batch[column], types[name])
+                name: typist.typed(batch[column], types[name])
                 for name, column in match_names(types, batch.columns).items()
             }
-            kept = {name: batch[column] for name, column in match_names(keep, batch.columns).items()}
+            kept = {
+                name: batch[column] for name, column in match_names(keep, batch.columns).items()
+            }
             yield pl.DataFrame(features, height=batch.height), pl.DataFrame(kept)
 
 

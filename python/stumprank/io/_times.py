@@ -28,8 +28,8 @@ DURATION_SHAPE = r"^-?\d+ days?,? \+?\d+:\d\d:\d\d|^-?P(?:\d+D)?T[\d.HMS]+$"
 _ORDERS = {
     r"^\d{8}$": ["%Y%m%d"],
     r"^\d{4}-": ["%Y-%m-%d"],
-    r"^\d+-\d+-\d{4}$": ["%d-%m-%Y", "%m-%d-%Y"],
-    r"^\d+-\d+-\d\d$": ["%d-%m-%y", "%m-%d-%y", "%y-%m-%d"],
+    r"^\d\d?-\d+-\d{4}$": ["%d-%m-%Y", "%m-%d-%Y"],
+    r"^\d\d?-\d+-\d\d$": ["%d-%m-%y", "%m-%d-%y", "%y-%m-%d"],
     r"^\d+-[A-Za-z]+-\d{4}$": ["%d-%B-%Y"],
     r"^\d+-[A-Za-z]+-\d\d$": ["%d-%B-%y"],
     r"^[A-Za-z]": ["%B-%d-%Y"],
@@ -62,7 +62,7 @@ class DateOrders:
         days = self._days(parts["day"].alias(cells.name))
         if not parts["clock"].count():
             return days
-        moments = days.dt.combine(parse_times(parts["clock"].fill_null("0:00")), "us")
+        moments = days.dt.combine(pl.lit(parse_times(parts["clock"].fill_null("0:00"))), "us")
         if parts["zone"].count():
             moments = (moments - _offsets(parts["zone"])).dt.replace_time_zone("UTC")
         return moments
@@ -93,7 +93,7 @@ class DateOrders:
                 mark = differing[0].lstrip("0123456789")[0]
                 first, second = (order.replace("-", mark) for order in (best, rival))
                 raise InputError(
-                    f"column {written.name!r} holds {differing[0]!r}, and nothing shows which part "
+                    f"column {written.name} holds {differing[0]!r}, and nothing shows which part "
                     f"is the day; pass date_format={first!r} or date_format={second!r}"
                 )
         return best

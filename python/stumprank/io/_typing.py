@@ -47,15 +47,21 @@ class Typist:
         self._batch = batch
 
     def _texts(self) -> list[pl.Series]:
-        return [self._tidy(cells) for cells in self._batch.head(2000) if cells.dtype == pl.String]
+        texts = (cells for cells in self._batch.head(2000) if cells.dtype == pl.String)
+        return [self._tidy(cells.alias("")) for cells in texts]
 
     def _tidy(self, cells: pl.Series) -> pl.Series:
         cells = cells.str.strip_chars(" \t\r\n\0\xa0\u3000")
         absent = cells.is_in(["", *self._null_values])
         return cells.set(absent.fill_null(False), None) if absent.any() else cells
 
-    def guess(self, column: pl.Series) -> pl.Series:
-        """A whole column, as the type that its values have."""
+    def typed(self, column: pl.Series, kind: str | None) -> pl.Series:
+        """A column of the current batch as the type `kind`, or with None, as its values suggest."""
+        # Polars takes a name like ^a$ for a pattern. In quotes it is safe, and ready for messages.
+        quoted = column.alias(repr(column.name))
+        return self._convert(quoted, kind) if kind else self._guess(quoted)
+
+    def _guess(self, column: pl.Series) -> pl.Series:
         if self._typed or column.dtype != pl.String:
             return self._without_null_values(column)
         cells = self._tidy(column)
@@ -83,8 +89,7 @@ class Typist:
                 return "text" if kind == "number" and present.str.contains(_CODE).any() else kind
         return "text"
 
-    def convert(self, column: pl.Series, kind: str) -> pl.Series:
-        """A column of the current batch, as the type `kind`."""
+    def _convert(self, column: pl.Series, kind: str) -> pl.Series:
         if column.dtype in (pl.Categorical, pl.Enum) and kind != "text":
             column = column.cast(pl.String)
         if column.dtype != pl.String:
@@ -106,7 +111,7 @@ class Typist:
         if column.dtype.is_numeric() and kind in ("text", "boolean", "date", "datetime"):
             # A spreadsheet stores the code 123, the flag 1 and the day 20240131 as numbers.
             text = column.cast(pl.String).str.replace(r"\.0$", "").replace("NaN", None)
-            return self.convert(text, kind)
+            return self._convert(text, kind)
         if column.dtype == pl.Boolean and kind == "text":
             return column.cast(pl.String)
         if column.dtype == pl.Date and kind == "datetime":
@@ -135,7 +140,7 @@ class Typist:
     def _first_unreadable(self, values: pl.Series, parsed: pl.Series, kind: str) -> str:
         row = (parsed.is_null() & values.is_not_null()).arg_max() or 0
         return (
-            f"column {values.name!r} holds {values[row][:40]!r} in data row "
+            f"column {values.name} holds {values[row][:40]!r} in data row "
             f"{self._rows_above + row + 1}, which is not a {kind}"
         )
 
@@ -148,7 +153,7 @@ class Typist:
             ways[0] = "format the spreadsheet's day numbers as dates" if serials else ways[0]
             ways.append("pass date_format=")
         if guessed:
-            ways.append(f"keep the column as text with types={{{values.name!r}: 'text'}}")
+            ways.append(f"keep the column as text with types={{{values.name}: 'text'}}")
         return InputError(f"{self._first_unreadable(values, parsed, kind)}; {', or '.join(ways)}")
 
 
@@ -170,5 +175,5 @@ def _warn_of_twins(cells: pl.Series) -> pl.Series:
         keys = spelling_key(labels)
         if len(repeated := keys.filter(keys.is_duplicated())):
             first, second = labels.filter(keys == repeated[0]).head(2)
-            warn(f"column {cells.name!r} has both {first!r} and {second!r}: two categories")
+            warn(f"column {cells.name} has both {first!r} and {second!r}: two categories")
     return cells

@@ -12,6 +12,7 @@ from stumprank.theory._bounds import (
     vc_penalty,
 )
 from stumprank.theory._costs import cost
+from stumprank.theory._rademacher import rademacher_average, rademacher_chaos
 
 __all__ = [
     "bayes_ranking_risk",
@@ -20,6 +21,8 @@ __all__ = [
     "excess_error_bound",
     "mirror_bound",
     "oracle_penalty",
+    "rademacher_average",
+    "rademacher_chaos",
     "radius_schedule",
     "ranking_bound",
     "vc_dimension",

@@ -5,6 +5,8 @@ pub mod binning;
 
 pub mod column;
 
+pub mod complexity;
+
 pub mod error;
 
 pub mod histogram;

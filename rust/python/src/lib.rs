@@ -4,6 +4,8 @@ mod columns;
 
 mod runtime;
 
+mod complexity;
+
 mod letor;
 
 mod stats;
@@ -15,6 +17,9 @@ mod _core {
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    use crate::complexity::complexity;
 
     #[pymodule_export]
     use crate::letor::letor;

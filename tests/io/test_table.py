@@ -1,0 +1,273 @@
+import datetime as dt
+import gzip
+import io
+import random
+import re
+import warnings
+
+import openpyxl
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import stumprank as sr
+from stumprank import _limits
+from stumprank.io._options import Options
+from stumprank.io._table import read_batches
+from tests.support.damage import damaged
+from tests.support.data import data_path, read_set
+
+LOANS = sr.datasets.make_loans(80).with_columns(pl.col("region").replace("north", "Île, nord"))
+CLEAN = LOANS.write_csv()
+KINDS = {pl.Date: "date", pl.Boolean: "boolean", pl.String: "text"}
+TYPES = {name: KINDS.get(dtype, "number") for name, dtype in LOANS.schema.items()}
+
+
+def stream(data):
+    return io.BytesIO(data.encode() if isinstance(data, str) else data)
+
+
+def read(data, **options):
+    return sr.io.read_table(stream(data), **options)
+
+
+def batches(data, types, **options):
+    return [features for features, _ in read_batches(stream(data), Options(**options), types)]
+
+
+def written(method, frame=LOANS, **options):
+    getattr(frame, method)(buffer := io.BytesIO(), **options)
+    return buffer.getvalue()
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def amounts(spell, **options):
+    column = pl.Series([spell(amount) for amount in LOANS["loan_amount"]])
+    return LOANS.with_columns(loan_amount=column).write_csv(**options)
+
+
+GERMAN = {"separator": ";", "decimal_comma": True}
+SAVED = {
+    "clean": lambda: CLEAN,
+    "semicolons and decimal commas": lambda: LOANS.write_csv(**GERMAN),
+    "quoted decimal commas": lambda: LOANS.write_csv(decimal_comma=True),
+    "tabs": lambda: LOANS.write_csv(separator="\t"),
+    "bars": lambda: LOANS.write_csv(separator="|"),
+    "all quoted": lambda: LOANS.write_csv(quote_style="always"),
+    "bom": lambda: CLEAN.encode("utf-8-sig"),
+    "utf-16": lambda: LOANS.write_csv(separator="\t", line_terminator="\r\n").encode("utf-16"),
+    "windows-1252": lambda: LOANS.write_csv(**GERMAN).encode("cp1252"),
+    "decomposed accents": lambda: CLEAN.replace("Î", "I\u0302"),
+    "carriage returns": lambda: CLEAN.replace("\n", "\r"),
+    "mixed line ends": lambda: CLEAN.replace("\n", "\r\n", 30),
+    "blank rows": lambda: CLEAN.replace("\n", "\n\n  \n,,,\n", 3) + "," * 15 + "\n",
+    "title": lambda: "Loan book" + "," * 15 + "\n\nExported,today\n" + CLEAN,
+    "sep line": lambda: "sep=;\r\n" + LOANS.write_csv(separator=";", line_terminator="\r\n"),
+    "padding": lambda: LOANS.write_csv(separator=";").replace(";", " ;  "),
+    "trailing separator": lambda: CLEAN.replace("\n", ",\n"),
+    "row numbers": lambda: LOANS.with_row_index("").write_csv(),
+    "NA": lambda: LOANS.write_csv(null_value="NA"),
+    "minus signs": lambda: CLEAN.replace(",-", ",−"),
+    "brackets": lambda: re.sub(r",-([\d.]+)", r",(\1)", CLEAN),
+    "dollars": lambda: amounts("${:,.2f}".format),
+    "thousands commas": lambda: amounts("{:,}".format),
+    "thousands points": lambda: amounts(lambda x: f"{x:,}".replace(",", "."), **GERMAN),
+    "thousands spaces": lambda: amounts(lambda x: f"{x:,} €".replace(",", "\xa0"), **GERMAN),
+    **{
+        pattern: lambda pattern=pattern: LOANS.write_csv(date_format=pattern, separator=";")
+        for pattern in ["%d/%m/%Y", "%-m/%-d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %-d, %Y"]
+    },
+    "gzip": lambda: gzip.compress(CLEAN.encode()),
+    "json lines": lambda: written("write_ndjson"),
+    "json array": lambda: written("write_json"),
+    "parquet": lambda: written("write_parquet"),
+    "gzipped parquet": lambda: gzip.compress(written("write_parquet")),
+    "arrow file": lambda: written("write_ipc"),
+    "arrow stream": lambda: written("write_ipc_stream"),
+    "excel": lambda: written("write_excel"),
+    "excel with notes and a title": lambda: workbook(
+        [["Notes"]], [[], ["Loan book"], [], LOANS.columns, *LOANS.rows()]
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_loan_book_reads_as_the_clean_one(form):
+    data = SAVED[form]()
+    assert_frame_equal(read(data), LOANS, check_dtypes=False, check_exact=True)
+    assert_frame_equal(pl.concat(batches(data, TYPES)), LOANS, check_dtypes=False, check_exact=True)
+
+
+def test_the_three_taiwan_files_agree_with_the_published_table():
+    known = read_set("taiwan_default")
+    with pytest.raises(sr.InputError, match=r"two header rows.*skip_rows=1"):
+        sr.io.read_table(data_path("files/taiwan_title_row.csv"))
+    for name, skip in [("cr_line_ends", None), ("exponent_in_integers", None), ("title_row", 1)]:
+        frame = sr.io.read_table(data_path(f"files/taiwan_{name}.csv"), skip_rows=skip)
+        assert frame.height > 500
+        assert frame.drop("ID").rows() == known.drop("ID", strict=False).head(frame.height).rows()
+
+
+def test_na_is_missing_and_the_row_number_is_no_column():
+    frame = sr.io.read_table(data_path("files/give_me_some_credit_unnamed_index.csv"))
+    known = read_set("give_me_some_credit").head(frame.height)
+    assert_frame_equal(frame, known, check_dtypes=False, check_column_order=False)
+    assert frame["MonthlyIncome"].dtype == pl.Int64
+
+
+def test_a_missing_header_is_named():
+    path = data_path("files/adult_no_header.data")
+    with pytest.raises(sr.InputError, match=r"no header.*header=False"):
+        sr.io.read_table(path, header=None)
+    frame = sr.io.read_table(path, header=False)
+    assert frame.row(0)[:4] == (39, "State-gov", 77516, "Bachelors")
+    assert set(frame["column_15"]) == {"<=50K", ">50K"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["00123", "45678"], ["00123", "45678"]),
+        (["1" * 20, "2"], ["1" * 20, "2"]),
+        (["9007199254740993", "?"], [9007199254740993, None]),
+        (["1e+05", "-inf", "007.5"], [1e5, float("-inf"), 7.5]),
+        (["NA", "EU", "None", ""], ["NA", "EU", "None", None]),
+        (["TRUE", "false", "n/a"], [True, False, None]),
+        (["36 months", "60 months"], ["36 months", "60 months"]),
+        (["12,34,567.5", "1'000"], [1234567.5, 1000]),
+        (['5" pipe', "'a'"], ['5" pipe', "'a'"]),
+        (["9:05 pm", "00:00:01.5"], [dt.time(21, 5), dt.time(0, 0, 1, 500_000)]),
+        (["-1 days +23:00:00", "PT90M"], [dt.timedelta(hours=-1), dt.timedelta(minutes=90)]),
+        (
+            ["1/31/2024 1:05 PM", "2/1/2024"],
+            [dt.datetime(2024, 1, 31, 13, 5), dt.datetime(2024, 2, 1)],
+        ),
+        (
+            ["2024-01-31T12:00:00Z", "2024-01-31 08:30-03:30"],
+            [dt.datetime(2024, 1, 31, 12, tzinfo=dt.UTC)] * 2,
+        ),
+    ],
+)
+def test_a_column_is_typed_by_its_values(cells, expected):
+    text = "k;x\n" + "".join(f"a;{cell}\n" for cell in cells)
+    assert read(text)["x"].to_list() == expected
+
+
+NUMBERS = "".join(f"{row},{row}.5\n" for row in range(30))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "options", "last"),
+    [
+        ("a;x\n1;1.234\n", "decimal=','", {"decimal": ","}, 1234),
+        ('a,x\n1,"1,234"\n', "decimal='.'", {"decimal": "."}, 1234),
+        ("a,x\n1,01/02/2024\n", "'%d/%m/%Y' or", {"date_format": "%d/%m/%Y"}, dt.date(2024, 2, 1)),
+        (f"a,x\n{NUMBERS}1,#DIV/0!\n", "data row 31", {"null_values": ["#DIV/0!"]}, None),
+        ("a,x\n" + NUMBERS.replace("\n", "%\n"), "'0.5%'", {"types": {"x": "text"}}, "29.5%"),
+        (f"a,x\n{NUMBERS}Total,450\n", "skip_footer=1", {"skip_footer": 1}, 29.5),
+        ("2023,2024,x\n1,2,3\n", "header=True", {"header": True}, 3),
+        ("a,b,x\n\0\0\0", "encoding=", None, None),
+        (
+            "a,x\n1,Љубљанаѓ\n".encode("cp1251") + b"2,\x81",
+            "encoding=",
+            {"encoding": "cp1251"},
+            "Ѓ",
+        ),
+        (f"a,x\n{NUMBERS}1,2,3\n", "row 32 has 3 fields", None, None),
+        (f"a,x\n{NUMBERS}1", "row 32 has 1 fields", None, None),
+        ('a,x\n1,"open\n2,b\n3,c\n', "never closed", None, None),
+        ("a,a\n1,2\n", "two columns are named 'a'", None, None),
+        ("a,x\n1,2024-02-30\n2,2024-02-03\n", "'2024-02-30'", None, None),
+        (" \n", "empty", None, None),
+        (b"PAR1\x15 cut short", "as Parquet", None, None),
+        (b"PK\x03\x04 cut short", "as a workbook", None, None),
+        ('{"a": 1}\n{"a": ', "as JSON Lines", None, None),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_a_refusal_names_the_cause_and_its_way_out_works(text, cause, options, last):
+    with pytest.raises(sr.InputError, match=re.escape(cause)):
+        read(text)
+    if options:
+        assert read(text, **options)["x"][-1] == last
+
+
+def test_doubtful_categories_are_warned_of():
+    with pytest.warns(UserWarning, match=r"'3\+' in data row 3.*is text"):
+        assert read("k,x\na,1\na,2\na,3+\n")["x"].to_list() == ["1", "2", "3+"]
+    with pytest.warns(UserWarning, match="both 'rent' and 'Rent'"):
+        read("k,x\n" + "1,rent\n" * 5 + "1,Rent\n")
+
+
+def test_stated_types_find_their_columns_and_keep_codes():
+    types = {"zip_code": "text", "is new": "boolean", "day": "date"}
+    for data in [
+        " ZIP Code ,IS_NEW,Day\n123,yes,20240131\n",
+        workbook([["ZIP Code", "IS_NEW", "Day"], [123, 1, dt.datetime(2024, 1, 31)]]),
+    ]:
+        expected = {"zip_code": "123", "is new": True, "day": dt.date(2024, 1, 31)}
+        assert read(data, types=types).rows(named=True) == [expected]
+    with pytest.raises(sr.InputError, match="day numbers as dates"):
+        read("k,day\na,45461\n", types={"day": "date"})
+    with pytest.raises(sr.InputError, match="could be any of"):
+        read("AGE,Age\n1,2\n", types={"age": "number"})
+
+
+def test_a_workbook_keeps_every_digit_beside_words():
+    rows = [["k", "x"], ["a", 1 / 3], ["b", "?"], ["c", 1e-12]]
+    assert read(workbook(rows))["x"].to_list() == [1 / 3, None, 1e-12]
+    two = workbook(rows, [["y", "z"], [1, 2]])
+    with pytest.warns(UserWarning, match="sheet="):
+        assert read(two).columns == ["k", "x"]
+    assert read(two, sheet="Sheet1").rows() == [(1, 2)]
+
+
+def test_what_comes_late_in_a_long_file(monkeypatch):
+    monkeypatch.setattr(_limits, "LINE_BYTES", 4096)
+    text = (
+        "x;day;city\n1;31/01/2024;Rome\n" + "1;01/02/2024;Rome\n" * 3000 + "2,5;01/02/2024;Köln\n"
+    )
+    parts = batches(text.encode("cp1252"), {"x": "number", "day": "date", "city": "text"})
+    assert len(parts) > 5
+    assert sum(map(len, parts)) == 3002
+    assert parts[-1].row(-1) == read(text).row(-1) == (2.5, dt.date(2024, 2, 1), "Köln")
+    with pytest.raises(sr.InputError, match="'02/13/2024' in data row 3003"):
+        batches(text + "1;02/13/2024;Rome\n", {"day": "date"})
+
+
+def test_names_and_paths_are_never_patterns(tmp_path):
+    frame = pl.DataFrame({"^a.*$": [1], "*": [2.5], "ab": ["x"]})
+    for method in ("write_csv", "write_parquet", "write_ndjson", "write_ipc"):
+        path = tmp_path / f"[{method}] *"
+        path.write_bytes(written(method, frame))
+        assert sr.io.read_table(path).rows(named=True) == frame.rows(named=True)
+
+
+def test_limits_are_named():
+    with pytest.raises(sr.InputError, match="limit of 100,000"):
+        read(",".join(f"c{column}" for column in range(100_001)) + "\n")
+    with pytest.raises(sr.InputError, match="limit of 4,194,304 bytes"):
+        read("a" * 5_000_000)
+    with pytest.raises(sr.InputError, match="DepthLimit"):
+        read('{"a":' + "[" * 100_000 + "]" * 100_000 + "}")
+
+
+@pytest.mark.parametrize("method", ["write_csv", "write_ndjson", "write_excel", "write_parquet"])
+def test_damaged_files_give_a_table_or_our_error(method):
+    rng, data, refused = random.Random(0), written(method, LOANS.head(6)), 0
+    for _ in range(30):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                assert read(damaged(data, rng)).height <= 10
+        except sr.InputError:
+            refused += 1
+    assert refused > 5
