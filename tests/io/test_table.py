@@ -252,6 +252,14 @@ def test_names_and_paths_are_never_patterns(tmp_path):
         assert sr.io.read_table(path).rows(named=True) == frame.rows(named=True)
 
 
+def test_parquet_keeps_its_types():
+    frame = pl.DataFrame(
+        {"code": ["007", " 8"], "e": pl.Series(["a", "b"], dtype=pl.Enum(["a", "b"]))}
+    )
+    for each in (frame, frame.with_columns(wide=pl.lit(2**100, pl.Int128))):
+        assert_frame_equal(read(written("write_parquet", each)), each)
+
+
 def test_limits_are_named():
     with pytest.raises(sr.InputError, match="limit of 100,000"):
         read(",".join(f"c{column}" for column in range(100_001)) + "\n")
@@ -261,9 +269,9 @@ def test_limits_are_named():
         read('{"a":' + "[" * 100_000 + "]" * 100_000 + "}")
 
 
-@pytest.mark.parametrize("method", ["write_csv", "write_ndjson", "write_excel", "write_parquet"])
-def test_damaged_files_give_a_table_or_our_error(method):
-    rng, data, refused = random.Random(0), written(method, LOANS.head(6)), 0
+@pytest.mark.parametrize("form", ["csv", "ndjson", "excel", "parquet", "ipc"])
+def test_damaged_files_give_a_table_or_our_error(form):
+    rng, data, refused = random.Random(0), written(f"write_{form}", LOANS.head(6)), 0
     for _ in range(30):
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -33,7 +33,7 @@ def read_sheet(source: Source, options: Options) -> pl.DataFrame:
         typed = _load(book, sheet, skipped + layout.first_row, None)
         numbers = _load(book, sheet, skipped + layout.first_row, "float")
     except fastexcel.FastExcelError as error:
-        cause = str(error).splitlines()[0]
+        cause = str(error).partition("\n")[0]
         raise InputError(f"it cannot be read as a workbook: {cause}") from None
     return name_columns(pl.DataFrame(list(map(_settle, typed, text, numbers))), layout)
 

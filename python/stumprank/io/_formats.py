@@ -1,8 +1,9 @@
 """Each file format as a run of batches whose cells are not yet interpreted."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from stumprank.io._options import Options
 from stumprank.io._source import Source
 
 _BATCH_CELLS = 2_000_000
+_STRICT_JSON = "JSON Lines (an object a line, with no NaN, comment or trailing comma)"
 _SIGNATURES = {
     "parquet": rb"PAR1\x15",
     "ipc": rb"ARROW1\0|\xff{4}",
@@ -55,40 +57,80 @@ def read_cells(source: Source, options: Options) -> Cells:
         case "excel":
             return Cells(body_rows([read_sheet(source, options)], options))
         case "jsonl":
-            name = "JSON Lines (an object a line, with no NaN, comment or trailing comma)"
-            return Cells(_collect(lambda: _scan_json(source, options), name))
+            return Cells(_guarded(_json_batches(source, options), _STRICT_JSON))
         case "parquet":
-            path = source.plain()
-            return Cells(_collect(lambda: pl.scan_parquet(path, glob=False), "Parquet"), typed=True)
+            return Cells(_guarded(_parquet_batches(source), "Parquet"), typed=True)
         case _:
-            return Cells(_collect(lambda: _scan_arrow(source), "Arrow IPC"), typed=True)
+            return Cells(_guarded(_ipc_batches(source), "Arrow IPC"), typed=True)
 
 
-def _scan_json(source: Source, options: Options) -> pl.LazyFrame:
+def _batch_rows(columns: int) -> int:
+    require_width(columns)
+    return max(_BATCH_CELLS // max(columns, 10), 1000)
+
+
+def _json_batches(source: Source, options: Options) -> Iterator[pl.DataFrame]:
     text = source.recoded(source.encoding(options.encoding))
-    if text.start(64).lstrip().startswith(b"["):
-        return pl.read_json(text.path, infer_schema_length=None).lazy()
-    return pl.scan_ndjson(text.path, infer_schema_length=None)
+    if not (start := text.start(4096).lstrip()):
+        raise InputError("it is empty")
+    if start.startswith(b"["):
+        yield pl.read_json(text.path, infer_schema_length=None)
+    else:
+        yield from _from_polars(pl.scan_ndjson(text.path, infer_schema_length=None))
 
 
-def _scan_arrow(source: Source) -> pl.LazyFrame:
-    if source.start(6) == b"ARROW1":
-        return pl.scan_ipc(source.plain(), glob=False)
-    return pl.read_ipc_stream(source.plain()).lazy()
+def _from_polars(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    schema = frame.collect_schema()
+    yield pl.DataFrame(schema=schema)
+    yield from frame.collect_batches(chunk_size=_batch_rows(len(schema)))
 
 
-def _collect(scan: Callable[[], pl.LazyFrame], name: str) -> Iterator[pl.DataFrame]:
+# Arrow reads these two because it checks what it reads; a damaged file can make Polars abort.
+def _parquet_batches(source: Source) -> Iterator[pl.DataFrame]:
+    from pyarrow import ArrowNotImplementedError, parquet
+
+    path = source.plain()
     try:
-        # pandas saves its row numbers under this name.
-        frame = scan().drop("__index_level_0__", strict=False)
-        schema = frame.collect_schema()
-        require_width(len(schema))
-        empty = True
-        for batch in frame.collect_batches(chunk_size=_BATCH_CELLS // max(len(schema), 10)):
-            empty = False
-            yield batch
-        if empty:
-            yield pl.DataFrame(schema=schema)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        file = parquet.ParquetFile(path, page_checksum_verification=True)
+    except ArrowNotImplementedError:
+        # Such as Int128, a type that only Polars writes.
+        yield from _from_polars(pl.scan_parquet(path, glob=False))
+        return
+    with file:
+        schema = file.schema_arrow
+        yield from _from_arrow(schema, file.iter_batches(_batch_rows(len(schema))))
+
+
+def _ipc_batches(source: Source) -> Iterator[pl.DataFrame]:
+    import pyarrow as pa
+
+    with pa.OSFile(str(source.plain())) as file:
+        if source.start(6) == b"ARROW1":
+            reader = pa.ipc.open_file(file)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            batches = reader = pa.ipc.open_stream(file)
+        require_width(len(reader.schema))
+        yield from _from_arrow(reader.schema, batches)
+
+
+def _from_arrow(schema: Any, batches: Iterable[Any]) -> Iterator[pl.DataFrame]:
+    import pyarrow as pa
+
+    # pandas saves its row numbers under this name.
+    wanted = [at for at, name in enumerate(schema.names) if name != "__index_level_0__"]
+    yield pl.DataFrame(schema.empty_table().select(wanted))
+    for batch in batches:
+        batch.validate(full=True)
+        yield pl.DataFrame(pa.Table.from_batches([batch]).select(wanted))
+
+
+def _guarded(batches: Iterator[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
+    import pyarrow as pa
+
+    faults = (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException)
+    try:
+        yield from batches
+    except (*faults, OSError, UnicodeDecodeError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"it cannot be read as {name}: {cause}") from None

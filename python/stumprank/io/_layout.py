@@ -101,7 +101,7 @@ def name_columns(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def is_blank(column: pl.Series) -> pl.Series:
+def _is_blank(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         return (column.alias("").str.strip_chars() == "").fill_null(True)
     return column.is_null()
@@ -128,7 +128,7 @@ def body_rows(batches: Iterable[pl.DataFrame], options: Options) -> Iterator[pl.
 def _without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
     blank = pl.repeat(True, batch.height, eager=True)
     for column in batch:
-        blank &= is_blank(column)
+        blank &= _is_blank(column)
         if not blank.any():
             return batch
     return batch.filter(~blank) if batch.width else batch

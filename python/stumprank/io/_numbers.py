@@ -1,5 +1,6 @@
 """Numbers as people and spreadsheets write them."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 
@@ -62,6 +63,22 @@ class DecimalMarks:
     def __init__(self, given: str | None, usual: str | None, others: Callable[[], list[pl.Series]]):
         self._given, self._usual, self._others = given, usual, others
         self._settled: dict[str, str] = {}
+
+    def read_plain(self, cells: pl.Series) -> pl.Series | None:
+        """The usual case in a few steps: every cell a bare number. None for any other column."""
+        mark = self._given or self._settled.get(cells.name)
+        first = [cell for cell in cells.head(20).to_list() if cell and "." in cell]
+        if not first:
+            whole = cells.cast(pl.Int64, strict=False)
+            if whole.null_count() == cells.null_count():
+                return whole
+        if mark == "," or (mark is None and all(re.match(_AMBIGUOUS, cell) for cell in first)):
+            return None
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() > cells.null_count():
+            return None
+        self._settled[cells.name] = "."
+        return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
 
     def of(self, cells: pl.Series) -> str:
         mark = self._given or self._settled.get(cells.name) or evident_decimal(cells)

@@ -1,22 +1,27 @@
 """Reading a table whole, or batch by batch."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from stumprank._errors import InputError
 from stumprank.io._formats import read_cells
-from stumprank.io._layout import is_blank, is_unnamed
+from stumprank.io._layout import is_unnamed
 from stumprank.io._names import match_names
 from stumprank.io._options import Options
 from stumprank.io._source import Readable, opened
 from stumprank.io._typing import TYPES, Typist
+
+if TYPE_CHECKING:
+    from stumprank._model import Model
 
 
 def read_table(
     source: Readable,
     *,
     types: Mapping[str, str] | None = None,
+    model: Any = None,
     format: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
@@ -38,6 +43,8 @@ def read_table(
         types: `{column: type}`, where a type is `"number"`, `"boolean"`, `"date"`, `"datetime"`,
             `"duration"`, `"time"` or `"text"`. A header that differs from a name here only in
             case, spaces or underscores takes that name. Other columns are guessed.
+        model: A `Model`, `Scorecard` or fitted estimator, whose features are added to `types` as
+            they were in training.
         format: `"csv"` (with any separator), `"excel"`, `"jsonl"`, `"parquet"` or `"ipc"`.
         separator: The character between fields.
         encoding: The text's encoding. UTF-8, UTF-16 and Windows-1252 are recognised.
@@ -61,7 +68,24 @@ def read_table(
         null_values=[null_values] if isinstance(null_values, str) else list(map(str, null_values)),
         sheet=sheet,
     )
-    return read_whole(source, options, types or {})
+    trained = {} if model is None else types_of(model)
+    return read_whole(source, options, {**trained, **(types or {})})
+
+
+def model_in(holder: Any) -> "Model":
+    """The `Model` that this is, or that a card or fitted estimator holds."""
+    from stumprank._model import Model
+
+    for found in (holder, *(getattr(holder, name, None) for name in ("model_", "_model"))):
+        if isinstance(found, Model):
+            return found
+    raise InputError(f"model= takes a Model, a Scorecard or a fitted estimator, not {holder!r}")
+
+
+def types_of(holder: Any) -> dict[str, str]:
+    # Whether a moment has a time zone is for its text to say.
+    features = model_in(holder)._features
+    return {each.name: "datetime" if each.type == "instant" else each.type for each in features}
 
 
 def read_whole(
@@ -118,4 +142,4 @@ def _check_types(types: Mapping[str, str | None]) -> None:
 
 def _is_margin(column: pl.Series) -> bool:
     """Whether this is the nameless, empty column that a trailing separator leaves."""
-    return is_unnamed(column.name) and is_blank(column).all()
+    return column.dtype == pl.String and not column.count() and is_unnamed(column.name)

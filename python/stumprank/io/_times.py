@@ -54,6 +54,13 @@ class DateOrders:
 
     def parse(self, cells: pl.Series) -> pl.Series:
         """Dates if no cell has a time of day. Moments with an offset become UTC."""
+        distinct = cells.drop_nulls().unique(maintain_order=True)
+        if distinct.is_empty():
+            return pl.Series(dtype=pl.Date).clear(len(cells))
+        parsed = self._moments(distinct)
+        return cells.replace_strict(distinct, parsed, default=None, return_dtype=parsed.dtype)
+
+    def _moments(self, cells: pl.Series) -> pl.Series:
         stated = self.stated(cells)
         if stated.count():
             has_clock = (stated.dt.truncate("1d") != stated).any()
@@ -62,24 +69,24 @@ class DateOrders:
         days = self._days(parts["day"].alias(cells.name))
         if not parts["clock"].count():
             return days
-        moments = days.dt.combine(pl.lit(parse_times(parts["clock"].fill_null("0:00"))), "us")
+        clock = parse_times(parts["clock"].fill_null("0:00"))
+        moments = days.cast(pl.Datetime("us")) + clock.cast(pl.Duration("us"))
         if parts["zone"].count():
             moments = (moments - _offsets(parts["zone"])).dt.replace_time_zone("UTC")
         return moments
 
     def _days(self, written: pl.Series) -> pl.Series:
-        distinct = written.drop_nulls().unique(maintain_order=True)
-        dashed = distinct.str.replace_all(r"[-/., ]+", "-")
-        days = pl.repeat(None, len(distinct), dtype=pl.Date, eager=True)
+        dashed = written.str.replace_all(r"[-/., ]+", "-")
+        days = pl.Series(dtype=pl.Date).clear(len(written))
         for shape, orders in _ORDERS.items():
-            fits = dashed.str.contains(shape)
+            fits = dashed.str.contains(shape).fill_null(False)
             if fits.any():
                 order = self._settled.get((written.name, shape)) or self._choose(
-                    dashed.filter(fits), distinct.filter(fits), orders
+                    dashed.filter(fits), written.filter(fits), orders
                 )
                 self._settled[written.name, shape] = order
                 days = dashed.str.to_date(order, strict=False).zip_with(fits, days)
-        return written.replace_strict(distinct, days, default=None, return_dtype=pl.Date)
+        return days
 
     def _choose(self, dashed: pl.Series, written: pl.Series, orders: list[str]) -> str:
         if not written[0].count("-"):

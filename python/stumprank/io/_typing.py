@@ -64,6 +64,9 @@ class Typist:
     def _guess(self, column: pl.Series) -> pl.Series:
         if self._typed or column.dtype != pl.String:
             return self._without_null_values(column)
+        numbers = self._plain_numbers(column)
+        if numbers is not None and not column.str.contains(_CODE).any():
+            return numbers
         cells = self._tidy(column)
         values = _without_markers(cells)
         if not values.count():
@@ -77,7 +80,11 @@ class Typist:
                 raise self._unreadable(values, parsed, kind, guessed=True)
             if 2 * parsed.count() > values.count():
                 warn(f"{self._first_unreadable(values, parsed, kind)}, so the column is text")
-        return _warn_of_twins(cells.str.normalize("NFC"))
+        return _warn_of_twins(_composed(cells))
+
+    def _plain_numbers(self, column: pl.Series) -> pl.Series | None:
+        usable = column.count() and not self._null_values
+        return self._decimals.read_plain(column) if usable else None
 
     def _likely_kind(self, values: pl.Series) -> str:
         present = values.drop_nulls()
@@ -95,7 +102,9 @@ class Typist:
         if column.dtype != pl.String:
             return self._convert_typed(self._without_null_values(column), kind)
         if kind == "text":
-            return column if self._typed else self._tidy(column).str.normalize("NFC")
+            return column if self._typed else _composed(self._tidy(column))
+        if kind == "number" and (numbers := self._plain_numbers(column)) is not None:
+            return numbers
         values = _without_markers(self._tidy(column))
         parsed = self._parse(values, kind)
         if parsed.null_count() > values.null_count():
@@ -160,6 +169,11 @@ class Typist:
 def _without_markers(cells: pl.Series) -> pl.Series:
     marked = cells.str.contains(_MARKER)
     return cells.set(marked.fill_null(False), None) if marked.any() else cells
+
+
+def _composed(cells: pl.Series) -> pl.Series:
+    """One spelling for each accented letter: macOS writes the accent as a second character."""
+    return cells.str.normalize("NFC") if cells.str.contains(r"[^\x00-\x7f]").any() else cells
 
 
 def spelling_key(labels: pl.Series) -> pl.Series:

@@ -45,7 +45,7 @@ def rademacher_average(
         raise InputError("the average over pairs depends on the labels; pass y")
     search, training = _prepare(X, y, n_jobs)
     rng, count = _generator(random_state), _arguments.integer("draws", draws, 1)
-    n = training.rows
+    n: int = training.rows
     if not pairs:
         return sum(search(_signs(rng, n)) for _ in range(count)) / count / n
     grades = training.grades() if training.labels.dtype.is_numeric() else _zero_one(training)
