@@ -2,9 +2,12 @@
 
 mod cost;
 
+mod mirror;
+
 mod pairs;
 
 criterion::criterion_main! {
     cost::benches,
+    mirror::benches,
     pairs::benches,
 }

@@ -7,19 +7,25 @@ from stumprank._core import __version__ as __version__
 from stumprank._errors import InputError, ModelFileError, StumprankError
 
 if TYPE_CHECKING:
+    from stumprank._estimators._mirror import MirrorAveragingClassifier
+    from stumprank._estimators._svm import SVMRanker
     from stumprank._model import Model, load
 
 # Imported on first use: scikit-learn alone takes several times as long to import as Polars.
 _SUBMODULES = ("dask", "datasets", "io", "metrics", "plot", "theory")
 _HOMES = {
+    "MirrorAveragingClassifier": "_estimators._mirror",
     "Model": "_model",
+    "SVMRanker": "_estimators._svm",
     "load": "_model",
 }
 
 __all__ = [
     "InputError",
+    "MirrorAveragingClassifier",
     "Model",
     "ModelFileError",
+    "SVMRanker",
     "StumprankError",
     "load",
 ]

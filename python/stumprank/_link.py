@@ -14,12 +14,16 @@ class Link:
     slope: float = 1.0
     shift: float = 0.0
     flip_rate: float = 0.0
+    # For a blend of probabilities, slope · score + shift is itself the probability.
+    linear: bool = False
 
     def __post_init__(self) -> None:
         if not (self.slope >= 0 and 0 <= self.flip_rate < 0.5):
             raise ValueError("the link's slope or flip rate is out of range")
 
     def probabilities(self, scores: Floats) -> Floats:
+        if self.linear:
+            return np.clip(self.slope * scores + self.shift, 0, 1)
         with np.errstate(over="ignore"):
             smoothed = 1 / (1 + np.exp(-(self.slope * scores + self.shift)))
         if self.flip_rate:

@@ -2,5 +2,6 @@
 
 from stumprank._bodies.additive import Additive
 from stumprank._bodies.base import Body
+from stumprank._bodies.dense import Gaussian, Linear
 
-BODIES: dict[str, type[Body]] = {body.kind: body for body in (Additive,)}
+BODIES: dict[str, type[Body]] = {body.kind: body for body in (Additive, Gaussian, Linear)}

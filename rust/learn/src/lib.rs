@@ -7,9 +7,13 @@ pub mod column;
 
 pub mod complexity;
 
+pub mod dense;
+
 pub mod error;
 
 pub mod histogram;
+
+pub mod mirror;
 
 pub mod monitor;
 
@@ -18,6 +22,8 @@ pub mod random;
 pub mod scoring;
 
 pub mod stumps;
+
+pub mod svm;
 
 pub use error::{Error, Result};
 pub use monitor::Monitor;

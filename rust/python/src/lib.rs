@@ -2,6 +2,10 @@
 
 mod columns;
 
+mod dense;
+
+mod mirror;
+
 mod runtime;
 
 mod complexity;
@@ -23,6 +27,12 @@ mod _core {
 
     #[pymodule_export]
     use crate::letor::letor;
+
+    #[pymodule_export]
+    use crate::dense::dense;
+
+    #[pymodule_export]
+    use crate::mirror::mirror;
 
     #[pymodule_export]
     use crate::stats::stats;

@@ -1,0 +1,186 @@
+//! The one pass over the pool that each row costs.
+
+use std::f64::consts::LN_2;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8};
+use serde::{Deserialize, Serialize};
+
+pub(super) const LANES: usize = 8;
+type Lanes = [f64; LANES];
+
+/// Adding 1.5 · 2⁵² rounds to an integer and leaves it in the low bits.
+const ROUNDER: f64 = 6_755_399_441_055_744.0;
+
+/// No mass falls below 2 to this power, which keeps clear of the slow subnormal numbers.
+const LEAST_POWER: f64 = -600.0;
+
+/// The Taylor series of 2ˣ, good to 10⁻¹⁴ for |x| ≤ ½.
+const TAYLOR: [f64; 12] = {
+    let mut terms = [1.0; 12];
+    let mut k = 1;
+    while k < 12 {
+        terms[k] = terms[k - 1] * LN_2 / k as f64;
+        k += 1;
+    }
+    terms
+};
+
+/// Eight predictors. Index 0 of a pair is for the predictor, and index 1 for its negation.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[repr(align(64))]
+struct Group {
+    /// −ζ.
+    gains: Lanes,
+    /// The predictions for the last row.
+    predictions: Lanes,
+    /// The last row's weights θ, before they were normalised.
+    masses: [Lanes; 2],
+    /// The sum of the weights before those.
+    sums: [Lanes; 2],
+}
+
+/// The weights of a pool. What one row teaches is applied during the next row's pass.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Softmax {
+    groups: Vec<Group>,
+    len: usize,
+    /// Whether each predictor's negation is in the pool too. Its ζ is the opposite.
+    signed: bool,
+    /// One over the sum of the masses.
+    normalizer: f64,
+    /// The greatest gain.
+    peak: f64,
+}
+
+/// What is the same for every group in a pass, and what is summed over them.
+struct Pass<S: Simd> {
+    step: f64,
+    coolness: f64,
+    normalizer: f64,
+    /// The power of two that is taken off every mass.
+    shift: f64,
+    total: f64x8<S>,
+    score: f64x8<S>,
+    peak: f64x8<S>,
+}
+
+impl Softmax {
+    pub fn new(len: usize, signed: bool) -> Self {
+        let groups = vec![Group::default(); len.div_ceil(LANES)];
+        Self { groups, len, signed, normalizer: 0.0, peak: 0.0 }
+    }
+
+    /// The number of predictors, not counting negations.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn pool_size(&self) -> usize {
+        self.len << u8::from(self.signed)
+    }
+
+    /// Adds `step` times the last row's predictions to the gains, makes the weights proportional to
+    /// 2^(`coolness` · gain), and returns their mean of `predictions`, which is padded to whole groups.
+    pub fn advance(&mut self, step: f64, coolness: f64, predictions: &[f64]) -> f64 {
+        let predictions = &predictions.as_chunks().0[..self.groups.len()];
+        if self.signed {
+            dispatch!(Level::new(), simd => self.pass::<_, true>(simd, step, coolness, predictions))
+        } else {
+            dispatch!(Level::new(), simd => self.pass::<_, false>(simd, step, coolness, predictions))
+        }
+    }
+
+    /// The sum of all the weights so far: each predictor's, followed by its negation's if signed.
+    pub fn weight_sums(&self) -> Vec<f64> {
+        let sum = |index: usize, sign: usize| {
+            let (group, lane) = (&self.groups[index / LANES], index % LANES);
+            group.sums[sign][lane] + group.masses[sign][lane] * self.normalizer
+        };
+        let signs = 1 + usize::from(self.signed);
+        (0..self.pool_size()).map(|member| sum(member / signs, member % signs)).collect()
+    }
+
+    #[inline(always)]
+    fn pass<S: Simd, const SIGNED: bool>(
+        &mut self,
+        simd: S,
+        step: f64,
+        coolness: f64,
+        predictions: &[Lanes],
+    ) -> f64 {
+        let zero = f64x8::splat(simd, 0.0);
+        // The new peak is within |step| of the old, and the temperature is at least |step|/√ln M.
+        let shift = (self.peak * coolness + ROUNDER) - ROUNDER;
+        let (normalizer, peak) = (self.normalizer, zero + f64::NEG_INFINITY);
+        let mut pass = Pass { step, coolness, normalizer, shift, total: zero, score: zero, peak };
+        let (whole, rest) = self.groups.split_at_mut(self.len / LANES);
+        for (group, predictions) in whole.iter_mut().zip(predictions) {
+            pass.visit::<SIGNED>(group, predictions, LANES);
+        }
+        if let [last] = rest {
+            pass.visit::<SIGNED>(last, &predictions[whole.len()], self.len % LANES);
+        }
+        self.peak = pass.peak.reduce_max();
+        self.normalizer = 1.0 / pass.total.to_array().iter().sum::<f64>();
+        pass.score.to_array().iter().sum::<f64>() * self.normalizer
+    }
+}
+
+impl<S: Simd> Pass<S> {
+    /// Only the first `live` lanes hold predictors.
+    #[inline(always)]
+    fn visit<const SIGNED: bool>(&mut self, group: &mut Group, predictions: &Lanes, live: usize) {
+        let simd = self.total.simd;
+        let gains = f64x8::load_array(simd, group.gains)
+            + f64x8::load_array(simd, group.predictions) * self.step;
+        gains.store_array(&mut group.gains);
+        let predictions = f64x8::load_array_ref(simd, predictions);
+        predictions.store_array(&mut group.predictions);
+        let height = if SIGNED { gains.abs() } else { gains };
+        self.peak = self.peak.max(keep_first(live, height, f64::NEG_INFINITY));
+
+        // 2^±x = 2^±whole · (even ± odd): both signs share one polynomial.
+        let exponent = gains * self.coolness;
+        let whole = (exponent + ROUNDER) - ROUNDER;
+        let rest = exponent - whole;
+        let square = rest * rest;
+        let (mut even, mut odd) = (f64x8::splat(simd, TAYLOR[10]), f64x8::splat(simd, TAYLOR[11]));
+        for k in [8, 6, 4, 2, 0] {
+            (even, odd) = (even * square + TAYLOR[k], odd * square + TAYLOR[k + 1]);
+        }
+        let mut net = self.replace_mass(group, 0, even + odd * rest, whole, live);
+        if SIGNED {
+            net -= self.replace_mass(group, 1, even - odd * rest, -whole, live);
+        }
+        self.score += net * predictions;
+    }
+
+    #[inline(always)]
+    fn replace_mass(
+        &mut self,
+        group: &mut Group,
+        sign: usize,
+        mantissa: f64x8<S>,
+        power: f64x8<S>,
+        live: usize,
+    ) -> f64x8<S> {
+        let simd = power.simd;
+        let weights = f64x8::load_array(simd, group.masses[sign]) * self.normalizer;
+        (f64x8::load_array(simd, group.sums[sign]) + weights).store_array(&mut group.sums[sign]);
+        let biased = (power - self.shift).max(LEAST_POWER) + (ROUNDER + 1023.0);
+        let mass = keep_first(live, mantissa * f64x8::from_bits(biased.to_bits() << 52), 0.0);
+        mass.store_array(&mut group.masses[sign]);
+        self.total += mass;
+        mass
+    }
+}
+
+#[inline(always)]
+fn keep_first<S: Simd>(live: usize, values: f64x8<S>, fill: f64) -> f64x8<S> {
+    if live == LANES {
+        return values;
+    }
+    let lanes = f64x8::load_array(values.simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+    lanes.simd_lt(live as f64).select(values, f64x8::splat(values.simd, fill))
+}
