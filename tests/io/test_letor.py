@@ -57,6 +57,7 @@ def test_blocks_may_end_anywhere(monkeypatch):
 
 def test_query_ids_that_a_number_would_change_stay_text():
     assert read("1 qid:007 1:1\n0 qid:7 1:2")["qid"].to_list() == ["007", "7"]
+    assert read("1 qid:\x1c 1:1")["qid"].to_list() == ["\x1c"]
 
 
 def test_n_features_pads_and_index_zero_is_kept():

@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 
 import stumprank as sr
 from stumprank import _limits
+from stumprank.io._batches import Request, read_batches
 from stumprank.io._options import Options
-from stumprank.io._table import read_batches
 from tests.support.damage import damaged
 from tests.support.data import data_path, read_set
 
@@ -32,7 +32,12 @@ def read(data, **options):
 
 
 def batches(data, types, **options):
-    return [features for features, _ in read_batches(stream(data), Options(**options), types)]
+    return [
+        features
+        for features, _ in read_batches(
+            stream(data), Options(**options), Request(types, others=False)
+        )
+    ]
 
 
 def written(method, frame=LOANS, **options):

@@ -11,6 +11,7 @@ from stumprank._errors import InputError
 from stumprank.io._delimited import Delimited
 from stumprank.io._excel import read_sheet
 from stumprank.io._layout import body_rows, require_width
+from stumprank.io._letor import parse_letor, with_queries
 from stumprank.io._options import Options
 from stumprank.io._source import Source
 
@@ -21,6 +22,7 @@ _SIGNATURES = {
     "ipc": rb"ARROW1\0|\xff{4}",
     "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+    "letor": rb"(\xef\xbb\xbf)?(\s|#[^\r\n]*+)*+[-+\d.]+[ \t]+(qid:|\d+:\S+[ \t]+\d+:\S+\s)",
 }
 
 
@@ -31,11 +33,13 @@ class Cells:
     Attributes:
         batches: One frame or more, with the same columns.
         typed: Whether the format keeps types, so that text in it is meant as text.
+        sparse: Whether a feature `fN` that the file never mentions is zero.
         usual_decimal: The decimal mark that the format itself implies, if any.
     """
 
     batches: Iterator[pl.DataFrame]
     typed: bool = False
+    sparse: bool = False
     usual_decimal: str | None = "."
 
 
@@ -44,7 +48,7 @@ def format_of(source: Source) -> str:
     suffixes = source.path.suffixes[-2 if source.gzipped else -1 :]
     if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in suffixes}:
         return "jsonl"
-    start = source.start(64)
+    start = source.start(4096)
     return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), "csv")
 
 
@@ -58,6 +62,9 @@ def read_cells(source: Source, options: Options) -> Cells:
             return Cells(body_rows([read_sheet(source, options)], options))
         case "jsonl":
             return Cells(_guarded(_json_batches(source, options), _STRICT_JSON))
+        case "letor":
+            frame = with_queries(parse_letor(source, options.encoding, None), source.path, None)
+            return Cells(iter([frame]), typed=True, sparse=True)
         case "parquet":
             return Cells(_guarded(_parquet_batches(source), "Parquet"), typed=True)
         case _:

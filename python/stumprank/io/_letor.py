@@ -61,12 +61,12 @@ def parse_letor(file: Source, encoding: str | None, n_features: int | None) -> p
         raise InputError(f"it has a feature {highest}, but n_features={n_features}")
     whole = np.abs(grades).max() < 2**53 and not (grades % 1).any()
     columns = {"relevance": pl.Series(grades.astype(np.int64) if whole else grades)}
-    if queries.strip():
+    if len(queries) > len(grades):  # More than a line feed for each row.
         columns["qid"] = _numbers_if_exact(_lines(queries))
     zeros = pl.zeros(len(grades), eager=True)  # Every unused index shares this one buffer.
     for index in range(0 if 0 in given else 1, (n_features or highest) + 1):
         columns[f"f{index}"] = pl.Series(given[index]) if index in given else zeros
-    if documents.strip():
+    if len(documents) > len(grades):
         columns["docid"] = _lines(documents).replace("", None)
     return pl.DataFrame(columns)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from stumprank import _arguments
 from stumprank._errors import InputError
 
-FORMATS = ("csv", "parquet", "ipc", "jsonl", "excel")
+FORMATS = ("csv", "parquet", "ipc", "jsonl", "excel", "letor")
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Source:
         if not self.gzipped:
             return self.path
         with self.open() as stream:
-            return _copy(stream, self.cleanup)
+            return local_copy(stream, self.cleanup)
 
     def recoded(self, encoding: str) -> "Source":
         """The same text in UTF-8, with line feeds."""
@@ -91,7 +91,7 @@ def scratch_file(cleanup: ExitStack) -> Path:
     return Path(cleanup.enter_context(folder)) / "data"
 
 
-def _copy(stream: IO[bytes], cleanup: ExitStack) -> Path:
+def local_copy(stream: IO[bytes], cleanup: ExitStack) -> Path:
     path = scratch_file(cleanup)
     with path.open("wb") as copy:
         shutil.copyfileobj(stream, copy, _BLOCK)
@@ -109,9 +109,9 @@ def opened(source: Readable) -> Iterator[Source]:
         if isinstance(source, str | os.PathLike):
             path = Path(source).expanduser()
             if not path.is_file():
-                path = _copy(cleanup.enter_context(path.open("rb")), cleanup)
+                path = local_copy(cleanup.enter_context(path.open("rb")), cleanup)
         elif hasattr(source, "read") and not isinstance(source, io.TextIOBase):
-            path = _copy(source, cleanup)
+            path = local_copy(source, cleanup)
         else:
             raise InputError(f"give a path or a binary stream, not a {type(source).__name__}")
         with path.open("rb") as stream:

@@ -1,20 +1,13 @@
-"""Reading a table whole, or batch by batch."""
+"""Reading a table whole."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
-from stumprank._errors import InputError
-from stumprank.io._formats import read_cells
-from stumprank.io._layout import is_unnamed
-from stumprank.io._names import match_names
+from stumprank.io._batches import Request, read_batches
 from stumprank.io._options import Options
-from stumprank.io._source import Readable, opened
-from stumprank.io._typing import TYPES, Typist
-
-if TYPE_CHECKING:
-    from stumprank._model import Model
+from stumprank.io._source import Readable
 
 
 def read_table(
@@ -45,7 +38,8 @@ def read_table(
             case, spaces or underscores takes that name. Other columns are guessed.
         model: A `Model`, `Scorecard` or fitted estimator, whose features are added to `types` as
             they were in training.
-        format: `"csv"` (with any separator), `"excel"`, `"jsonl"`, `"parquet"` or `"ipc"`.
+        format: `"csv"` (with any separator), `"excel"`, `"jsonl"`, `"parquet"`, `"ipc"` or
+            `"letor"`.
         separator: The character between fields.
         encoding: The text's encoding. UTF-8, UTF-16 and Windows-1252 are recognised.
         header: Whether the first row names the columns. Without one they are `column_1` and so on.
@@ -68,78 +62,8 @@ def read_table(
         null_values=[null_values] if isinstance(null_values, str) else list(map(str, null_values)),
         sheet=sheet,
     )
-    trained = {} if model is None else types_of(model)
-    return read_whole(source, options, {**trained, **(types or {})})
-
-
-def model_in(holder: Any) -> "Model":
-    """The `Model` that this is, or that a card or fitted estimator holds."""
-    from stumprank._model import Model
-
-    for found in (holder, *(getattr(holder, name, None) for name in ("model_", "_model"))):
-        if isinstance(found, Model):
-            return found
-    raise InputError(f"model= takes a Model, a Scorecard or a fitted estimator, not {holder!r}")
-
-
-def types_of(holder: Any) -> dict[str, str]:
-    # Whether a moment has a time zone is for its text to say.
-    features = model_in(holder)._features
-    return {each.name: "datetime" if each.type == "instant" else each.type for each in features}
-
-
-def read_whole(
-    source: Readable,
-    options: Options,
-    types: Mapping[str, str | None],
-    *,
-    drop: Collection[str] = (),
-    others: bool = True,
-) -> pl.DataFrame:
-    """The columns of `types` (None asks for a guess), and the `others` that are not dropped."""
-    _check_types(types)
-    with opened(source) as file:
-        cells = read_cells(file, options)
-        first = next(cells.batches)
-        found = match_names([*types, *drop], first.columns)
-        wanted = {column: name for name, column in found.items()}
-        table = pl.concat([first, *cells.batches])
-        typist = Typist(cells, options)
-        typist.start(table)
-        columns = {}
-        for column in table:
-            name = wanted.get(column.name, column.name)
-            if name in types or (others and name not in drop and not _is_margin(column)):
-                columns[name] = typist.typed(column, types.get(name))
-        return pl.DataFrame(columns, height=table.height)
-
-
-def read_batches(
-    source: Readable, options: Options, types: Mapping[str, str], keep: Sequence[str] = ()
-) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """One batch or more: the columns of `types`, and those of `keep` as they are stored."""
-    _check_types(types)
-    with opened(source) as file:
-        cells = read_cells(file, options)
-        typist = Typist(cells, options)
-        for batch in cells.batches:
-            typist.start(batch)
-            features = {
-                name: typist.typed(batch[column], types[name])
-                for name, column in match_names(types, batch.columns).items()
-            }
-            kept = {
-                name: batch[column] for name, column in match_names(keep, batch.columns).items()
-            }
-            yield pl.DataFrame(features, height=batch.height), pl.DataFrame(kept)
-
-
-def _check_types(types: Mapping[str, str | None]) -> None:
-    for name, kind in types.items():
-        if kind is not None and not (isinstance(kind, str) and kind in TYPES):
-            raise InputError(f"the type of {name!r} must be one of {TYPES}, not {kind!r}")
-
-
-def _is_margin(column: pl.Series) -> bool:
-    """Whether this is the nameless, empty column that a trailing separator leaves."""
-    return column.dtype == pl.String and not column.count() and is_unnamed(column.name)
+    request = Request(dict(types or {}))
+    if model is not None:
+        request = request.with_model(model)
+    ((frame, _),) = read_batches(source, options, request, whole=True)
+    return frame

@@ -1,13 +1,25 @@
 """From cells to typed columns: by a stated type, or by what the whole column holds."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from stumprank._errors import InputError, warn
 from stumprank.io import _numbers, _times
+from stumprank.io._categories import Vocabulary, warn_of_twins
 from stumprank.io._formats import Cells
 from stumprank.io._options import Options
 
 TYPES = ("number", "boolean", "date", "datetime", "duration", "time", "text")
+
+_KINDS: dict[type, str] = {
+    pl.String: "text",
+    pl.Boolean: "boolean",
+    pl.Date: "date",
+    pl.Datetime: "datetime",
+    pl.Duration: "duration",
+    pl.Time: "time",
+}
 
 # Missing in any column but text, where NA may be Namibia and None a kind of collateral.
 _MARKERS = ["na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "."]
@@ -25,6 +37,7 @@ _SHAPES = {
 }
 # Leading zeros, and more digits than a number keeps, mark a code.
 _CODE = r"^(?:0\d+|\d{20,})$"
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 _SAMPLE = 200
 # With more distinct values than this, a column of mostly numbers is no set of categories.
 _FEW = 20
@@ -33,7 +46,8 @@ _FEW = 20
 class Typist:
     """Types the batches of one file, in their order."""
 
-    def __init__(self, cells: Cells, options: Options) -> None:
+    def __init__(self, cells: Cells, options: Options, known: Mapping[str, Vocabulary]) -> None:
+        self._known = known
         self._typed = cells.typed
         self._null_values = list(options.null_values)
         self._decimals = _numbers.DecimalMarks(options.decimal, cells.usual_decimal, self._texts)
@@ -55,11 +69,19 @@ class Typist:
         absent = cells.is_in(["", *self._null_values])
         return cells.set(absent.fill_null(False), None) if absent.any() else cells
 
-    def typed(self, column: pl.Series, kind: str | None) -> pl.Series:
+    def typed(self, column: pl.Series, name: str, kind: str | None) -> pl.Series:
         """A column of the current batch as the type `kind`, or with None, as its values suggest."""
         # Polars takes a name like ^a$ for a pattern. In quotes it is safe, and ready for messages.
         quoted = column.alias(repr(column.name))
-        return self._convert(quoted, kind) if kind else self._guess(quoted)
+        if kind is None:
+            return self._guess(quoted)
+        typed = self._convert(quoted, kind)
+        if kind == "text" and name in self._known and typed.dtype in _TEXT:
+            if not self._typed:
+                written = quoted if quoted.dtype == pl.String else typed
+                typed = self._known[name].respell(typed, written, _MARKER)
+            self._known[name].warn_of_unseen(typed)
+        return typed
 
     def _guess(self, column: pl.Series) -> pl.Series:
         if self._typed or column.dtype != pl.String:
@@ -80,7 +102,8 @@ class Typist:
                 raise self._unreadable(values, parsed, kind, guessed=True)
             if 2 * parsed.count() > values.count():
                 warn(f"{self._first_unreadable(values, parsed, kind)}, so the column is text")
-        return _warn_of_twins(_composed(cells))
+        warn_of_twins(cells := _composed(cells))
+        return cells
 
     def _plain_numbers(self, column: pl.Series) -> pl.Series | None:
         usable = column.count() and not self._null_values
@@ -102,7 +125,9 @@ class Typist:
         if column.dtype != pl.String:
             return self._convert_typed(self._without_null_values(column), kind)
         if kind == "text":
-            return column if self._typed else _composed(self._tidy(column))
+            return (
+                self._without_null_values(column) if self._typed else _composed(self._tidy(column))
+            )
         if kind == "number" and (numbers := self._plain_numbers(column)) is not None:
             return numbers
         values = _without_markers(self._tidy(column))
@@ -176,18 +201,6 @@ def _composed(cells: pl.Series) -> pl.Series:
     return cells.str.normalize("NFC") if cells.str.contains(r"[^\x00-\x7f]").any() else cells
 
 
-def spelling_key(labels: pl.Series) -> pl.Series:
-    """What is left of a category without its case, width, padding, final stop and leading zeros."""
-    folded = labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
-    return folded.str.replace(r"\.0*$", "").str.strip_chars_start("0")
-
-
-def _warn_of_twins(cells: pl.Series) -> pl.Series:
-    labels = cells.drop_nulls().unique(maintain_order=True)
-    # Case-sensitive ids are bound to collide, and are not categories.
-    if 2 * len(labels) <= len(cells):
-        keys = spelling_key(labels)
-        if len(repeated := keys.filter(keys.is_duplicated())):
-            first, second = labels.filter(keys == repeated[0]).head(2)
-            warn(f"column {cells.name} has both {first!r} and {second!r}: two categories")
-    return cells
+def kind_of(dtype: pl.DataType) -> str | None:
+    """The entry of `TYPES` that a column of this type has, if any."""
+    return "number" if dtype.is_numeric() else _KINDS.get(type(dtype))

@@ -1,0 +1,3 @@
+from stumprank._cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""`stumprank demo`."""
+
+import time
+
+import click
+
+import stumprank as sr
+from stumprank._cli import outputs
+from stumprank._cli.messages import describe, say
+
+_TOP = 0.1
+_SPECIAL_CODES = [-7, -9]
+
+
+@click.command()
+@click.option(
+    "--rows", type=click.IntRange(2000), default=200_000, show_default=True, help="To fit."
+)
+@click.option(
+    "--out",
+    default="stumprank-demo.html",
+    metavar="FILE",
+    show_default=True,
+    help="The report to write.",
+)
+@outputs.json_option
+def demo(rows: int, out: str, as_json: bool) -> None:
+    """Fit a synthetic loan book, judge the model on new loans, and write a report.
+
+    \b
+    Example:
+      stumprank demo --rows 1000000
+    """
+    if out == "-":
+        raise click.UsageError("standard output is for the figures; give --out a file")
+    outputs.check_destination(out, [])
+    train, test = sr.datasets.make_loans(rows), sr.datasets.make_loans(rows // 4, seed=1)
+    estimator = sr.AdditiveClassifier(special=_SPECIAL_CODES)
+    start = time.perf_counter()
+    model = estimator.fit(train, "label").model_
+    seconds = time.perf_counter() - start
+    scores = model.predict_score(test)
+    auc, local = (sr.metrics.auc_interval(test["label"], scores, top=top) for top in (1.0, _TOP))
+    leading = model.importances().head(5)
+    if not as_json:
+        click.echo(f"Fitted {rows:,} loans with {train.width - 1} features in {seconds:.2f} s.\n")
+        click.echo(f"On {test.height:,} new loans, with 95% intervals:")
+        for name, found in {"AUC": auc, f"local AUC of the top {_TOP:.0%}": local}.items():
+            click.echo(f"  {name:<25} {found.value:.4f}  ({found.low:.4f} to {found.high:.4f})")
+        click.echo("\nThe leading features:")
+        outputs.print_table(leading)
+    try:
+        sr.report(model, test, "label", out, reference=train, by="application_date")
+        written: str | None = out
+    except ImportError as error:
+        say("warning", f"no report was written: {describe(error)}")
+        written = None
+    if as_json:
+        figures = {"auc": auc._asdict(), "local_auc": {"top": _TOP, **local._asdict()}}
+        fitted = {"rows": rows, "seconds": seconds, "features": outputs.records(leading)}
+        outputs.print_json({**fitted, **figures, "report": written})
+    elif written:
+        click.echo(f"\nThe report is in {written}.")

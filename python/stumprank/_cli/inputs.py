@@ -1,0 +1,139 @@
+"""Data files and model files, as the commands name them."""
+
+import glob
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, fields, replace
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+import polars as pl
+
+import stumprank as sr
+from stumprank._cli.messages import counting
+from stumprank._errors import InputError, ModelFileError
+from stumprank._model import Model
+from stumprank._vectors import Label
+from stumprank.io._batches import Request, read_batches
+from stumprank.io._options import FORMATS, Options
+from stumprank.io._source import local_copy
+from stumprank.io._typing import TYPES
+
+Command = Callable[..., None]
+
+_READING = (
+    click.option("--type", "types", multiple=True, metavar="COL=TYPE", help=f"{', '.join(TYPES)}."),
+    click.option("--format", type=click.Choice(FORMATS), help="The data's format."),
+    click.option("--separator", metavar="CHAR", help="Between fields; 'tab' for a tab."),
+    click.option("--encoding", help="Of the text, such as cp1251."),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option(
+        "--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the header."
+    ),
+    click.option(
+        "--skip-footer", type=click.IntRange(0), metavar="N", help="Rows to drop at the end."
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--date-format", metavar="PATTERN", help="Such as %d/%m/%Y."),
+    click.option("--null-value", "null_values", multiple=True, help="A spelling of missing."),
+    click.option("--sheet", metavar="NAME", help="The worksheet."),
+)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The reading options, which apply to every data file of a command."""
+
+    options: Options
+    types: dict[str, str]
+
+    def batches(
+        self, paths: Sequence[str], request: Request, *, whole: bool = False
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """The files in turn. Later ones take the first one's columns and types."""
+        request = replace(request, types={**request.types, **self.types})
+        with counting("reading") as count:
+            for path in paths:
+                source = sys.stdin.buffer if path == "-" else path
+                for typed, kept in read_batches(source, self.options, request, whole=whole):
+                    yield typed, kept
+                    count(typed.height)
+                request = request.following(typed)
+
+    def frame(self, paths: Sequence[str], request: Request) -> pl.DataFrame:
+        parts = [typed for typed, _ in self.batches(paths, request, whole=True)]
+        return pl.concat(aligned(parts), how="vertical_relaxed")
+
+
+def aligned(parts: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    return [pl.DataFrame([part[name] for name in parts[0].columns]) for part in parts]
+
+
+def reads_data(command: Command) -> Command:
+    """Give a command the reading options, as one argument `reader`."""
+
+    @wraps(command)
+    def with_reader(types: Sequence[str], **arguments: Any) -> None:
+        given = {field.name: arguments.pop(field.name) for field in fields(Options)}
+        if given["separator"] in ("tab", r"\t"):
+            given["separator"] = "\t"
+        command(reader=Reader(Options(**given), assignments("--type", types)), **arguments)
+
+    for option in reversed(_READING):
+        with_reader = option(with_reader)  # type: ignore[assignment]
+    return with_reader
+
+
+def assignments(flag: str, given: Sequence[str]) -> dict[str, str]:
+    """`NAME=VALUE` pairs. A column's name may itself hold an equals sign."""
+    for item in given:
+        if "=" not in item:
+            raise click.UsageError(f"{flag} takes NAME=VALUE, not {item!r}")
+    return {name: value for name, _, value in (item.rpartition("=") for item in given)}
+
+
+def expand(patterns: Sequence[str]) -> list[str]:
+    """The files that these names or globs stand for. A name that exists is never a glob."""
+    paths = []
+    for pattern in patterns:
+        if pattern == "-" or Path(pattern).exists() or glob.escape(pattern) == pattern:
+            paths.append(pattern)
+        elif found := sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207
+            paths.extend(found)
+        else:
+            raise InputError(f"no file matches {pattern}")
+    return paths
+
+
+def load_model(path: str, data: Sequence[str] = ()) -> Any:
+    """A `Model` or a `Scorecard`, whichever the file holds."""
+    if path == "-" and "-" in data:
+        raise click.UsageError("the model and the data cannot both come from standard input")
+    with ExitStack() as cleanup:
+        local = local_copy(sys.stdin.buffer, cleanup) if path == "-" else path
+        try:
+            return sr.load(local)
+        except ModelFileError as error:
+            if not str(error).endswith("Scorecard.load"):
+                raise
+        return sr.Scorecard.load(local)
+
+
+def is_card(model: Any) -> bool:
+    return not isinstance(model, Model)
+
+
+def match_label(text: str, classes: Sequence[Label]) -> Label:
+    """The class that the user wrote as `text`."""
+    for label in classes:
+        if isinstance(label, str):
+            found = text == label
+        else:
+            number = {"true": "1", "false": "0"}.get(text.lower(), text)
+            found = pl.Series([number]).cast(pl.Float64, strict=False)[0] == label
+        if found:
+            return label
+    raise InputError(f"--positive {text!r} is not one of the labels, {list(classes)}")

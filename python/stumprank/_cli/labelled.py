@@ -1,0 +1,30 @@
+"""Reading the labelled rows on which a model is judged."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from stumprank._cli.inputs import Reader
+from stumprank._errors import InputError
+from stumprank.io._batches import Request, model_in
+
+
+def read_labelled(
+    reader: Reader, paths: Sequence[str], models: Sequence[Any], label: str, more: Request
+) -> pl.DataFrame:
+    """The models' features, the columns of `more`, and the label as it was in training."""
+    classes = model_in(models[0])._about.labels
+    kind = {str: "text", bool: "boolean"}.get(type(classes[0]), "number") if classes else "number"
+    request = Request({**more.types, label: kind}, others=False)
+    for model in models:
+        request = request.with_model(model)
+    frame = reader.frame(paths, request)
+    if classes:
+        found = frame[label].alias("").drop_nulls().unique(maintain_order=True).head(3)
+        if strangers := [value for value in found if value not in classes]:
+            raise InputError(
+                f"column {label!r} holds {strangers[0]!r}, but the model's labels are "
+                f"{classes[0]!r} and {classes[1]!r}"
+            )
+    return frame
