@@ -265,6 +265,12 @@ def test_parquet_keeps_its_types():
         assert_frame_equal(read(written("write_parquet", each)), each)
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_wide_table(separator):
+    frame = pl.DataFrame({f"x{column}": [column + 0.5, 2.0] for column in range(1100)})
+    assert read(frame.write_csv(separator=separator, decimal_comma=separator == ";")).equals(frame)
+
+
 def test_limits_are_named():
     with pytest.raises(sr.InputError, match="limit of 100,000"):
         read(",".join(f"c{column}" for column in range(100_001)) + "\n")

@@ -83,7 +83,7 @@ def reads_data(command: Command) -> Command:
         command(reader=Reader(Options(**given), assignments("--type", types)), **arguments)
 
     for option in reversed(_READING):
-        with_reader = option(with_reader)  # type: ignore[assignment]
+        with_reader = option(with_reader)
     return with_reader
 
 

@@ -15,6 +15,7 @@ from stumprank.io._options import Options
 from stumprank.io._source import Source, scratch_file
 
 _SAMPLE_CHARACTERS = 2**20
+_MANY_FIELDS = 1000
 
 
 class Delimited:
@@ -139,9 +140,9 @@ def _sniff_separator(lines: list[str], source: Source) -> str:
         return ","
     if stated := re.fullmatch(r"sep=([,;|\t])\n", filled[0]):
         return stated[1]
-    widest = max(line.count(mark) for line in filled[:5] for mark in ",;|\t")
-    if widest >= 2 * _limits.COLUMNS:
-        raise InputError(f"it has more columns than the limit of {_limits.COLUMNS:,}; keep fewer")
+    # The sniffer's memory grows with the columns, and the start of so wide a header is enough.
+    if wide := [line for line in filled[:5] if sum(map(line.count, ",;|\t")) > _MANY_FIELDS]:
+        filled = [wide[0][: 2 * _MANY_FIELDS].replace('"', "") + "\n"]
     sample = scratch_file(source.cleanup)
     sample.write_text("".join(filled), encoding="utf-8", newline="")
     query = (

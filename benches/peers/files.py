@@ -1,0 +1,106 @@
+"""Reading files, and how the commands scale and refuse."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+import stumprank as sr
+from benches.harness import Row, comparison, duration, speedup, timed
+from tests.support.workloads import credit_like
+
+_MEMORY_CAP = 4 << 30
+
+
+def _table(rows: int, columns: int) -> pl.DataFrame:
+    x, y = credit_like(rows, columns)
+    return pl.DataFrame(x, schema=[f"x{j}" for j in range(columns)]).with_columns(label=y)
+
+
+@comparison
+def read_letor() -> Iterator[Row]:
+    from sklearn.datasets import load_svmlight_file
+
+    words = [pl.format(f"{j + 1}:{{}}", pl.col(f"x{j}").round(4)) for j in range(20)]
+    query = pl.format("qid:{}", pl.int_range(pl.len()) // 10_000)
+    lines = _table(1_000_000, 20).select(pl.concat_str("label", query, *words, separator=" "))
+    with tempfile.TemporaryDirectory() as folder:
+        lines.write_csv(path := Path(folder, "train.txt"), include_header=False)
+        ours, _ = timed(lambda: sr.io.read_letor(path), repeats=2)
+        # Asked for the query ids too, it takes time quadratic in the lines.
+        theirs, _ = timed(lambda: load_svmlight_file(path))
+    yield speedup("a million lines of 20 features", ours, "scikit-learn", theirs, None)
+
+
+def _command(line: str, folder: str, *, capped: bool = False) -> tuple[float, int, str]:
+    """The wall time, the peak resident bytes and the standard error of one command."""
+
+    def cap() -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_CAP, _MEMORY_CAP))
+
+    # A child's recorded peak starts at its parent's size, so it reads its own as it ends.
+    program = (
+        "import sys; from stumprank._cli import run; from benches.harness import resident_bytes\n"
+        "run(sys.argv[1:]); print(resident_bytes('VmHWM'))"
+    )
+    paths = os.pathsep.join([str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")])
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", program, *line.split()],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+        check=True,
+        preexec_fn=cap if capped else None,
+    )
+    return time.perf_counter() - start, int(done.stdout.split()[-1]), done.stderr
+
+
+@comparison
+def command_scaling() -> Iterator[Row]:
+    lines = {
+        "fit": "fit data.csv --label label --radius 5 --out model.json",
+        "score": "score model.json data.csv --out scores.csv",
+    }
+    shapes = {"base": (100_000, 20), "rows": (1_000_000, 20), "columns": (100_000, 200)}
+    measured = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for shape, size in shapes.items():
+            _table(*size).write_csv(Path(folder, "data.csv"), float_precision=4)
+            for name, line in lines.items():
+                seconds, peak, errors = _command(line, folder)
+                assert not errors, errors
+                measured[name, shape] = seconds, peak
+    for name in lines:
+        for shape in ("rows", "columns"):
+            (before, small), (after, large) = measured[name, "base"], measured[name, shape]
+            grown = f"{name} on CSV, ten times the {shape}"
+            times = duration(after), duration(before)
+            yield Row(f"{grown}: time", *times, after / before, at_most=13)
+            sizes = f"{large >> 20} MiB", f"{small >> 20} MiB"
+            yield Row(f"{grown}: memory", *sizes, large / small, at_most=13)
+
+
+@comparison
+def refusals() -> Iterator[Row]:
+    fit = "fit input --label relevance --out model.json"
+    cases = {
+        "a feature index of 2,000,000,000": (fit, "1 qid:1 2000000000:1\n"),
+        "a sparse LETOR file": (fit, "".join(f"0 qid:1 {j}:1\n" for j in range(1, 100_000))),
+        "100,001 columns": (fit, ",".join(f"c{j}" for j in range(100_001)) + "\n"),
+        "a line of 50 MB": (fit, "x" * 50_000_000),
+        "a model nested 10,000 deep": ("score input data.csv", "[" * 10_000 + "]" * 10_000),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (line, text) in cases.items():
+            Path(folder, "input").write_text(text)
+            seconds, _, errors = _command(line, folder, capped=True)
+            assert "limit" in errors, errors
+            yield Row(f"{name}, memory capped at 4 GiB", duration(seconds), "", seconds, at_most=2)
