@@ -3,7 +3,7 @@
 use std::f64::consts::LN_2;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f64x8};
+use fearless_simd::{Level, dispatch, f64x8, u64x8};
 use serde::{Deserialize, Serialize};
 
 pub(super) const LANES: usize = 8;
@@ -169,7 +169,8 @@ impl<S: Simd> Pass<S> {
         let weights = f64x8::load_array(simd, group.masses[sign]) * self.normalizer;
         (f64x8::load_array(simd, group.sums[sign]) + weights).store_array(&mut group.sums[sign]);
         let biased = (power - self.shift).max(LEAST_POWER) + (ROUNDER + 1023.0);
-        let mass = keep_first(live, mantissa * f64x8::from_bits(biased.to_bits() << 52), 0.0);
+        let scale: f64x8<S> = (biased.bitcast::<u64x8<S>>() << 52_u32).bitcast();
+        let mass = keep_first(live, mantissa * scale, 0.0);
         mass.store_array(&mut group.masses[sign]);
         self.total += mass;
         mass

@@ -9,8 +9,9 @@ use multiversion::multiversion;
 
 use super::lanes::{LANES, Lanes, add_into, extent, load, totals};
 use super::list::Ordered;
+use super::tile::{LogitOfOdds, TILE, Tile, apply};
 use super::{PairSums, segments};
-use crate::cost::{Cost, Phi};
+use crate::cost::Cost;
 use crate::math::{exp, ln_1p_unit};
 use crate::with_phi;
 
@@ -19,9 +20,6 @@ pub(super) const MAX_DIRECT_ROWS: usize = 256;
 
 /// e to this power is still a number.
 const MAX_EXPONENT: f64 = 700.0;
-
-/// The number of lower rows whose pairs with eight upper rows are costed in one go.
-const TILE: usize = 64;
 
 /// The weights of pairs.
 pub(super) trait Weighting {
@@ -55,26 +53,12 @@ struct Partial {
     curvature: Lanes,
 }
 
-#[repr(align(64))]
-struct Tile {
-    /// The cost's arguments on the way in, and its values on the way out.
-    values: [Lanes; TILE],
-    slopes: [Lanes; TILE],
-    curvatures: [Lanes; TILE],
-}
-
-impl Default for Tile {
-    fn default() -> Self {
-        let zeros = [[0.0; LANES]; TILE];
-        Self { values: zeros, slopes: zeros, curvatures: zeros }
-    }
-}
-
 /// Space that one thread reuses from list to list.
 #[derive(Default)]
 pub(super) struct Direct {
     /// For each row, the number of rows with a smaller label.
     pub ranks: Vec<f64>,
+    /// For each row, eˢ up to a common factor.
     growths: Vec<f64>,
     partials: Vec<Partial>,
     tile: Box<Tile>,
@@ -88,16 +72,11 @@ impl Direct {
             self.ranks.resize(grade.end, grade.start as f64);
         }
         out.fill([0.0; 2]);
-        if cost == Cost::Logit && rows.weights.iter().all(|&weight| weight == 1.0) {
-            let (low, high) = extent(rows.scores);
-            // This many factors 1 + e^(sⱼ − sᵢ) cannot overflow.
-            let run = (MAX_EXPONENT / (high - low + 1.0)) as usize;
-            if run > 0 {
-                self.growths.resize(out.len(), 0.0);
-                exponentiate(rows.scores, low, &mut self.growths);
-                let risk = dispatch!(Level::new(), simd => self.plain_logit(simd, rows, run, out));
-                return (risk, 0.0);
-            }
+        if cost == Cost::Logit
+            && rows.weights.iter().fold(true, |ones, &weight| ones & (weight == 1.0))
+            && let Some(run) = self.exponentiate(rows.scores)
+        {
+            return (dispatch!(Level::new(), simd => self.plain_logit(simd, rows, run, out)), 0.0);
         }
         let sides = [rows.bounds[1]..out.len(), 0..rows.bounds[rows.bounds.len() - 2]];
         let sums = self.add_pairs(cost, rows.weights, rows.scores, sides, out);
@@ -128,23 +107,19 @@ impl Direct {
         out: &mut [[f64; 2]],
     ) -> PairSums {
         self.reset_partials(lowers.len());
+        let by_odds = cost == Cost::Logit && self.exponentiate(scores).is_some();
         let zero = f64x8::splat(simd, 0.0);
         let [mut risk, mut slack, mut weight] = [zero; 3];
         let mut end = lowers.start;
         for start in uppers.clone().step_by(LANES) {
             let rows = start..uppers.end.min(start + LANES);
             let ranks = load(simd, &self.ranks[rows.clone()], 0.0);
-            let upper_scores = load(simd, &scores[rows.clone()], scores[start]);
             let upper = weighting.upper(simd, rows.clone());
             end += self.ranks[end..lowers.end].partition_point(|&r| r < self.ranks[rows.end - 1]);
             let mut own = [zero; 2];
             for first in (lowers.start..end).step_by(TILE) {
                 let count = TILE.min(end - first);
-                for (argument, &score) in self.tile.values[..count].iter_mut().zip(&scores[first..])
-                {
-                    (score - upper_scores).store_array(argument);
-                }
-                with_phi!(cost, phi => apply(phi, &mut self.tile, count));
+                self.fill_tile(simd, cost, scores, by_odds, rows.clone(), first..first + count);
                 for (k, partial) in
                     self.partials[first - lowers.start..][..count].iter_mut().enumerate()
                 {
@@ -197,15 +172,55 @@ impl Direct {
                     mantissas *= odds + 1.0;
                     partial.add(simd, &mut own, [odds * right, odds * right * right]);
                 }
-                let excess = (mantissas.to_bits() >> 52) - 1023;
+                let bits: u64x8<S> = mantissas.bitcast();
+                let excess = (bits >> 52_u32) - 1023;
                 powers += excess;
-                mantissas = f64x8::from_bits(mantissas.to_bits() - (excess << 52));
+                mantissas = (bits - (excess << 52_u32)).bitcast();
             }
             add_uppers(own, LOG2_E, &mut out[uppers]);
         }
         add_lowers(simd, &self.partials, LOG2_E, out);
         let logs = mantissas.to_array().map(|mantissa| ln_1p_unit(mantissa - 1.0));
         powers.reduce_sum() as f64 + logs.iter().sum::<f64>() * LOG2_E
+    }
+
+    /// Costs the pairs of up to eight upper rows with each of `lowers`.
+    #[inline(always)]
+    fn fill_tile<S: Simd>(
+        &mut self,
+        simd: S,
+        cost: Cost,
+        scores: &[f64],
+        by_odds: bool,
+        uppers: Range<usize>,
+        lowers: Range<usize>,
+    ) {
+        let count = lowers.len();
+        if by_odds {
+            let decays = 1.0 / load(simd, &self.growths[uppers], 1.0);
+            for (odds, &growth) in self.tile.values.iter_mut().zip(&self.growths[lowers]) {
+                (decays * growth).store_array(odds);
+            }
+            apply(LogitOfOdds, &mut self.tile, count);
+        } else {
+            let upper_scores = load(simd, &scores[uppers.clone()], scores[uppers.start]);
+            for (argument, &score) in self.tile.values.iter_mut().zip(&scores[lowers]) {
+                (score - upper_scores).store_array(argument);
+            }
+            with_phi!(cost, phi => apply(phi, &mut self.tile, count));
+        }
+    }
+
+    /// Sets `growths` if the scores are close enough for that, and returns how many factors
+    /// 1 + e^(sⱼ − sᵢ) can be multiplied without overflow.
+    fn exponentiate(&mut self, scores: &[f64]) -> Option<usize> {
+        let (low, high) = extent(scores);
+        let run = (MAX_EXPONENT / (high - low + 1.0)) as usize;
+        (run > 0).then(|| {
+            self.growths.resize(scores.len(), 0.0);
+            write_growths(scores, low, &mut self.growths);
+            run
+        })
     }
 
     fn reset_partials(&mut self, len: usize) {
@@ -225,19 +240,9 @@ impl Partial {
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn exponentiate(scores: &[f64], origin: f64, growths: &mut [f64]) {
+fn write_growths(scores: &[f64], origin: f64, growths: &mut [f64]) {
     for (growth, score) in growths.iter_mut().zip(scores) {
         *growth = exp(score - origin);
-    }
-}
-
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn apply<P: Phi>(phi: P, tile: &mut Tile, count: usize) {
-    let (slopes, curvatures) = (tile.slopes.as_flattened_mut(), tile.curvatures.as_flattened_mut());
-    let values = tile.values[..count].as_flattened_mut();
-    for ((value, slope), curvature) in values.iter_mut().zip(slopes).zip(curvatures) {
-        let terms = phi.at(*value);
-        (*value, *slope, *curvature) = (terms.value, terms.slope, terms.curvature);
     }
 }
 

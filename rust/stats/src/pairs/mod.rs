@@ -18,6 +18,7 @@ mod ndcg;
 mod queries;
 #[cfg(test)]
 mod tests;
+mod tile;
 
 use std::ops::{Add, AddAssign, Range};
 

@@ -120,9 +120,11 @@ impl Queries {
         let slots = &self.slots[query.clone()];
         space.bounds.clear();
         space.bounds.push(0);
-        space
-            .bounds
-            .extend((1..).zip(slots).filter(|(_, slot)| slot.ends_grade()).map(|end| end.0));
+        for (at, slot) in slots.iter().enumerate() {
+            if slot.ends_grade() {
+                space.bounds.push(at + 1);
+            }
+        }
         let [_, _, .., len] = space.bounds[..] else { return PairSums::default() };
         let slots = &slots[..len];
         let ordered = || slots.iter().map(|slot| query.start + slot.row());
