@@ -9,18 +9,24 @@ from stumprank._errors import InputError, ModelFileError, StumprankError
 if TYPE_CHECKING:
     from stumprank._estimators._mirror import MirrorAveragingClassifier
     from stumprank._estimators._svm import SVMRanker
+    from stumprank._estimators.additive_classifier import AdditiveClassifier
+    from stumprank._estimators.additive_ranker import AdditiveRanker
     from stumprank._model import Model, load
 
 # Imported on first use: scikit-learn alone takes several times as long to import as Polars.
 _SUBMODULES = ("dask", "datasets", "io", "metrics", "plot", "theory")
 _HOMES = {
     "MirrorAveragingClassifier": "_estimators._mirror",
+    "AdditiveClassifier": "_estimators.additive_classifier",
+    "AdditiveRanker": "_estimators.additive_ranker",
     "Model": "_model",
     "SVMRanker": "_estimators._svm",
     "load": "_model",
 }
 
 __all__ = [
+    "AdditiveClassifier",
+    "AdditiveRanker",
     "InputError",
     "MirrorAveragingClassifier",
     "Model",

@@ -2,6 +2,7 @@ from . import complexity as complexity
 from . import dense as dense
 from . import letor as letor
 from . import mirror as mirror
+from . import additive as additive
 from . import stats as stats
 from . import tables as tables
 

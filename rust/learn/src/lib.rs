@@ -1,6 +1,8 @@
 //! Learning and scoring over slices. Parallel work runs in the caller's rayon pool, and its result
 //! does not depend on the pool's size.
 
+pub mod additive;
+
 pub mod binning;
 
 pub mod column;
@@ -16,6 +18,8 @@ pub mod histogram;
 pub mod mirror;
 
 pub mod monitor;
+
+pub mod passes;
 
 pub mod random;
 

@@ -1,5 +1,7 @@
 //! `stumprank._core`: argument conversion around the core crates, and no algorithms.
 
+mod additive;
+
 mod columns;
 
 mod dense;
@@ -33,6 +35,9 @@ mod _core {
 
     #[pymodule_export]
     use crate::mirror::mirror;
+
+    #[pymodule_export]
+    use crate::additive::additive;
 
     #[pymodule_export]
     use crate::stats::stats;

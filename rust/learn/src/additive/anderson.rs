@@ -1,0 +1,88 @@
+//! Anderson extrapolation. Sweeps over correlated features creep along a valley; the combination
+//! of the last few whose changes cancel best lies far down it.
+
+use std::collections::VecDeque;
+
+use stumprank_stats::math::dot;
+
+pub struct Anderson {
+    memory: usize,
+    /// Each sweep's result, and its change in the metric that matters.
+    sweeps: VecDeque<(Vec<f64>, Vec<f64>)>,
+    products: VecDeque<VecDeque<f64>>,
+}
+
+impl Anderson {
+    pub fn new(memory: usize) -> Self {
+        Self { memory, sweeps: VecDeque::new(), products: VecDeque::new() }
+    }
+
+    /// Records a sweep, and extrapolates if there is an earlier one.
+    pub fn extrapolate(&mut self, result: &[f64], change: Vec<f64>) -> Option<Vec<f64>> {
+        if self.sweeps.len() == self.memory {
+            self.sweeps.pop_front();
+            self.products.pop_front();
+            for row in &mut self.products {
+                row.pop_front();
+            }
+        }
+        let mut row: VecDeque<f64> =
+            self.sweeps.iter().map(|(_, earlier)| dot(earlier, &change)).collect();
+        self.products
+            .iter_mut()
+            .zip(&row)
+            .for_each(|(earlier, &product)| earlier.push_back(product));
+        row.push_back(dot(&change, &change));
+        self.products.push_back(row);
+        self.sweeps.push_back((result.to_vec(), change));
+
+        let weights = self.weights()?;
+        let mut combined = result.to_vec();
+        for ((earlier, _), weight) in self.sweeps.iter().zip(&weights[..weights.len() - 1]) {
+            for ((out, earlier), last) in combined.iter_mut().zip(earlier).zip(result) {
+                *out += weight * (earlier - last);
+            }
+        }
+        Some(combined)
+    }
+
+    /// The weights that sum to one and make the combined change smallest.
+    fn weights(&self) -> Option<Vec<f64>> {
+        let count = self.products.len();
+        let augmented = |(at, row): (usize, &VecDeque<f64>)| {
+            let mut row: Vec<f64> = row.iter().copied().chain([1.0]).collect();
+            row[at] *= 1.0 + 1e-10;
+            row
+        };
+        let mut rows: Vec<Vec<f64>> = self.products.iter().enumerate().map(augmented).collect();
+        for at in 0..count {
+            let pivot = rows[at].clone();
+            for row in
+                rows.iter_mut().enumerate().filter(|(other, _)| *other != at).map(|(_, row)| row)
+            {
+                let factor = row[at] / pivot[at];
+                row.iter_mut().zip(&pivot).for_each(|(entry, pivot)| *entry -= factor * pivot);
+            }
+        }
+        let solution: Vec<f64> = (0..count).map(|at| rows[at][count] / rows[at][at]).collect();
+        let total: f64 = solution.iter().sum();
+        (count > 1 && total.is_normal()).then(|| solution.iter().map(|x| x / total).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_linear_map_in_two_dimensions_is_solved_in_three_sweeps() {
+        let (mut anderson, mut point, mut last) = (Anderson::new(3), vec![0.0, 0.0], None);
+        for _ in 0..3 {
+            let next = vec![0.9 * point[0] + 0.1, 0.5 * point[1] + 1.0];
+            last = anderson.extrapolate(&next, vec![next[0] - point[0], next[1] - point[1]]);
+            point = next;
+        }
+        let last = last.unwrap();
+        assert!((last[0] - 1.0).abs() < 1e-5 && (last[1] - 2.0).abs() < 1e-5);
+    }
+}

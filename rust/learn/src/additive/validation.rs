@@ -1,0 +1,146 @@
+//! Choosing the two penalties by the risk on held-out folds.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::layout::{Layout, Penalty};
+use super::problem::Problem;
+use super::quadratic::add_scaled;
+use super::solver::{Goal, Precision, Solver};
+use super::{PathPoint, knob};
+use crate::Result;
+use crate::passes::FOLDS;
+
+/// Folds are used until they have held out about this many rows.
+const HELD_OUT_ROWS: f64 = 40_000.0;
+const TRAINING_SHARE: f64 = 1.0 - 1.0 / FOLDS as f64;
+
+/// A place on the search's grid: how often each penalty has been divided by its ratio.
+type Cell = [i32; 2];
+const CELL_LIMITS: [std::ops::RangeInclusive<i32>; 2] = [-3..=8, -3..=6];
+
+/// A solver for each fold in use.
+#[derive(Clone)]
+pub struct Folds<'a>(pub Vec<Solver<'a>>);
+
+impl<'a> Folds<'a> {
+    /// A fold with nothing to train on or to measure is left out, so tiny data may have none.
+    pub fn new(problem: &Problem<'a>, layout: &Arc<Layout>) -> Result<Self> {
+        let wanted = (HELD_OUT_ROWS * f64::from(FOLDS) / problem.census.rows).ceil() as u8;
+        let start = |fold: u8| Solver::new(problem.holding_out(fold), Arc::clone(layout), None);
+        let mut solvers =
+            (0..wanted.clamp(1, FOLDS)).into_par_iter().map(start).collect::<Result<Vec<_>>>()?;
+        solvers.retain(|Solver { at, .. }| {
+            let both_classes = problem.ranks || (1e-12..1.0 - 1e-12).contains(&at.positive_share);
+            at.weight > 0.0 && at.held_out.weight > 0.0 && both_classes
+        });
+        Ok(Self(solvers))
+    }
+
+    /// Solves each fold for what `goal` means on all rows.
+    pub fn solve(&mut self, goal: Goal) -> Result<()> {
+        let goal = on_a_fold(goal);
+        self.0.par_iter_mut().try_for_each(|solver| solver.solve(goal, Precision::Rough).map(drop))
+    }
+
+    pub fn mean_point(&self) -> Option<Vec<f64>> {
+        let mut mean = vec![0.0; self.0.first()?.at.point.len()];
+        self.0
+            .iter()
+            .for_each(|solver| add_scaled(&mut mean, 1.0 / self.0.len() as f64, &solver.at.point));
+        Some(self.0[0].layout.without_wrong_jumps(mean))
+    }
+
+    fn mean(&self, of: impl Fn(&Solver<'a>) -> f64) -> f64 {
+        self.0.iter().map(of).sum::<f64>() / self.0.len() as f64
+    }
+
+    fn path_point(&self, smoothing: f64) -> PathPoint {
+        let size = |solver: &Solver<'_>| solver.layout.size(&solver.at.point);
+        let held_out_risk = self.mean(|solver| solver.at.held_out.risk);
+        PathPoint {
+            radius: self.mean(|solver| size(solver).norm),
+            smoothing,
+            steps: self.mean(|solver| size(solver).steps as f64).round() as usize,
+            training_risk: self.mean(|solver| solver.at.risk),
+            validation_risk: Some(held_out_risk / self.mean(|solver| solver.at.held_out.weight)),
+        }
+    }
+}
+
+/// With fewer rows the same evidence is a larger share of the mean risk.
+pub fn on_a_fold(goal: Goal) -> Goal {
+    match goal {
+        Goal::Penalty(Penalty { l1, ridge }) => {
+            Goal::Penalty(Penalty { l1: l1 / TRAINING_SHARE.sqrt(), ridge: ridge / TRAINING_SHARE })
+        }
+        radius => radius,
+    }
+}
+
+/// The penalties at a cell, for a fit on all rows.
+pub struct Grid {
+    units: Penalty,
+    fixed_ridge: Option<f64>,
+}
+
+impl Grid {
+    pub fn new(units: Penalty, fixed_ridge: Option<f64>) -> Self {
+        Self { units, fixed_ridge }
+    }
+
+    pub fn first(&self) -> Penalty {
+        self.penalty([0, 0])
+    }
+
+    fn penalty(&self, cell: Cell) -> Penalty {
+        let ridge = self.units.ridge * knob("K0", 4.0) * knob("KR", 4.0).powi(-cell[1]);
+        Penalty {
+            l1: self.units.l1 * knob("L0", 0.5) * knob("LR", 2.0).powi(-cell[0]),
+            ridge: self.fixed_ridge.unwrap_or(ridge),
+        }
+    }
+}
+
+/// Walks downhill along one penalty at a time. `folds` must not be empty, and ends at the best cell.
+pub fn search(
+    folds: &mut Folds<'_>,
+    fixed_ridge: Option<f64>,
+    path: &mut Vec<PathPoint>,
+) -> Result<Penalty> {
+    let units = Penalty {
+        l1: folds.mean(|solver| solver.penalty_units().l1) * TRAINING_SHARE.sqrt(),
+        ridge: folds.mean(|solver| solver.penalty_units().ridge) * TRAINING_SHARE,
+    };
+    let grid = Grid::new(units, fixed_ridge);
+    let mut measure = |folds: &mut Folds<'_>, cell: Cell| -> Result<f64> {
+        let penalty = grid.penalty(cell);
+        folds.solve(Goal::Penalty(penalty))?;
+        let point = folds.path_point(penalty.ridge);
+        path.push(point);
+        Ok(point.validation_risk.unwrap_or(f64::INFINITY))
+    };
+
+    let mut best: Cell = [0, 0];
+    let (mut lowest, mut tried) = (measure(folds, best)?, vec![best]);
+    let axes = if fixed_ridge.is_some() { 1 } else { 2 };
+    let moves = [(0, 1), (0, -1), (1, 1), (1, -1)];
+    for &(axis, by) in moves[..2 * axes].iter().cycle().take(knob("MOVES", 8.0) as usize) {
+        loop {
+            let mut cell = best;
+            cell[axis] += by;
+            if tried.contains(&cell) || !CELL_LIMITS[axis].contains(&cell[axis]) {
+                break;
+            }
+            tried.push(cell);
+            let mut trial = folds.clone();
+            let risk = measure(&mut trial, cell)?;
+            if risk >= lowest * (1.0 - knob("GAIN", 1e-5)) {
+                break;
+            }
+            (*folds, best, lowest) = (trial, cell, risk);
+        }
+    }
+    Ok(grid.penalty(best))
+}

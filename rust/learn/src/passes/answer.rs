@@ -1,0 +1,141 @@
+//! One shard's answer to a request.
+
+use stumprank_stats::math::{dot, sum_by};
+use stumprank_stats::pairs::{PairSums, Queries};
+use stumprank_stats::retrieval::query_ndcg;
+
+use super::shard::Shard;
+use super::{Request, Sums, Task, add_pairs, rows, sample};
+use crate::binning::BYTE_SLOTS;
+use crate::histogram::{GROUP, Pair, accumulate};
+use crate::random::bits;
+
+const NDCG_CUTOFF: usize = 10;
+
+/// `slot_counts` has each feature's number of slots.
+pub(super) fn answer(shard: &Shard, slot_counts: &[usize], request: &Request<'_>) -> Sums {
+    let mut sums = Sums {
+        has_weights: shard.weights.is_some(),
+        queries: shard.offsets.as_ref().map_or(0, |offsets| offsets.len() - 1),
+        ..Sums::default()
+    };
+    let values = match request.task {
+        Task::Census { weighted } => census(shard, weighted),
+        Task::Derivatives { sample_share } => {
+            let derivatives = derivatives(shard, request, &mut sums);
+            sums.noise = sum_by(shard.len(), |row| derivatives[row][0].powi(2));
+            sums.sample.extend(sample::draw(shard, &derivatives, sample_share));
+            derivatives
+        }
+        Task::RandomSigns { seed } => {
+            let signed = |(row, [gradient, _]): (usize, Pair)| {
+                let draw = bits(seed, row as u64);
+                [1, 2].map(|bit| if draw & bit == 0 { gradient } else { -gradient })
+            };
+            shard.rows().zip(derivatives(shard, request, &mut sums)).map(signed).collect()
+        }
+        Task::Ndcg => return Sums { held_out: held_out_ndcg(shard, request), ..sums },
+    };
+
+    sums.by_slot = vec![[0.0; 2]; slot_counts.iter().sum()];
+    let columns: Vec<&[u8]> = shard.columns().collect();
+    let mut start = 0;
+    for (columns, counts) in columns.chunks(GROUP).zip(slot_counts.chunks(GROUP)) {
+        let mut padded = [[[0.0; 2]; BYTE_SLOTS]; GROUP];
+        accumulate(columns, &values, &mut padded[..columns.len()]);
+        for (padded, &count) in padded.iter().zip(counts) {
+            add_pairs(&mut sums.by_slot[start..start + count], padded);
+            start += count;
+        }
+    }
+    sums
+}
+
+fn census(shard: &Shard, weighted: bool) -> Vec<Pair> {
+    let weights = shard.weights.as_ref().filter(|_| weighted);
+    let row = |(at, &label): (usize, &f64)| {
+        let weight = weights.map_or(1.0, |weights| weights[at]);
+        [weight, weight * f64::from(label > 0.0)]
+    };
+    shard.labels.iter().enumerate().map(row).collect()
+}
+
+fn scores(shard: &Shard, tables: &super::Tables) -> Vec<f64> {
+    let mut scores = vec![0.0; shard.len()];
+    shard.scores(tables, &mut scores);
+    scores
+}
+
+/// Each row's derivatives, which are zero in the held-out fold. The risks go into `sums`.
+fn derivatives(shard: &Shard, request: &Request<'_>, sums: &mut Sums) -> Vec<Pair> {
+    if let Some(given) = request.derivatives {
+        return given[shard.rows()].to_vec();
+    }
+    let (scores, mut derivatives) = (scores(shard, &request.tables), vec![[0.0; 2]; shard.len()]);
+    match shard.queries() {
+        Some(queries) => of_queries(shard, queries, request, &scores, &mut derivatives, sums),
+        None => of_rows(shard, request, scores, &mut derivatives, sums),
+    }
+    derivatives
+}
+
+fn of_rows(
+    shard: &Shard,
+    request: &Request<'_>,
+    mut scores: Vec<f64>,
+    derivatives: &mut [Pair],
+    sums: &mut Sums,
+) {
+    let mut weights = shard.weights.clone().unwrap_or_else(|| vec![1.0; shard.len()]);
+    if let Some(emphasis) = request.emphasis {
+        weights.iter_mut().zip(&emphasis[shard.rows()]).for_each(|(weight, by)| *weight *= by);
+    }
+    let held_out = request.held_out.map(|held_out| {
+        let take = |(weight, &fold): (&mut f64, &u8)| {
+            let taken = if fold == held_out { *weight } else { 0.0 };
+            *weight -= taken;
+            taken
+        };
+        weights.iter_mut().zip(&shard.folds).map(take).collect::<Vec<f64>>()
+    });
+    sums.training = rows::evaluate(request.loss, &shard.labels, &weights, &mut scores, derivatives);
+    sums.positive = (sums.training.weight + dot(&weights, &shard.labels)) / 2.0;
+    if let Some(weights) = held_out {
+        let losses = scores;
+        sums.held_out =
+            PairSums { risk: dot(&losses, &weights), slack: 0.0, weight: rows::total(&weights) };
+    }
+}
+
+fn of_queries(
+    shard: &Shard,
+    (queries, offsets): (&Queries, &[usize]),
+    request: &Request<'_>,
+    own_scores: &[f64],
+    derivatives: &mut [Pair],
+    sums: &mut Sums,
+) {
+    let ranking = request.ndcg_ranking.as_ref().map(|tables| scores(shard, tables));
+    let mut evaluate = |held_out: bool| {
+        let include =
+            |query: usize| (Some(shard.folds[offsets[query]]) == request.held_out) == held_out;
+        queries.evaluate(request.loss.cost, own_scores, ranking.as_deref(), include, derivatives)
+    };
+    if request.held_out.is_some() {
+        sums.held_out = evaluate(true);
+    }
+    sums.training = evaluate(false);
+}
+
+fn held_out_ndcg(shard: &Shard, request: &Request<'_>) -> PairSums {
+    let (scores, mut total) = (scores(shard, &request.tables), PairSums::default());
+    for query in shard.offsets.as_deref().unwrap_or_default().windows(2) {
+        let rows = query[0]..query[1];
+        if Some(shard.folds[rows.start]) == request.held_out
+            && let Some(ndcg) = query_ndcg(&shard.labels[rows.clone()], &scores[rows], NDCG_CUTOFF)
+        {
+            total += PairSums { risk: ndcg, slack: 0.0, weight: 1.0 };
+        }
+    }
+    total
+}
