@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from stumprank._estimators.additive_classifier import AdditiveClassifier
     from stumprank._estimators.additive_ranker import AdditiveRanker
     from stumprank._model import Model, load
+    from stumprank._scorecard.card import Scorecard
+    from stumprank._scorecard.fit import fit_scorecard
 
 # Imported on first use: scikit-learn alone takes several times as long to import as Polars.
 _SUBMODULES = ("dask", "datasets", "io", "metrics", "plot", "theory")
@@ -21,6 +23,8 @@ _HOMES = {
     "AdditiveRanker": "_estimators.additive_ranker",
     "Model": "_model",
     "SVMRanker": "_estimators._svm",
+    "Scorecard": "_scorecard.card",
+    "fit_scorecard": "_scorecard.fit",
     "load": "_model",
 }
 
@@ -32,7 +36,9 @@ __all__ = [
     "Model",
     "ModelFileError",
     "SVMRanker",
+    "Scorecard",
     "StumprankError",
+    "fit_scorecard",
     "load",
 ]
 

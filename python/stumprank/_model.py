@@ -14,6 +14,7 @@ from stumprank._bodies import BODIES
 from stumprank._bodies.additive import Additive
 from stumprank._bodies.base import Body
 from stumprank._errors import InputError
+from stumprank._exports.program import Program
 from stumprank._feature import Feature
 from stumprank._link import Link
 from stumprank._types import to_value
@@ -145,6 +146,46 @@ class Model:
         """Write the model as JSON. If that fails, an earlier file at `path` is left whole."""
         _model_file.write(path, "stumprank.model", self._content())
 
+    def to_expr(self) -> pl.Expr:
+        """The score as a Polars expression named `score`, for eager, lazy or streaming frames."""
+        from stumprank._exports.expression import to_expr
+
+        return to_expr(self._program("to_expr"))
+
+    def to_sql(self, dialect: str = "duckdb") -> str:
+        """The score as one SQL expression over the features' columns.
+
+        Args:
+            dialect: "duckdb", "sqlite", "postgres", "spark", "bigquery" or "snowflake".
+        """
+        from stumprank._exports.sql import to_sql
+
+        return to_sql(self._program("to_sql"), dialect)
+
+    def to_onnx(self, path: PathLike) -> None:
+        """Write a float64 ONNX graph to `path`.
+
+        It has an input for each of `features`, and gives `score` and any `probability`. A missing
+        number is NaN, and missing text is "(missing)".
+        """
+        from stumprank._exports.onnx_graph import to_onnx
+
+        to_onnx(self._program("to_onnx"), path)
+
+    def to_xgboost_json(self, path: PathLike, format: str = "model") -> None:
+        """Write the model as XGBoost trees, which compute in float32.
+
+        The inputs are `features` in order. Text is given as the position of its group in `groups`,
+        or -1 if it is unseen.
+
+        Args:
+            path: The file to write. XGBoost wants its name to end in .json.
+            format: "model" for `xgboost.Booster`; "dump" for search engines' ranking plug-ins.
+        """
+        from stumprank._exports.xgboost_json import to_xgboost_json
+
+        to_xgboost_json(self._program("to_xgboost_json"), path, format)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self._parts() == other._parts()
 
@@ -157,6 +198,22 @@ class Model:
     def __repr__(self) -> str:
         features = len(self._features)
         return f"<Model: {self._body.kind}, {features} features, by {self._about.estimator}>"
+
+    def __str__(self) -> str:
+        from stumprank._report.display import of_model
+
+        return of_model(self).text()
+
+    def _repr_html_(self) -> str:
+        from stumprank._report.display import of_model
+
+        return of_model(self).html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _program(self, method: str) -> Program:
+        return Program.of(self._features, self._body, self._about.link, method)
 
     def _parts(self) -> tuple[tuple[Feature, ...], Body, About]:
         return self._features, self._body, self._about

@@ -1,0 +1,1 @@
+"""Other forms of a model or a card. Each is written from a `Program`, one a file."""

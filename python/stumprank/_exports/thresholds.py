@@ -1,0 +1,164 @@
+"""Lookups and trees as trees that only ask "x < threshold" and have a side for missing values."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stumprank._bodies.trees import Tree
+from stumprank._errors import InputError
+from stumprank._exports.program import left_slots
+from stumprank._feature import Feature
+from stumprank._vectors import Floats
+
+# A split on scattered categories or codes needs a copy of its subtrees for each stretch of them.
+MAX_NODES = 2_000_000
+
+Indices = NDArray[np.intp]
+# For a split: its feature, and the child for each slot. Leaf k is the child ~k.
+Router = Callable[[int], tuple[int, Indices]]
+
+
+@dataclass(frozen=True)
+class Line:
+    """A feature's number line, cut into pieces that each lie in one slot."""
+
+    thresholds: Floats
+    slots: Indices
+
+    @classmethod
+    def of(cls, feature: Feature, dtype: type[np.floating]) -> "Line":
+        """Text stands on the line as the position of its group; any other number is unseen."""
+        if feature.type == "text":
+            count = len(feature.levels)
+            return cls(np.arange(count + 1.0), np.array([0, *range(1, count + 1), 0]))
+        levels = enumerate(feature.levels, feature.first_level)
+        slot_of_code = {float(code): slot for slot, level in levels for code in level}
+        _require_apart(feature, sorted({*slot_of_code, *(feature.edges or ())}), dtype)
+        edges, codes = np.array(feature.edges or (), dtype), np.array(list(slot_of_code), dtype)
+        cuts = np.concatenate([edges, codes, np.nextafter(codes, dtype(np.inf))])
+        # Even a line of one slot needs a threshold, to part it from the missing values.
+        cuts = np.unique(cuts) if len(cuts) else np.zeros(1, dtype)
+        slots = np.concatenate([[0], np.searchsorted(edges, cuts, side="right")])
+        slots[np.searchsorted(cuts, codes) + 1] = list(slot_of_code.values())
+        return cls(cuts.astype(np.float64), slots)
+
+
+def _require_apart(feature: Feature, numbers: list[float], dtype: type[np.floating]) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = np.array(numbers, dtype)
+        together = np.flatnonzero(np.diff(rounded) == 0)
+    if len(together):
+        fault = f"keep {numbers[together[0]]!r} and {numbers[together[0] + 1]!r} apart"
+    elif (np.abs(rounded) >= np.finfo(dtype).max).any():
+        fault = f"hold {max(numbers, key=abs)!r}"
+    else:
+        return
+    raise InputError(
+        f"this format compares in {dtype.__name__}, which cannot {fault} among the edges and codes "
+        f"of column {feature.name!r}; use another export, or shift or scale the column and refit"
+    )
+
+
+@dataclass
+class Node:
+    """A leaf if `leaf` is set. Children come later in their tree's list, side by side."""
+
+    parent: int
+    leaf: int | None = None
+    feature: int = 0
+    threshold: float = 0.0
+    missing_left: bool = False
+    left: int = -1
+
+    @property
+    def right(self) -> int:
+        return -1 if self.leaf is not None else self.left + 1
+
+
+class _Reach(NamedTuple):
+    """The pieces of one feature's line that can still get to a node, and whether missing can."""
+
+    start: int
+    stop: int
+    missing: bool
+
+
+@dataclass
+class Expander:
+    features: Sequence[Feature]
+    dtype: type[np.floating]
+    nodes_made: int = 0
+    _lines: dict[int, Line] = field(default_factory=dict)
+
+    def lookup(self, at: int) -> list[Node]:
+        """A search whose leaves are the slots of feature `at`."""
+        return self._expand(0, lambda _: (at, ~np.arange(self.features[at].slot_count)))
+
+    def tree(self, tree: Tree) -> list[Node]:
+        def route(split: int) -> tuple[int, Indices]:
+            feature = self.features[tree.feature[split]]
+            children = np.full(feature.slot_count, tree.right[split])
+            children[list(left_slots(tree, split, feature))] = tree.left[split]
+            return tree.feature[split], children
+
+        routes = [route(split) for split in range(len(tree.feature))]
+        return self._expand(0 if routes else ~0, routes.__getitem__)
+
+    def _expand(self, root: int, route: Router) -> list[Node]:
+        nodes = [Node(-1)]
+        pending: list[tuple[int, int, Mapping[int, _Reach]]] = [(0, root, {})]
+        while pending:
+            place, source, reaches = pending.pop()
+            node = nodes[place]
+            if source < 0:
+                node.leaf = ~source
+                continue
+            at, children = route(source)
+            line = self._line(at)
+            reach = reaches.get(at, _Reach(0, len(line.slots), True))
+            targets = children[line.slots[reach.start : reach.stop]]
+            reached = {*targets.tolist(), *([int(children[-1])] if reach.missing else [])}
+            if len(reached) == 1:
+                pending.append((place, reached.pop(), reaches))
+                continue
+            piece, node.missing_left = _parting(reach, targets, children[-1], len(line.slots))
+            node.feature, node.threshold = at, float(line.thresholds[piece - 1])
+            node.left = len(nodes)
+            for side in (
+                _Reach(reach.start, piece, reach.missing and node.missing_left),
+                _Reach(piece, reach.stop, reach.missing and not node.missing_left),
+            ):
+                pending.append((len(nodes), source, {**reaches, at: side}))
+                nodes.append(Node(place))
+            self._count(2)
+        return nodes
+
+    def _line(self, at: int) -> Line:
+        if at not in self._lines:
+            self._lines[at] = Line.of(self.features[at], self.dtype)
+        return self._lines[at]
+
+    def _count(self, nodes: int) -> None:
+        self.nodes_made += nodes
+        if self.nodes_made > MAX_NODES:
+            raise InputError(
+                f"with thresholds alone these trees need more than the limit of {MAX_NODES:,} "
+                "nodes, because splits on categories and special codes copy their subtrees; fit "
+                "with fewer leaves, or use another export"
+            )
+
+
+def _parting(reach: _Reach, targets: Indices, of_missing: int, pieces: int) -> tuple[int, bool]:
+    """The first piece to send right, and whether missing values go left."""
+    changes = np.flatnonzero(np.diff(targets)) + 1
+    if len(changes):
+        middle = int(changes[len(changes) // 2])
+        goes_left = of_missing in targets[:middle] and of_missing not in targets[middle:]
+        return reach.start + middle, reach.missing and goes_left
+    # Only the missing values differ. They get a side that no number can take from here.
+    if reach.stop < pieces:
+        return reach.stop, False
+    return (reach.start, True) if reach.start else (1, False)

@@ -1,0 +1,1 @@
+"""Models and cards for people to read: in a terminal, a notebook or a report."""

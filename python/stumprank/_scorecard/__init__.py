@@ -1,0 +1,1 @@
+"""Scorecards: an additive model in whole points."""

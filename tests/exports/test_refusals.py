@@ -1,0 +1,103 @@
+"""An export that cannot be right says so."""
+
+import sqlite3
+import sys
+
+import polars as pl
+import pytest
+
+import stumprank as sr
+from stumprank._exports import thresholds
+from stumprank._feature import Feature
+from tests.support import engines
+from tests.support.awkward import FINE, PLAIN, additive_model, codes, tree_model
+
+
+def numbers(*names):
+    return [Feature(name, "number", (1.0,)) for name in names]
+
+
+@pytest.mark.parametrize(
+    ("feature", "cause"),
+    [
+        (Feature("day", "number", (20240103.0, 20240104.0)), "20240103.0 and 20240104.0 apart"),
+        (Feature("day", "number", (1e8,), codes(99_999_999)), "99999999.0 and 100000000.0 apart"),
+        (Feature("day", "number", (1e300,)), "hold 1e"),
+    ],
+)
+def test_xgboost_refuses_what_float32_loses(feature, cause, tmp_path):
+    path = tmp_path / "m.json"
+    path.write_text("earlier")
+    with pytest.raises(sr.InputError, match=f"float32.*{cause}.*'day'"):
+        additive_model([feature]).to_xgboost_json(path)
+    assert path.read_text() == "earlier"
+
+
+def test_xgboost_warns_where_float32_skips_whole_numbers(tmp_path):
+    with pytest.warns(UserWarning, match="'day' to float32, in steps of up to 2 "):
+        additive_model([Feature("day", "number", (20240102.0,))]).to_xgboost_json(tmp_path / "m")
+
+
+def test_xgboost_refuses_to_copy_subtrees_without_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(thresholds, "MAX_NODES", 100)
+    with pytest.raises(sr.InputError, match="limit of 100 nodes"):
+        tree_model(PLAIN).to_xgboost_json(tmp_path / "m.json")
+
+
+@pytest.mark.parametrize(
+    ("features", "dialect", "cause"),
+    [
+        (PLAIN, "oracle", "must be one of 'duckdb'"),
+        (numbers("age", "Age"), "duckdb", "'age' and 'Age' for one"),
+        (numbers("x" * 63 + "a", "x" * 63 + "b"), "postgres", "for one"),
+        (numbers(""), "sqlite", "cannot name"),
+        (numbers("${x}"), "spark", "variable"),
+        (numbers("a.b"), "bigquery", "as a path"),
+        (FINE, "bigquery", "duration values of column 'waited'"),
+        ([Feature("t", "text", None, (("a\0b",),), categorical=True)], "duckdb", "NUL"),
+    ],
+)
+def test_sql_refuses_what_the_engine_would_misread(features, dialect, cause):
+    with pytest.raises(sr.InputError, match=cause):
+        additive_model(features).to_sql(dialect)
+
+
+def test_spark_is_given_no_variable_to_replace():
+    assert "${" not in additive_model(PLAIN).to_sql("spark")
+
+
+def test_sqlite_does_not_take_an_absent_column_for_text():
+    sql = additive_model(numbers("age")).to_sql("sqlite")
+    with pytest.raises(sqlite3.OperationalError, match="no such column: age"):
+        engines.run_sql("sqlite", sql, pl.DataFrame({"years": [1]}))
+
+
+def test_sqlite_takes_the_blanks_of_an_imported_csv_as_missing():
+    model = additive_model(numbers("age"))
+    found = engines.run_sql("sqlite", model.to_sql("sqlite"), pl.DataFrame({"age": ["", "0", "2"]}))
+    assert found == model.predict_score(pl.DataFrame({"age": [None, 0, 2]})).to_list()
+
+
+def test_other_kinds_of_model_name_the_method():
+    frame = sr.datasets.make_twonorm(60)
+    model = sr.SVMRanker(kernel="rbf").fit(frame, "label").model_
+    with pytest.raises(sr.InputError, match=r"to_sql\(\) is not available"):
+        model.to_sql()
+
+
+@pytest.mark.parametrize(
+    ("package", "module", "export"),
+    [
+        ("sqlglot", "dialects sql", lambda card, path: card.to_sql()),
+        ("onnx", "onnx_graph", sr.Scorecard.to_onnx),
+        ("xlsxwriter", "workbook", sr.Scorecard.to_excel),
+    ],
+)
+def test_a_missing_package_names_its_extra(package, module, export, tmp_path, monkeypatch):
+    card = sr.Scorecard.from_model(additive_model(PLAIN))
+    monkeypatch.setitem(sys.modules, package, None)
+    for name in module.split():
+        monkeypatch.delitem(sys.modules, f"stumprank._exports.{name}", raising=False)
+        monkeypatch.delattr(sr._exports, name, raising=False)
+    with pytest.raises(ImportError, match=rf"needs {package}.*stumprank\[export\]"):
+        export(card, tmp_path / "out")

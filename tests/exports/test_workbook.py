@@ -1,0 +1,43 @@
+import datetime as dt
+
+import openpyxl
+import pytest
+
+import stumprank as sr
+from tests.support import awkward
+from tests.support.cards import small_card
+
+
+def written(card, folder):
+    card.to_excel(folder / "card.xlsx")
+    return openpyxl.load_workbook(folder / "card.xlsx")
+
+
+def test_the_workbook_holds_the_card_and_its_scale(tmp_path):
+    card = small_card()
+    book = written(card, tmp_path)
+    headings, intercept, *rows = book["Scorecard"].values
+    assert intercept[headings.index("points")] == card.intercept_points
+    for name in ("feature", "kind", "bin", "points", "count", "bad_rate", "woe"):
+        found = [row[headings.index(name)] for row in rows]
+        assert found == pytest.approx(card.table()[name].to_list())
+    assert rows[1][3:5] == (25, 60)
+    assert rows[3][-1] == "age has the special code -9"
+    scale = {row[0]: row[1:] for row in book["Scale"].values}
+    assert scale[620] == pytest.approx((100, 1 / 101))
+
+
+def test_text_stays_text_and_dates_are_dates(tmp_path):
+    card = sr.Scorecard.from_model(awkward.additive_model()).with_reasons({"flag": "=HYPERLINK(1)"})
+    book = written(card, tmp_path)
+    cells = [cell for sheet in book for row in sheet.rows for cell in row]
+    assert not [cell for cell in cells if cell.data_type == "f" or cell.hyperlink]
+    labels = {value for name, value, _ in book["Categories and codes"].values if name == "kind"}
+    assert set(awkward.HOSTILE) <= labels
+    assert {"=HYPERLINK(1)", dt.datetime(2022, 1, 8)} <= {cell.value for cell in cells}
+
+
+def test_text_too_long_for_a_cell_is_refused_and_not_cut(tmp_path):
+    with pytest.raises(sr.InputError, match="32,767"):
+        small_card().with_reasons({"age": "x" * 40_000}).to_excel(tmp_path / "card.xlsx")
+    assert not list(tmp_path.iterdir())
