@@ -1,5 +1,7 @@
 //! The sort under every statistic: one partition into cache-sized buckets, then radix passes.
 
+use std::slice::IterMut;
+
 use bytemuck::Zeroable;
 use rayon::prelude::*;
 
@@ -19,10 +21,10 @@ const RADIX_ROWS: usize = 512;
 const DIGIT_BITS: u32 = 11;
 const DIGITS: usize = 1 << DIGIT_BITS;
 /// A bucket of this size and its scratch copy stay in the second-level cache.
-const BUCKET_ROWS: usize = 1 << 14;
+const BUCKET_ROWS: usize = 1 << 15;
 const MAX_BUCKETS: usize = 1 << 11;
 const SAMPLES_PER_BUCKET: usize = 16;
-const CELL_BITS: u32 = 18;
+const MAX_CELL_BITS: u32 = 18;
 const MAX_BLOCKS: usize = 32;
 
 /// A key that rises as the score falls. Both zeros share one, and NaN lies beyond the infinities.
@@ -48,25 +50,31 @@ pub fn has_nan<T: Item>(sorted: &[Keyed<T>]) -> bool {
 
 /// `item(row)` for every row, from the highest score down. Tied rows keep their order.
 pub fn by_score<T: Item>(scores: &[f64], item: impl Fn(usize) -> T + Sync) -> Vec<Keyed<T>> {
-    let keyed = |row: usize, score: f64| Keyed { key: descending_key(score), item: item(row) };
-    if scores.len() < 4 * BUCKET_ROWS {
-        let mut rows: Vec<_> = scores.iter().enumerate().map(|(row, &s)| keyed(row, s)).collect();
+    by_value(scores, |&score| score, |row, _| item(row))
+}
+
+/// The same for any `source` whose elements have a `value`.
+pub fn by_value<S: Sync, T: Item>(
+    source: &[S],
+    value: impl Fn(&S) -> f64 + Sync,
+    item: impl Fn(usize, &S) -> T + Sync,
+) -> Vec<Keyed<T>> {
+    let key = |element: &S| descending_key(value(element));
+    let keyed = |(row, element)| Keyed { key: key(element), item: item(row, element) };
+    if source.len() < 4 * BUCKET_ROWS {
+        let mut rows: Vec<_> = source.iter().enumerate().map(keyed).collect();
         sort_bucket(&mut rows, &mut Vec::new());
         return rows;
     }
-    let buckets = Buckets::sampled(scores);
-    let block_rows = scores.len().div_ceil(MAX_BLOCKS);
-    let counts: Vec<_> = scores.par_chunks(block_rows).map(|block| buckets.count(block)).collect();
+    let buckets = Buckets::sampled(source, key);
+    let block_rows = source.len().div_ceil(MAX_BLOCKS);
+    let blocks = source.par_chunks(block_rows);
+    let counts: Vec<_> = blocks.clone().map(|block| buckets.count(block.iter().map(key))).collect();
 
-    let mut rows = bytemuck::zeroed_vec(scores.len());
+    let mut rows = bytemuck::zeroed_vec(source.len());
     let slots = block_slots(&mut rows, &counts);
-    scores.par_chunks(block_rows).zip(slots).enumerate().for_each(|(index, (block, mut slots))| {
-        for (row, &score) in (index * block_rows..).zip(block) {
-            let row = keyed(row, score);
-            if let Some(slot) = slots[buckets.of(row.key)].next() {
-                *slot = row;
-            }
-        }
+    blocks.zip(slots).enumerate().for_each(|(index, (block, mut slots))| {
+        buckets.deal((index * block_rows..).zip(block).map(keyed), &mut slots);
     });
 
     let mut rest = rows.as_mut_slice();
@@ -78,10 +86,7 @@ pub fn by_score<T: Item>(scores: &[f64], item: impl Fn(usize) -> T + Sync) -> Ve
 }
 
 /// For each block of input and each bucket, the places that the block's rows will fill.
-fn block_slots<'a, R>(
-    mut rows: &'a mut [R],
-    counts: &[Vec<usize>],
-) -> Vec<Vec<std::slice::IterMut<'a, R>>> {
+fn block_slots<'a, R>(mut rows: &'a mut [R], counts: &[Vec<usize>]) -> Vec<Vec<IterMut<'a, R>>> {
     let mut slots: Vec<_> = counts.iter().map(|block| Vec::with_capacity(block.len())).collect();
     for bucket in 0..counts[0].len() {
         for (slots, block) in slots.iter_mut().zip(counts) {
@@ -100,16 +105,22 @@ struct Buckets {
 }
 
 impl Buckets {
-    fn sampled(scores: &[f64]) -> Self {
-        let wanted = (scores.len() / BUCKET_ROWS).min(MAX_BUCKETS);
+    fn sampled<S>(source: &[S], key: impl Fn(&S) -> u64) -> Self {
+        let wanted = (source.len() / BUCKET_ROWS).min(MAX_BUCKETS);
         // An odd stride does not fall in step with data that repeats in powers of two or ten.
-        let stride = (scores.len() / (wanted * SAMPLES_PER_BUCKET)) | 1;
-        let mut sample: Vec<_> =
-            scores.iter().step_by(stride).map(|&s| descending_key(s)).collect();
+        let stride = (source.len() / (wanted * SAMPLES_PER_BUCKET)) | 1;
+        let mut sample: Vec<_> = source.iter().step_by(stride).map(key).collect();
         sample.sort_unstable();
-        let cuts: Vec<_> = sample.into_iter().step_by(SAMPLES_PER_BUCKET).skip(1).collect();
+        let mut cuts: Vec<_> = sample.into_iter().step_by(SAMPLES_PER_BUCKET).skip(1).collect();
+        cuts.dedup();
+
+        // The widest cells that keep most cuts apart, because a small table stays in the cache.
+        let mut gaps: Vec<_> = cuts.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        gaps.sort_unstable();
+        let narrow = gaps.get(gaps.len() / 8).map_or(0, |gap| gap.ilog2());
         let (low, high) = (cuts[0], cuts[cuts.len() - 1]);
-        let shift = bit_length(high - low).saturating_sub(CELL_BITS);
+        let shift = bit_length(high - low).saturating_sub(MAX_CELL_BITS).max(narrow);
+
         let mut of_cell = Vec::new();
         for (bucket, cut) in (0..).zip(&cuts) {
             of_cell.resize(((cut - low) >> shift) as usize + 1, bucket);
@@ -118,16 +129,27 @@ impl Buckets {
         Self { low, shift, of_cell, len: cuts.len() + 1 }
     }
 
+    /// The map, holding its fields by value so that stores in a loop do not make it reload them.
     #[inline]
-    fn of(&self, key: u64) -> usize {
-        let cell = (key.saturating_sub(self.low) >> self.shift) as usize;
-        usize::from(self.of_cell[cell.min(self.of_cell.len() - 1)])
+    fn map(&self) -> impl Fn(u64) -> usize {
+        let (low, shift, of_cell) = (self.low, self.shift, self.of_cell.as_slice());
+        let last = of_cell.len() - 1;
+        move |key| usize::from(of_cell[((key.saturating_sub(low) >> shift) as usize).min(last)])
     }
 
-    fn count(&self, scores: &[f64]) -> Vec<usize> {
-        let mut counts = vec![0; self.len];
-        scores.iter().for_each(|&score| counts[self.of(descending_key(score))] += 1);
+    fn count(&self, keys: impl Iterator<Item = u64>) -> Vec<usize> {
+        let (bucket, mut counts) = (self.map(), vec![0; self.len]);
+        keys.for_each(|key| counts[bucket(key)] += 1);
         counts
+    }
+
+    fn deal<T: Item>(&self, rows: impl Iterator<Item = Keyed<T>>, slots: &mut [IterMut<Keyed<T>>]) {
+        let bucket = self.map();
+        for row in rows {
+            if let Some(slot) = slots[bucket(row.key)].next() {
+                *slot = row;
+            }
+        }
     }
 }
 

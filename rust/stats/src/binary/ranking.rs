@@ -56,6 +56,8 @@ pub struct Group {
 }
 
 trait Mark: Item {
+    const NEVER_WEIGHTLESS: bool = false;
+
     fn mass(self) -> Mass;
 
     /// The sums of the rows' weights and of their squares.
@@ -68,6 +70,8 @@ trait Mark: Item {
 }
 
 impl Mark for bool {
+    const NEVER_WEIGHTLESS: bool = true;
+
     #[inline]
     fn mass(self) -> Mass {
         const MASSES: [Mass; 2] =
@@ -227,16 +231,22 @@ fn block_ranges<M: Mark>(rows: &[Keyed<M>]) -> Vec<Range<usize>> {
     ranges
 }
 
-#[inline]
+#[inline(always)]
 fn walk<M: Mark>(rows: &[Keyed<M>], block: &Block, mut visit: impl FnMut(&Group, &[Keyed<M>])) {
-    let mut above = block.above;
-    for tied in rows[block.rows.clone()].chunk_by(|a, b| a.key == b.key) {
-        let first = { tied[0].item }.mass();
-        let (own, squares) =
-            if tied.len() == 1 { (first, first.each_times(first)) } else { M::totals(tied) };
-        if own.both() > 0.0 {
-            visit(&Group { score: sort::score_of(tied[0].key), above, own, squares }, tied);
+    let (mut rest, mut above) = (&rows[block.rows.clone()], block.above);
+    while let [first, after @ ..] = rest {
+        let (key, mass) = (first.key, { first.item }.mass());
+        let mut group =
+            Group { score: sort::score_of(key), above, own: mass, squares: mass.each_times(mass) };
+        let mut len = 1;
+        if after.first().is_some_and(|next| next.key == key) {
+            len += after.iter().take_while(|next| next.key == key).count();
+            (group.own, group.squares) = M::totals(&rest[..len]);
         }
-        above = above + own;
+        let (tied, later) = rest.split_at(len);
+        if M::NEVER_WEIGHTLESS || group.own.both() > 0.0 {
+            visit(&group, tied);
+        }
+        (rest, above) = (later, above + group.own);
     }
 }

@@ -29,33 +29,44 @@ pub struct Mover {
     pub overtaken: f64,
 }
 
-/// Moves each element to its target and fills in `overtaken`. The targets are `0..movers.len()`.
-pub fn settle(mut movers: Vec<Mover>) -> Vec<Mover> {
-    let levels = movers.len().max(1).ilog2() / DIGIT_BITS + 1;
-    let mut other = bytemuck::zeroed_vec(movers.len());
-    descend(&mut movers, &mut other, (levels - 1) * DIGIT_BITS);
-    if levels.is_multiple_of(2) { movers } else { other }
+/// Moves each element to its target and fills in `overtaken`. The targets are `0..source.len()`.
+pub fn settle<S>(source: &[S], mover: impl Fn(&S) -> Mover) -> Vec<Mover> {
+    let shift = (source.len().max(1).ilog2() + 1).saturating_sub(DIGIT_BITS);
+    let mut movers = bytemuck::zeroed_vec(source.len());
+    partition(source.iter().map(mover), &mut movers, shift);
+    movers.par_chunks_mut(1 << shift).with_min_len(PARALLEL_ROWS >> shift).for_each_init(
+        Vec::new,
+        |scratch, part| {
+            scratch.resize(part.len(), Mover::zeroed());
+            descend(part, scratch, shift);
+            if !shift.div_ceil(DIGIT_BITS).is_multiple_of(2) {
+                part.copy_from_slice(scratch);
+            }
+        },
+    );
+    movers
 }
 
-fn descend(from: &mut [Mover], to: &mut [Mover], shift: u32) {
-    partition(from, to, shift);
-    let Some(next) = shift.checked_sub(DIGIT_BITS) else { return };
-    let part = 1 << shift;
-    if from.len() >= PARALLEL_ROWS {
-        let parts = to.par_chunks_mut(part).zip(from.par_chunks_mut(part));
-        parts.for_each(|(from, to)| descend(from, to, next));
-    } else {
-        let parts = to.chunks_mut(part).zip(from.chunks_mut(part));
-        parts.for_each(|(from, to)| descend(from, to, next));
+/// Settles targets that differ only in their last `bits`. Each digit swaps the two buffers.
+fn descend(from: &mut [Mover], to: &mut [Mover], bits: u32) {
+    if bits == 0 {
+        return;
+    }
+    let shift = (bits - 1) / DIGIT_BITS * DIGIT_BITS;
+    let inner = |mover: &Mover| Mover { target: mover.target % (1 << bits), ..*mover };
+    partition(from.iter().map(inner), to, shift);
+    if shift > 0 {
+        let parts = to.chunks_mut(1 << shift).zip(from.chunks_mut(1 << shift));
+        parts.for_each(|(from, to)| descend(from, to, shift));
     }
 }
 
 /// Targets are distinct and have no gaps, so each digit's place is known without counting.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn partition(from: &[Mover], to: &mut [Mover], shift: u32) {
+fn partition<I: Iterator<Item = Mover>>(from: I, to: &mut [Mover], shift: u32) {
     let mut next: [usize; DIGITS] = std::array::from_fn(|digit| digit << shift);
     let mut larger = [0.0; DIGITS];
-    for &mover in from {
+    for mover in from {
         let digit = (mover.target >> shift) as usize % DIGITS;
         to[next[digit]] = Mover { overtaken: mover.overtaken + larger[digit], ..mover };
         next[digit] += 1;

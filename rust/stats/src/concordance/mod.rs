@@ -5,7 +5,6 @@
 mod inversions;
 
 use bytemuck::Zeroable;
-use rayon::prelude::*;
 
 use crate::Result;
 use crate::check::{self, require};
@@ -43,19 +42,17 @@ impl<'a> Concordance<'a> {
     pub fn new(labels: &[f64], scores: &[f64], weights: Option<&'a [f64]>) -> Result<Self> {
         check::lengths(labels.len(), scores, weights)?;
         check::weight_scale(weights)?;
-        let others = |rows: &[Keyed<Other>]| -> Vec<f64> {
-            rows.par_iter().with_min_len(1 << 14).map(|row| row.item.value).collect()
-        };
+        let other = |row: &Keyed<Other>| row.item.value;
         let by_label = {
             let first = sort::by_score(scores, |row| Other { value: labels[row], row: row as u32 });
             require(!sort::has_nan(&first), check::NAN_SCORES)?;
-            sort::by_score(&others(&first), |place| Other {
-                value: sort::score_of(first[place].key),
-                row: first[place].item.row,
+            sort::by_value(&first, other, |_, row| Other {
+                value: sort::score_of(row.key),
+                ..row.item
             })
         };
         require(!sort::has_nan(&by_label), "the labels hold NaN; drop or fill those rows")?;
-        let by_score = sort::by_score(&others(&by_label), |place| place as u32);
+        let by_score = sort::by_value(&by_label, other, |place, _| place as u32);
         Ok(Self { by_label, by_score, weights })
     }
 
@@ -111,12 +108,11 @@ impl<'a> Concordance<'a> {
     }
 
     fn settled(&self) -> Vec<Mover> {
-        let movers = self.by_score.par_iter().with_min_len(1 << 14).map(|row| Mover {
+        inversions::settle(&self.by_score, |row| Mover {
             target: row.item,
             weight: self.weight_at(row.item),
             overtaken: 0.0,
-        });
-        inversions::settle(movers.collect())
+        })
     }
 
     /// Splits rows of one score by label.
