@@ -61,7 +61,9 @@ def auc_interval() -> Iterator[Row]:
     for measure, top in (("AUC", 1.0), ("local AUC", 0.1)):
         ours, _ = timed(partial(sr.metrics.auc_interval, y, score, top=top), repeats=3)
         against = f"bare AUC {duration(bare)}"
-        yield Row(f"{measure} interval, 10M rows", duration(ours), against, ours / bare, at_most=2.5)
+        yield Row(
+            f"{measure} interval, 10M rows", duration(ours), against, ours / bare, at_most=2.5
+        )
 
 
 def _auc_growth() -> int:
@@ -100,4 +102,6 @@ def ndcg() -> Iterator[Row]:
     ours, value = timed(partial(sr.metrics.ndcg, *columns, convention="sklearn"), repeats=3)
     theirs, their_value = timed(partial(ndcg_score, grades, scores, k=10, ignore_ties=True), 3)
     _require_agreement(value, their_value, "scikit-learn")
-    yield speedup("NDCG@10, 20,000 queries of 100", ours, "scikit-learn, ties ignored", theirs, None)
+    yield speedup(
+        "NDCG@10, 20,000 queries of 100", ours, "scikit-learn, ties ignored", theirs, None
+    )

@@ -2,6 +2,7 @@
 
 mod cost;
 
+mod metrics;
 mod mirror;
 
 mod pairs;
@@ -9,5 +10,6 @@ mod pairs;
 criterion::criterion_main! {
     cost::benches,
     mirror::benches,
+    metrics::benches,
     pairs::benches,
 }

@@ -32,6 +32,7 @@ from stumprank.metrics._risk import (
     ranking_risk_interval,
     somers_d,
 )
+from stumprank.metrics._runs import evaluate_run
 from stumprank.metrics._summary import summary
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "compare_queries",
     "compare_ranking_risk",
     "cutoff_table",
+    "evaluate_run",
     "gini",
     "hoeffding_decomposition",
     "kendall_tau",

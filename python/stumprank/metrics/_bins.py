@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stumprank import _vectors
+from stumprank._arguments import integer
 from stumprank._errors import InputError
-from stumprank._ranges import require_count
 from stumprank._vectors import Floats
 
 
 def given_edges(bins: Any) -> Floats | None:
     """The caller's own edges in rising order, or None if `bins` is a number of bins."""
     if np.ndim(bins) == 0:
-        require_count("bins", bins, 2)
+        integer("bins", bins, 2)
         return None
     edges = np.unique(_vectors.real_values(bins, "the edges in bins"))
     if not len(edges):

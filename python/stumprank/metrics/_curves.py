@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from stumprank import _vectors
+from stumprank._arguments import integer
 from stumprank._errors import InputError
-from stumprank._ranges import require_count
 from stumprank.metrics import _bins, _inputs
 from stumprank.metrics._docs import documented
 
@@ -74,7 +74,7 @@ def cutoff_table(
             everything.
         cutoffs: Cut at these scores instead.
     """
-    require_count("bins", bins, 1)
+    integer("bins", bins, 1)
     scores, positives, negatives = _inputs.ranking(y, score, weight, positive).groups()
     true, false = _running(positives), _running(negatives)
     both = true + false

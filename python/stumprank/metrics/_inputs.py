@@ -1,6 +1,6 @@
 """The checks that every metric's arguments go through."""
 
-from numbers import Real
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank import _vectors
+from stumprank._arguments import choice, number
 from stumprank._core import stats
 from stumprank._errors import InputError
 from stumprank._vectors import Floats
@@ -15,21 +16,15 @@ from stumprank._vectors import Floats
 WeightKind = Literal["sampling", "frequency"]
 Mask = NDArray[np.bool_]
 
-
-def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+_NUMPY_INTEGERS = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt32)
 
 
 def fraction(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise InputError(f"{name} must be a fraction above 0 and at most 1, not {value!r}")
-    return float(value)
+    return number(name, value, 0, 1, "(]")
 
 
 def is_frequency(weight_kind: str) -> bool:
-    require_choice("weight_kind", weight_kind, ("sampling", "frequency"))
-    return weight_kind == "frequency"
+    return choice("weight_kind", weight_kind, ("sampling", "frequency")) == "frequency"
 
 
 def score_values(score: Any, rows: int, role: str = "the scores") -> Floats:
@@ -44,6 +39,12 @@ def paired_scores(a: Any, b: Any, rows: int) -> tuple[Floats, Floats]:
 
 def positive_rows(y: Any, positive: Any) -> Mask:
     labels = _vectors.as_series(y, "the labels")
+    if positive is None and (labels.dtype.is_float() or labels.dtype in _NUMPY_INTEGERS):
+        # Labels of 0 and 1 are the rule, and two passes over them settle it.
+        values = labels.to_numpy()
+        ones: Mask = values == 1
+        if 0 < len(values) - np.count_nonzero(ones) == np.count_nonzero(values == 0) < len(values):
+            return ones
     chosen = _vectors.resolve_positive(_vectors.two_classes(labels), positive, required=True)
     return _vectors.is_positive(labels, chosen)
 
@@ -70,7 +71,7 @@ def workable(weights: Floats, *, frequency: bool) -> Floats:
     if not weights.any():
         raise InputError("every weight is zero; at least some rows must count")
     if not frequency:
-        return np.ldexp(weights, -np.frexp(weights.max())[1])
+        return np.ldexp(weights, -math.frexp(weights.max())[1])
     if weights.max() > 2.0**53 or weights.sum() < 2:
         raise InputError(
             "frequency weights are counts of rows, so they must add up to at least 2 and stay "

@@ -1,12 +1,11 @@
 """From a standard error to an interval or a test."""
 
 import math
-from numbers import Real
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
-from stumprank._errors import InputError, warn
-from stumprank.metrics._inputs import require_choice
+from stumprank._arguments import choice, number
+from stumprank._errors import warn
 
 Scale = Literal["logit", "wald"]
 
@@ -55,7 +54,7 @@ class Measured(NamedTuple):
         return doubt and f"the interval is unreliable: {doubt}"
 
     def estimate(self, level: float, scale: str) -> Estimate:
-        require_choice("scale", scale, ("logit", "wald"))
+        choice("scale", scale, ("logit", "wald"))
         value, (least, most) = self.value, self.bounds
         stderr, reach = self._spread(level)
         if scale == "wald" or not reach or not least < value < most:
@@ -104,6 +103,4 @@ class Measured(NamedTuple):
 
 def tail_area(level: object) -> float:
     """The chance that an interval leaves on each side."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
-    return (1 - float(level)) / 2
+    return (1 - number("level", level, 0, 1)) / 2

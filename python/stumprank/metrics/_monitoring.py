@@ -50,6 +50,8 @@ def calibration_table(
     given = _vectors.weight_values(weight, len(labels))
     weights = np.ones(len(labels)) if given is None else given
     scaled = _inputs.workable(weights, frequency=frequency)
+    if not (scaled[labels].any() and scaled[~labels].any()):
+        raise InputError("the rows of non-zero weight have only one class; two are needed")
     index, grades = _grades(chances, None if given is None else scaled, bins, grade)
 
     spans = (
@@ -62,7 +64,7 @@ def calibration_table(
     used = spans["index"].to_numpy()
 
     def total(values: Floats) -> Floats:
-        return _bins.sums(index, values, len(grades))[used]
+        return _bins.sums(index, values, len(grades)).take(used)
 
     mass = total(scaled)
     predicted, observed = total(scaled * chances) / mass, total(scaled * labels) / mass
@@ -111,7 +113,7 @@ def _grades(
 
 
 def _places(categories: pl.Series) -> Index:
-    return categories.rank("dense").cast(pl.Int64).to_numpy() - 1
+    return (categories.rank("dense").cast(pl.Int64) - 1).to_numpy()
 
 
 @documented

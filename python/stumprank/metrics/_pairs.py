@@ -13,6 +13,8 @@ from stumprank._vectors import Floats
 from stumprank.metrics import _inputs
 from stumprank.metrics._intervals import Measured
 
+EQUAL_SCORES = "Kendall's tau is undefined when all the scores are equal; Somers' D is 0"
+
 _FEW_ROWS = 10
 
 
@@ -132,24 +134,23 @@ class PairSample:
     def measured(self, value: float, variance: float, top: float = 1.0) -> Measured:
         return Measured(value, math.sqrt(variance), self._doubt(top))
 
-    def measure_local_risk(self, scores: Floats, top: float) -> Measured:
+    def measure_risk(self, scores: Floats, top: float) -> Measured:
+        if top == 1:
+            return self._whole_risk(*stats.pair_rows(self.labels, scores, self.weights)[:2])[0]
         risk, projections = self.project_risk(scores, top)
         return self.measured(risk, self.linear_variance(projections), top)
 
     def measure(self, scores: Floats) -> dict[str, Measured]:
         """The ranking risk, Somers' D and, unless the scores are all equal, Kendall's tau."""
         discordant, tied, by_label, by_score = stats.pair_rows(self.labels, scores, self.weights)
-        risk, risk_parts = self.project(discordant + tied / 2)
-        variance = self.unbiased_variance(discordant, tied)
-        if variance is None or variance <= 0:
-            variance = self.linear_variance(risk_parts)
-        found = {"ranking_risk": self.measured(risk, variance)}
+        risk, risk_parts = self._whole_risk(discordant, tied)
+        found = {"ranking_risk": risk}
 
         (labels, label_parts), (spread, score_parts) = (
             self.project(by_label),
             self.project(by_score),
         )
-        agreement, parts = labels - 2 * risk, label_parts - 2 * risk_parts
+        agreement, parts = labels - 2 * risk.value, label_parts - 2 * risk_parts
         found["somers_d"] = self._ratio(agreement, parts, labels, label_parts / labels)
         if spread > 0:
             relative = (label_parts / labels + score_parts / spread) / 2
@@ -157,6 +158,13 @@ class PairSample:
                 agreement, parts, math.sqrt(labels * spread), relative
             )
         return found
+
+    def _whole_risk(self, discordant: Floats, tied: Floats) -> tuple[Measured, Floats]:
+        risk, projections = self.project(discordant + tied / 2)
+        variance = self.unbiased_variance(discordant, tied)
+        if variance is None or variance <= 0:
+            variance = self.linear_variance(projections)
+        return self.measured(risk, variance), projections
 
     def _ratio(self, agreement: float, parts: Floats, pairs: float, relative: Floats) -> Measured:
         """A correlation by the delta method; `relative` projects the logarithm of `pairs`."""

@@ -11,9 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank import _vectors
+from stumprank._arguments import choice, number
 from stumprank._core import stats
 from stumprank._errors import InputError
-from stumprank._ranges import require_real
 from stumprank._vectors import Floats
 from stumprank.metrics import _inputs
 from stumprank.metrics._intervals import Measured
@@ -39,13 +39,9 @@ class Measures:
 
     @classmethod
     def of(cls, names: Any, convention: str, relevance_level: float | None) -> "Measures":
-        _inputs.require_choice(
-            "convention", convention, ("default", "trec_eval", "lightgbm", "sklearn")
-        )
+        choice("convention", convention, ("default", "trec_eval", "lightgbm", "sklearn"))
         if relevance_level is not None:
-            require_real("relevance_level", relevance_level, 0)
-            if relevance_level == 0:
-                raise InputError("relevance_level must be above 0, which is never relevant")
+            relevance_level = number("relevance_level", relevance_level, 0)
         listed = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
         parsed = [_parse(name) for name in listed]
         if not parsed:
@@ -64,7 +60,7 @@ def _parse(name: object) -> tuple[str, int | None]:
         stem, depth = found.groups()
         whole = _COUNTS | {"rprec"}
         if stem in _MAY_HAVE_DEPTH | (_NEEDS_DEPTH if depth else whole):
-            return _TREC_STEMS.get(stem, stem), depth and int(depth)
+            return _TREC_STEMS.get(stem, stem), int(depth) if depth else None
     raise InputError(
         f"there is no measure {name!r}; choose from ndcg, map and mrr, each with or without @k, "
         "precision@k, recall@k and success@k, or trec_eval's ndcg_cut_k, map_cut_k, recip_rank, "

@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
+from stumprank._arguments import integer
 from stumprank._errors import InputError
-from stumprank._ranges import require_count
 from stumprank.metrics import _inputs
 from stumprank.metrics._docs import documented
 from stumprank.metrics._inputs import WeightKind
@@ -170,7 +170,7 @@ def compare_queries(
 def _at(stem: str, k: int | None) -> str:
     if k is None:
         return stem
-    require_count("k", k, 1)
+    integer("k", k, 1)
     return f"{stem}@{k}"
 
 

@@ -7,15 +7,14 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from stumprank._arguments import COSTS, choice
 from stumprank._core import stats
 from stumprank._errors import InputError
 from stumprank.metrics import _inputs
 from stumprank.metrics._docs import documented
 from stumprank.metrics._inputs import WeightKind
 from stumprank.metrics._intervals import Comparison, Estimate, Scale
-from stumprank.metrics._pairs import PairSample
-
-EQUAL_SCORES = "Kendall's tau is undefined when all the scores are equal; Somers' D is 0"
+from stumprank.metrics._pairs import EQUAL_SCORES, PairSample
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,7 @@ def ranking_risk(
             so it depends on their order and is noisier.
         top: Only pairs inside this top fraction can cost anything.
     """
-    _inputs.require_choice("estimator", estimator, ("u", "split"))
+    choice("estimator", estimator, ("u", "split"))
     sample = PairSample.of(y, weight, weight_kind, positive)
     risk = sample.risk if estimator == "u" else sample.split_risk
     return risk(_inputs.score_values(score, len(sample.labels)), _inputs.fraction("top", top))
@@ -81,9 +80,7 @@ def ranking_risk_interval(
     """
     sample, top = PairSample.of(y, weight, weight_kind, positive), _inputs.fraction("top", top)
     scores = _inputs.score_values(score, len(sample.labels))
-    if top < 1:
-        return sample.measure_local_risk(scores, top).reported(level, scale)
-    return sample.measure(scores)["ranking_risk"].reported(level, scale)
+    return sample.measure_risk(scores, top).reported(level, scale)
 
 
 @documented
@@ -170,7 +167,7 @@ def pairwise_risk(
     Args:
         cost: The cost φ: "logit", "exp", "psi" or "hinge".
     """
-    _inputs.require_choice("cost", cost, ("logit", "exp", "psi", "hinge"))
+    choice("cost", cost, COSTS)
     sample = PairSample.of(y, weight, "sampling", positive)
     scores = _inputs.score_values(score, len(sample.labels))
     if np.abs(scores[sample.masses > 0]).max() > 1e150:

@@ -1,33 +1,24 @@
 """Many statistics, for many scores and segments, as one tidy frame."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from stumprank import _vectors
+from stumprank import _frames, _vectors
 from stumprank._errors import InputError
 from stumprank.metrics import _inputs
-from stumprank.metrics._binary import measure_auc
 from stumprank.metrics._docs import documented
 from stumprank.metrics._inputs import WeightKind
-from stumprank.metrics._intervals import Measured, tail_area
-from stumprank.metrics._pairs import PairSample
-from stumprank.metrics._queries import Convention, Measures, Names, Queries
-from stumprank.metrics._risk import EQUAL_SCORES
+from stumprank.metrics._intervals import tail_area
+from stumprank.metrics._queries import Convention, Measures, Names
+from stumprank.metrics._segment import BinarySegment, GradedSegment, QuerySegment, Settings
 
 _SCHEMA = pl.Schema(
     {"score": pl.String(), "metric": pl.String()}
     | dict.fromkeys(("value", "stderr", "low", "high"), pl.Float64())
     | {"count": pl.Int64(), "note": pl.String()}
 )
-
-# One segment's vectors, by the part that they play.
-Part = dict[str, pl.Series]
-Cells = dict[str, Any]
 
 
 @documented
@@ -71,39 +62,45 @@ def summary(
     tail_area(level)
     if top is not None and qid is not None:
         raise InputError("top does not apply to queries; set a depth in measures, like 'ndcg@5'")
-    data = frame.collect() if isinstance(frame, pl.LazyFrame) else _as_frame(frame)
+    settings = Settings(
+        level,
+        None if top is None else _inputs.fraction("top", top),
+        _inputs.is_frequency(weight_kind),
+        Measures.of(measures, convention, relevance_level),
+    )
     roles = {"label": label, "qid": qid, "docid": docid, "weight": weight}
+    scores, by = _listed(scores), [] if by is None else _listed(by)
+    data = _collect(frame, [*roles.values(), *scores, *by])
     whole = {role: _column(data, name, role) for role, name in roles.items() if name is not None}
-    columns = [_numbers(_column(data, name, "score"), "the scores") for name in _listed(scores)]
+    columns = [_numbers(_column(data, name, "score"), "the scores") for name in scores]
     if not columns or data.is_empty():
         raise InputError("a summary needs at least one row and one score column")
     _vectors.weight_values(whole.get("weight"), data.height)
-
-    top = None if top is None else _inputs.fraction("top", top)
-    settings = _Settings(level, top, _inputs.is_frequency(weight_kind))
-    wanted = None if qid is None else Measures.of(measures, convention, relevance_level)
-    whole["label"], binary = _labels(whole["label"], positive, graded=wanted is not None)
+    whole["label"], binary = _labels(whole["label"], positive, graded=qid is not None)
+    kind = QuerySegment if qid is not None else BinarySegment if binary else GradedSegment
 
     keys, segments = _segments(data, by)
     records, owners = [], []
     for index, rows in enumerate(segments):
-        part = {
-            role: column if rows is None else column.gather(rows) for role, column in whole.items()
-        }
+        part = {role: _gather(column, rows) for role, column in whole.items()}
         for column in columns:
-            part["score"] = column if rows is None else column.gather(rows)
-            for metric, cells in settings.judge(part, wanted, binary=binary).items():
-                records.append({"score": column.name, "metric": metric, **cells})
+            for record in kind(part | {"score": _gather(column, rows)}, settings).records():
+                records.append({"score": column.name, **record})
                 owners.append(index)
     found = pl.DataFrame(records, schema=_SCHEMA)
     return pl.DataFrame([*(key.gather(owners) for key in keys), *found])
 
 
-def _as_frame(frame: Any) -> pl.DataFrame:
-    try:
-        return frame if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"frame cannot be read as a table: {error}") from error
+def _collect(frame: Any, used: list[Any]) -> pl.DataFrame:
+    """The frame in memory. Of a lazy one, only the columns in use are read where that is known."""
+    names = list(dict.fromkeys(item for item in used if isinstance(item, str)))
+    if isinstance(frame, pl.LazyFrame) and names and not any(isinstance(i, pl.Expr) for i in used):
+        frame = _frames.select(frame, names)
+    return _frames.as_frame(frame)
+
+
+def _gather(column: pl.Series, rows: pl.Series | None) -> pl.Series:
+    return column if rows is None else column.gather(rows)
 
 
 def _listed(names: Any) -> list[Any]:
@@ -112,10 +109,10 @@ def _listed(names: Any) -> list[Any]:
 
 def _column(data: pl.DataFrame, given: Any, role: str) -> pl.Series:
     """A column by name, or a vector with a value for each row."""
-    if isinstance(given, str) and given not in data.columns:
-        raise InputError(f"there is no {role} column {given!r}; the frame has {data.columns[:30]}")
     named = f"the {role} values"
-    column = _vectors.as_series(data.get_column(given) if isinstance(given, str) else given, named)
+    column = _vectors.as_series(
+        _frames.column(data, given) if isinstance(given, str) else given, named
+    )
     _vectors.require_length(column, data.height, named)
     return column
 
@@ -138,9 +135,9 @@ def _labels(labels: pl.Series, positive: Any, *, graded: bool) -> tuple[pl.Serie
     return labels.is_in(distinct.filter(pl.Series(is_positive)).implode()), True
 
 
-def _segments(data: pl.DataFrame, by: Any) -> tuple[list[pl.Series], list[pl.Series | None]]:
+def _segments(data: pl.DataFrame, by: list[Any]) -> tuple[list[pl.Series], list[pl.Series | None]]:
     """The segments' keys in sorted order, and each one's rows; None stands for all."""
-    keys = [_key(data, item) for item in ([] if by is None else _listed(by))]
+    keys = [_key(data, item) for item in by]
     if not keys:
         return [], [None]
     names = [key.name for key in keys]
@@ -164,111 +161,3 @@ def _key(data: pl.DataFrame, item: Any) -> pl.Series:
         return _column(data, data.select(item) if isinstance(item, pl.Expr) else item, "segment")
     except pl.exceptions.PolarsError as error:
         raise InputError(f"by cannot be evaluated: {error}") from error
-
-
-@dataclass(frozen=True)
-class _Settings:
-    level: float
-    top: float | None
-    frequency: bool
-
-    def judge(self, part: Part, wanted: Measures | None, *, binary: bool) -> dict[str, Cells]:
-        if wanted is not None:
-            metrics = self._retrieval(part, wanted)
-        else:
-            metrics = self._binary(part) if binary else self._graded(part)
-        rows = len(part["label"]) if wanted is None else None
-        gap = _gap(part)
-        return {
-            name: {"count": rows, **({"note": gap} if gap else _attempt(cells))}
-            for name, cells in metrics.items()
-        }
-
-    def _cells(self, measured: Measured, scale: str = "logit") -> Cells:
-        return {**measured.estimate(self.level, scale)._asdict(), "note": measured.caution}
-
-    def _binary(self, part: Part) -> dict[str, Callable[[], Cells]]:
-        @cache
-        def ranking() -> Any:
-            if part["label"].n_unique() == 1:
-                raise InputError("the labels have only one class; two are needed")
-            return _inputs.ranking(part["label"], part["score"], part.get("weight"), None)
-
-        @cache
-        def area(top: float) -> Cells:
-            return {"value": ranking().local_auc(top)} | _attempt(
-                lambda: self._cells(measure_auc(ranking(), top, frequency=self.frequency))
-            )
-
-        def gini() -> Cells:
-            cells = area(1.0)
-            moved = {
-                name: 2 * cells[name] - 1 for name in ("value", "low", "high") if name in cells
-            }
-            return cells | moved | ({"stderr": 2 * cells["stderr"]} if "stderr" in cells else {})
-
-        metrics = {"auc": lambda: area(1.0), "gini": gini, "ks": lambda: {"value": ranking().ks()}}
-        return metrics | ({} if self.top is None else {"local_auc": lambda: area(self.top)})
-
-    def _graded(self, part: Part) -> dict[str, Callable[[], Cells]]:
-        @cache
-        def sample() -> tuple[PairSample, _vectors.Floats]:
-            kind = "frequency" if self.frequency else "sampling"
-            scores = _vectors.real_values(part["score"], "the scores")
-            return PairSample.of(part["label"], part.get("weight"), kind, None), scores
-
-        measured = cache(lambda: PairSample.measure(*sample()))
-
-        def whole(name: str) -> Cells:
-            return self._cells(measured()[name]) if name in measured() else {"note": EQUAL_SCORES}
-
-        metrics: dict[str, Callable[[], Cells]] = {
-            name: partial(whole, name) for name in ("ranking_risk", "somers_d", "kendall_tau")
-        }
-        if (top := self.top) is not None:
-            metrics["local_ranking_risk"] = lambda: self._cells(
-                PairSample.measure_local_risk(*sample(), top)
-            )
-        return metrics
-
-    def _retrieval(self, part: Part, wanted: Measures) -> dict[str, Callable[[], Cells]]:
-        @cache
-        def evaluated() -> tuple[Queries, dict[str, _vectors.Floats]]:
-            docid, weight = part.get("docid"), part.get("weight")
-            queries = Queries.of(part["label"], part["qid"], wanted, docid, weight, None)
-            return queries, queries.evaluate(_vectors.real_values(part["score"], "the scores"))
-
-        def mean(name: str) -> Cells:
-            queries, values = evaluated()[0], evaluated()[1][name]
-            count = int(queries.counted(values).sum())
-            bounds = (0.0, math.inf if wanted.is_count(name) else 1.0)
-            cells = {"value": queries.mean(values), "count": count} | _attempt(
-                lambda: self._cells(
-                    queries.measure(values, frequency=self.frequency)._replace(bounds=bounds),
-                    "wald",
-                )
-            )
-            if left_out := len(values) - count:
-                why = (
-                    f"{left_out} of {len(values)} queries left out: nothing relevant, or no weight"
-                )
-                cells["note"] = "; ".join(filter(None, [cells["note"], why]))
-            return cells
-
-        return {name: partial(mean, name) for name in wanted.named}
-
-
-def _attempt(cells: Callable[[], Cells]) -> Cells:
-    try:
-        return cells()
-    except InputError as error:
-        return {"note": str(error)}
-
-
-def _gap(part: Part) -> str | None:
-    """Which values a segment lacks. Row numbers would mislead here, so there are none."""
-    for role, column in part.items():
-        absent = (column.fill_nan(None) if column.dtype.is_float() else column).null_count()
-        if absent:
-            return f"{_vectors.describe(column, f'the {role} values')} have {absent} null or NaN"
-    return None

@@ -19,6 +19,9 @@ pub mod retrieval;
 
 mod sort;
 
+#[cfg(test)]
+mod tests;
+
 pub mod top;
 
 pub use binary::{auc, local_auc};

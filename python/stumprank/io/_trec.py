@@ -1,0 +1,178 @@
+"""TREC runs and relevance judgments: one document a line, in fields set apart by white space."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from stumprank.io._source import Readable, Source, opened
+
+from stumprank import _frames, _limits, _vectors
+from stumprank._atomic import PathLike, replacing
+from stumprank._errors import InputError
+
+_BLOCK = 2**23
+_RUN = ("qid", "Q0", "docid", "rank", "score", "tag")
+_QRELS = ("qid", "iteration", "docid", "relevance")
+# Control characters mean that the file is not text; a byte-order mark is left by joining files.
+_BLANKS = "\t\v\f\xa0\ufeff"
+_CONTROL = r"[\x00-\x1f]"
+
+
+def read_trec_run(source: Readable, *, encoding: str | None = None) -> pl.DataFrame:
+    """Read lines of `qid Q0 docid rank score tag`, gzipped or not.
+
+    The columns are `qid`, `docid`, `rank`, `score` and `tag`, in the file's order. Ids stay text.
+    Blank lines, lines that start with `#`, and anything after the tag are ignored.
+
+    Args:
+        source: A path, or a binary stream.
+        encoding: The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    """
+    with opened(source) as file:
+        lines = _read(file, encoding, _RUN, may_run_on=True)
+        rank, score = _numbers(lines, "rank", whole=True), _numbers(lines, "score", whole=False)
+        return lines.select("qid", "docid", rank, score, "tag")
+
+
+def read_qrels(source: Readable, *, encoding: str | None = None) -> pl.DataFrame:
+    """Read lines of `qid iteration docid relevance`, gzipped or not.
+
+    The columns are `qid`, `docid` and `relevance`, a whole number, in the file's order. Ids stay
+    text. Blank lines and lines that start with `#` are ignored.
+
+    Args:
+        source: A path, or a binary stream.
+        encoding: The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    """
+    with opened(source) as file:
+        lines = _read(file, encoding, _QRELS, may_run_on=False)
+        return lines.select("qid", "docid", _numbers(lines, "relevance", whole=True))
+
+
+def write_trec_run(
+    run: Any,
+    path: PathLike,
+    *,
+    tag: str = "stumprank",
+    qid: str = "qid",
+    docid: str = "docid",
+    score: str = "score",
+) -> None:
+    """Write a run with each query's documents ranked as trec_eval ranks them, and exact scores.
+
+    Args:
+        run: A frame with a row for each query and document, in any order.
+        path: The file to write. If writing fails, an earlier file there stays whole.
+        tag: The name of the run, which ends each line.
+        qid: The column of query ids.
+        docid: The column of document ids.
+        score: The column of scores; higher ranks first.
+    """
+    rows = entries(run, "score", "the run", (qid, docid, score))
+    for role, words in (("tag", pl.Series([str(tag)])), (qid, rows["qid"]), (docid, rows["docid"])):
+        unfit = words.str.contains(rf"^$|[\s{_BLANKS}]|{_CONTROL}" + ("|^#" if role == qid else ""))
+        if unfit.any():
+            raise InputError(
+                f"{role} {words.filter(unfit)[0][:60]!r} cannot be a field of a TREC file: it is "
+                "empty, holds white space or starts a comment; replace those characters"
+            )
+    lines = (
+        rows.with_row_index("first")
+        .with_columns(pl.col("first").min().over("qid"))
+        .sort("first", "score", "docid", descending=[False, True, True])
+        .with_columns(
+            Q0=pl.lit("Q0"), rank=pl.int_range(pl.len()).over("qid") + 1, tag=pl.lit(str(tag))
+        )
+        .select(_RUN)
+    )
+    with replacing(path) as stream:
+        lines.write_csv(stream, include_header=False, separator=" ", quote_style="never")
+
+
+def entries(table: Any, value: str, role: str, names: tuple[str, ...] = ()) -> pl.DataFrame:
+    """`qid` and `docid` as text and `value` as numbers, from the columns so named or `names`."""
+    frame = _frames.as_frame(table)
+    if frame.is_empty():
+        raise InputError(f"there are no rows in {role}")
+    *ids, values = (_frames.column(frame, name) for name in names or ("qid", "docid", value))
+    for column in ids:
+        _vectors.require_complete(
+            _vectors.as_series(column, f"the ids in {role}"), f"the ids in {role}"
+        )
+    rows = pl.DataFrame(
+        {
+            "qid": ids[0].cast(pl.String),
+            "docid": ids[1].cast(pl.String),
+            value: _vectors.real_values(values, f"the values in {role}"),
+        }
+    )
+    _require_distinct(rows, role)
+    return rows
+
+
+def _require_distinct(rows: pl.DataFrame, role: str) -> None:
+    pairs = rows.select("qid", "docid")
+    if pairs.n_unique() < pairs.height:
+        qid, docid = pairs.filter(pairs.is_duplicated()).row(0)
+        raise InputError(
+            f"document {docid[:60]!r} is in {role} more than once for query {qid[:60]!r}; keep one"
+        )
+
+
+def _read(
+    file: Source, encoding: str | None, names: tuple[str, ...], *, may_run_on: bool
+) -> pl.DataFrame:
+    """The fields as text, and each line's number."""
+    blocks = [_fields(lines, names, may_run_on) for lines in _lines(file, encoding)]
+    if not any(block.height for block in blocks):
+        raise InputError("it has no lines of data")
+    return pl.concat(blocks)
+
+
+def _lines(file: Source, encoding: str | None) -> Iterator[pl.DataFrame]:
+    start = 1
+    with file.text(file.encoding(encoding)) as text:
+        while block := text.read(_BLOCK):
+            rest = text.readline(_limits.LINE_BYTES)
+            if len(rest) == _limits.LINE_BYTES:
+                raise InputError(f"a line is over the limit of {_limits.LINE_BYTES:,} bytes")
+            whole = pl.Series("text", [block + rest]).str.replace_many(
+                list(_BLANKS), [" "] * len(_BLANKS)
+            )
+            lines = whole.str.split("\n").explode().str.strip_chars(" ").to_frame()
+            yield lines.with_row_index("line", start).filter(
+                pl.col("text") != "", ~pl.col("text").str.starts_with("#")
+            )
+            start += lines.height - 1
+
+
+def _fields(lines: pl.DataFrame, names: tuple[str, ...], may_run_on: bool) -> pl.DataFrame:
+    fields = lines["text"].str.split(" ").list.filter(pl.element() != "")
+    counts = fields.list.len()
+    unfit = counts < len(names) if may_run_on else counts != len(names)
+    damaged = lines["text"].str.contains(_CONTROL)
+    if (unfit | damaged).any():
+        at = (unfit | damaged).arg_true()[0]
+        fault = "control characters" if damaged[at] else f"{counts[at]} fields"
+        raise InputError(
+            f"line {lines['line'][at]} has {fault}: {lines['text'][at][:80]!r}; each line must be "
+            f"'{' '.join(names)}', with spaces or tabs between, and no header"
+        )
+    return pl.DataFrame(
+        {"line": lines["line"]} | {n: fields.list.get(i) for i, n in enumerate(names)}
+    )
+
+
+def _numbers(lines: pl.DataFrame, name: str, *, whole: bool) -> pl.Series:
+    values = lines[name].cast(pl.Float64, strict=False).fill_nan(None)
+    unfit = values.is_null()
+    if whole:
+        unfit |= (values != values.floor()) | (values.abs() > 2**53)
+    if unfit.any():
+        at = unfit.arg_true()[0]
+        kind = "a whole number" if whole else "a number written with a decimal point"
+        raise InputError(
+            f"line {lines['line'][at]}: the {name} {lines[name][at][:40]!r} is not {kind}; correct "
+            "it or, if the line is a header, remove it or start it with #"
+        )
+    return values.cast(pl.Int64) if whole else values

@@ -1,0 +1,158 @@
+"""The rows of a summary for one score in one segment. What cannot be computed becomes a note."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import polars as pl
+
+from stumprank import _vectors
+from stumprank._core import stats
+from stumprank._errors import InputError
+from stumprank._vectors import Floats
+from stumprank.metrics import _inputs
+from stumprank.metrics._binary import measure_auc
+from stumprank.metrics._intervals import Measured
+from stumprank.metrics._pairs import EQUAL_SCORES, PairSample
+from stumprank.metrics._queries import Measures, Queries
+
+Cells = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: float
+    top: float | None
+    frequency: bool
+    measures: Measures
+
+
+@dataclass
+class _Segment(ABC):
+    # The vectors, by the part that they play.
+    part: dict[str, pl.Series]
+    settings: Settings
+
+    @abstractmethod
+    def metrics(self) -> Iterable[str]: ...
+
+    @abstractmethod
+    def cells(self, metric: str) -> Cells: ...
+
+    def count(self) -> int | None:
+        return len(self.part["label"])
+
+    def records(self) -> Iterator[Cells]:
+        gap = self._gap()
+        for metric in self.metrics():
+            cells = {"note": gap} if gap else _attempt(partial(self.cells, metric))
+            yield {"metric": metric, "count": self.count(), **cells}
+
+    @cached_property
+    def scores(self) -> Floats:
+        return _vectors.real_values(self.part["score"], "the scores")
+
+    def interval(self, measured: Measured, scale: str = "logit") -> Cells:
+        return {**measured.estimate(self.settings.level, scale)._asdict(), "note": measured.caution}
+
+    def _gap(self) -> str | None:
+        """Which values are missing. A row number within a segment would only mislead."""
+        for role, column in self.part.items():
+            absent = (column.fill_nan(None) if column.dtype.is_float() else column).null_count()
+            if absent:
+                named = _vectors.describe(column, f"the {role} values")
+                return f"{absent} of {named} are null or NaN; drop or fill those rows"
+        return None
+
+
+def _attempt(cells: Callable[[], Cells]) -> Cells:
+    try:
+        return cells()
+    except InputError as error:
+        return {"note": str(error)}
+
+
+class BinarySegment(_Segment):
+    def metrics(self) -> Iterable[str]:
+        return ["auc", "gini", "ks", *(["local_auc"] if self.settings.top else [])]
+
+    def cells(self, metric: str) -> Cells:
+        if metric == "ks":
+            return {"value": self._ranking.ks()}
+        if metric == "local_auc":
+            return self._area(self.settings.top or 1.0)
+        if metric == "auc":
+            return self._auc
+        shifts = {"value": 1, "stderr": 0, "low": 1, "high": 1}
+        return {k: 2 * cell - shifts[k] if k in shifts else cell for k, cell in self._auc.items()}
+
+    @cached_property
+    def _ranking(self) -> stats.Ranking:
+        if self.part["label"].n_unique() == 1:
+            raise InputError("the labels have only one class; two are needed")
+        return _inputs.ranking(self.part["label"], self.scores, self.part.get("weight"), None)
+
+    @cached_property
+    def _auc(self) -> Cells:
+        return self._area(1.0)
+
+    def _area(self, top: float) -> Cells:
+        measure = partial(measure_auc, self._ranking, top, frequency=self.settings.frequency)
+        return {"value": self._ranking.local_auc(top)} | _attempt(lambda: self.interval(measure()))
+
+
+class GradedSegment(_Segment):
+    def metrics(self) -> Iterable[str]:
+        local = ["local_ranking_risk"] if self.settings.top else []
+        return ["ranking_risk", "somers_d", "kendall_tau", *local]
+
+    def cells(self, metric: str) -> Cells:
+        if metric == "local_ranking_risk":
+            return self.interval(self._sample.measure_risk(self.scores, self.settings.top or 1.0))
+        measured = self._measured.get(metric)
+        return self.interval(measured) if measured else {"note": EQUAL_SCORES}
+
+    @cached_property
+    def _sample(self) -> PairSample:
+        kind = "frequency" if self.settings.frequency else "sampling"
+        return PairSample.of(self.part["label"], self.part.get("weight"), kind, None)
+
+    @cached_property
+    def _measured(self) -> dict[str, Measured]:
+        return self._sample.measure(self.scores)
+
+
+class QuerySegment(_Segment):
+    def metrics(self) -> Iterable[str]:
+        return self.settings.measures.named
+
+    def count(self) -> None:
+        """Which queries count depends on the measure."""
+
+    def cells(self, metric: str) -> Cells:
+        values = self._values[metric]
+        count = int(self._queries.counted(values).sum())
+        cells: Cells = {"value": self._queries.mean(values), "count": count}
+        cells |= _attempt(partial(self._spread, metric))
+        if left_out := len(values) - count:
+            why = f"{left_out} of {len(values)} queries left out: nothing relevant, or no weight"
+            cells["note"] = "; ".join(filter(None, [cells["note"], why]))
+        return cells
+
+    def _spread(self, metric: str) -> Cells:
+        measured = self._queries.measure(self._values[metric], frequency=self.settings.frequency)
+        most = math.inf if self.settings.measures.is_count(metric) else 1.0
+        return self.interval(measured._replace(bounds=(0.0, most)), "wald")
+
+    @cached_property
+    def _queries(self) -> Queries:
+        part, measures = self.part, self.settings.measures
+        docid, weight = part.get("docid"), part.get("weight")
+        return Queries.of(part["label"], part["qid"], measures, docid, weight, None)
+
+    @cached_property
+    def _values(self) -> dict[str, Floats]:
+        return self._queries.evaluate(self.scores)

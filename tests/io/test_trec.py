@@ -1,0 +1,147 @@
+import gzip
+import io
+import os
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import stumprank as sr
+
+RUN = "007 Q0 döc-1 1 2.5 mine\n007 Q0 b#2 2 -1e-3 mine\nq2 Q0 döc-1 1 7 mine\n"
+RUN_ROWS = [
+    ("007", "döc-1", 1, 2.5, "mine"),
+    ("007", "b#2", 2, -0.001, "mine"),
+    ("q2", "döc-1", 1, 7, "mine"),
+]
+QRELS = "007 0 döc-1 2\n007 0 b#2 -1\nq2 Q0 c 0\n"
+QRELS_ROWS = [("007", "döc-1", 2), ("007", "b#2", -1), ("q2", "c", 0)]
+
+SAVED = {
+    "plain": str.encode,
+    "tabs and padding": lambda text: text.replace(" ", " \t ").replace("\n", " \n ").encode(),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "no last line end": lambda text: text.strip().encode(),
+    "comments and blank lines": lambda text: (
+        "# made by me\n" + text.replace("\n", "\n\n")
+    ).encode(),
+    "files joined": lambda text: b"".join(x.encode("utf-8-sig") for x in text.splitlines(True)),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_files_read_the_same_however_they_were_saved(save, tmp_path):
+    (tmp_path / "run").write_bytes(save(RUN))
+    assert sr.io.read_trec_run(tmp_path / "run").rows() == RUN_ROWS
+    assert sr.io.read_qrels(io.BytesIO(save(QRELS))).rows() == QRELS_ROWS
+
+
+@pytest.mark.parametrize(
+    ("reader", "text", "message"),
+    [
+        ("read_trec_run", QRELS, "line 1 has 4 fields"),
+        ("read_qrels", RUN, "line 1 has 6 fields"),
+        ("read_trec_run", RUN[:-6], "line 3 has 5 fields"),
+        ("read_trec_run", RUN.replace(" ", ","), "line 1 has 1 field.* spaces or tabs"),
+        ("read_trec_run", RUN.replace("2.5", "2,5"), "line 1: the score '2,5' .* decimal point"),
+        ("read_trec_run", "\n" + RUN.replace("-1e-3", "nan"), "line 3: the score 'nan'"),
+        ("read_trec_run", RUN.replace("b#2", "b c"), "line 2: the rank 'c'"),
+        ("read_qrels", "qid iter docid rel\n" + QRELS, "line 1: the relevance 'rel' .* header"),
+        ("read_qrels", "1 0 a 0.5", "not a whole number"),
+        ("read_qrels", QRELS.replace("b#", "b\1"), "line 2 has control characters"),
+        ("read_qrels", "# nothing\n", "no lines of data"),
+        ("read_trec_run", "", "no lines of data"),
+    ],
+)
+def test_a_bad_line_is_named(reader, text, message):
+    with pytest.raises(sr.InputError, match=message):
+        getattr(sr.io, reader)(io.BytesIO(text.encode()))
+
+
+def test_lines_are_counted_across_blocks(monkeypatch):
+    monkeypatch.setattr("stumprank.io._trec._BLOCK", 7)
+    assert sr.io.read_qrels(io.BytesIO(QRELS.encode() * 3)).rows() == QRELS_ROWS * 3
+    with pytest.raises(sr.InputError, match="line 11 has 2 fields"):
+        sr.io.read_qrels(io.BytesIO(QRELS.encode() * 3 + b"\nend here"))
+
+
+def test_a_written_run_is_ranked_like_trec_eval_and_keeps_every_bit(tmp_path):
+    frame = pl.DataFrame(
+        {"q": [2, 1, 2, 2], "d": ["a", "a", 'b"', "c"], "*": [0.1 + 0.2, 1e-300, 0.1 + 0.2, 5]}
+    )
+    sr.io.write_trec_run(frame, tmp_path / "run", tag="t", qid="q", docid="d", score="*")
+    assert (tmp_path / "run").read_text().splitlines()[0] == "2 Q0 c 1 5.0 t"
+    assert [row[:4] for row in sr.io.read_trec_run(tmp_path / "run").rows()] == [
+        ("2", "c", 1, 5),
+        ("2", 'b"', 2, 0.1 + 0.2),
+        ("2", "a", 3, 0.1 + 0.2),
+        ("1", "a", 1, 1e-300),
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"docid": "a b"},
+        {"docid": ""},
+        {"docid": "a\nb"},
+        {"qid": "#1"},
+        {"tag": "my run"},
+        {"score": None},
+    ],
+)
+def test_a_run_that_would_not_read_back_leaves_the_earlier_file(change, tmp_path):
+    (tmp_path / "run").write_text("earlier")
+    row = {"qid": "1", "docid": "a", "score": 1.0, "tag": "t"} | change
+    with pytest.raises(sr.InputError, match=next(iter(change))):
+        sr.io.write_trec_run(pl.DataFrame([row]), tmp_path / "run", tag=row["tag"])
+    assert (tmp_path / "run").read_text() == "earlier"
+
+
+def damaged(text, rng):
+    pieces = [b" ", b"\t", b"\n", b"\r", b"#", b"\0", b"\xff", b"-", b"e", b".", b"nan", b"inf"]
+    pieces += [b"9" * 30, b"e999", "\u2028".encode(), b"\xef\xbb\xbf", b"\xc2\xa0", b""]
+    data = bytearray(SAVED[rng.choice(list(SAVED))](text))
+    for _ in range(rng.integers(1, 4)):
+        at = rng.integers(len(data) + 1)
+        piece = pieces[rng.integers(len(pieces))] if rng.random() < 0.7 else rng.bytes(1)
+        data[at : at + rng.choice([0, 0, 1, 1, 5, 500])] = piece
+    return bytes(data)
+
+
+def plainly_split(data):
+    """The fields of each line by Python's own string methods, for UTF-8 that has no odd spaces."""
+    try:
+        text = data.decode()
+    except UnicodeError:
+        return None
+    if not set(text) <= set(map(chr, range(32, 127))) | set("ö\t\r\n"):
+        return None
+    return [
+        fields for line in text.splitlines() if (fields := line.split()) and fields[0][0] != "#"
+    ]
+
+
+@pytest.mark.parametrize("kind", ["run", "qrels"])
+def test_a_damaged_file_is_read_faithfully_or_refused(kind):
+    """Set STUMPRANK_FUZZ_CASES to fuzz for longer."""
+    read, text = (sr.io.read_trec_run, RUN) if kind == "run" else (sr.io.read_qrels, QRELS)
+    outcomes = set()
+    for seed in range(int(os.environ.get("STUMPRANK_FUZZ_CASES", 300))):
+        data = damaged(text, np.random.default_rng(seed))
+        try:
+            frame = read(io.BytesIO(data))
+        except sr.InputError:
+            outcomes.add("refused")
+            continue
+        assert_frame_equal(frame, frame.drop_nulls().drop_nans())
+        if lines := plainly_split(data):
+            outcomes.add("read")
+            numbers = slice(3, 5 if kind == "run" else 4)
+            expected = [(f[0], f[2], *map(float, f[numbers]), *f[5:6]) for f in lines]
+            assert frame.rows() == expected, data
+    assert outcomes == {"read", "refused"}
