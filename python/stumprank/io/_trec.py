@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
-from stumprank.io._source import Readable, Source, opened
 
 from stumprank import _frames, _limits, _vectors
 from stumprank._atomic import PathLike, replacing
 from stumprank._errors import InputError
+from stumprank.io._source import Readable, Source, opened
 
 _BLOCK = 2**23
 _RUN = ("qid", "Q0", "docid", "rank", "score", "tag")
