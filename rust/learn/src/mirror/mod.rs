@@ -12,7 +12,10 @@ use stumprank_stats::cost::{Cost, Phi};
 
 use crate::{Error, Result};
 pub use pools::{Batch, Pool};
-use softmax::{LANES, Softmax};
+use softmax::Softmax;
+
+/// Predictions are written this many at a time, which is no fewer than are read at a time.
+const RUN: usize = 24;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Settings {
@@ -96,9 +99,9 @@ impl Learner {
         &self.census
     }
 
-    /// Room for a row's predictions, and for a last group written past their end.
+    /// Room for a row's predictions, and for a last run written past their end.
     fn blank_predictions(&self) -> Vec<f64> {
-        vec![0.0; self.softmax.len() + LANES]
+        vec![0.0; self.softmax.len() + RUN]
     }
 
     /// `largest` is the greatest magnitude among the predictions.

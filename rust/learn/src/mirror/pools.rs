@@ -2,18 +2,23 @@
 
 use std::ops::Range;
 
-use super::{LANES, Learner};
-use crate::binning::{BYTE_SLOTS, Bins, Shape, check_columns};
+use multiversion::multiversion;
+
+use super::{Learner, RUN};
+use crate::binning::{BYTE_SLOTS, Bins, check_columns};
 use crate::column::Frame;
-use crate::dense::{BLOCK_ROWS, Encoder};
+use crate::dense::Encoder;
 use crate::{Error, Monitor, Result};
+
+/// Not a power of two, at which a row's cells in different columns would evict each other.
+const BLOCK_ROWS: usize = 840;
 
 /// A block has at most about this many predictions, so that Ctrl-C is seen soon.
 const BLOCK_WORK: usize = 1 << 25;
 
 /// +1 for each possible edge, then −1: a window on this gives a feature's stumps.
-static STAIR: [f64; 2 * BYTE_SLOTS + LANES] = {
-    let mut stair = [-1.0; 2 * BYTE_SLOTS + LANES];
+static STAIR: [f64; 2 * BYTE_SLOTS + RUN] = {
+    let mut stair = [-1.0; 2 * BYTE_SLOTS + RUN];
     let mut edge = 0;
     while edge < BYTE_SLOTS {
         stair[edge] = 1.0;
@@ -48,7 +53,7 @@ impl Batch<'_> {
 impl Pool {
     pub(super) fn predictors(&self) -> usize {
         match self {
-            Self::Stumps(bins) => 1 + bins.iter().map(|of| stump_count(of.shape())).sum::<usize>(),
+            Self::Stumps(bins) => 1 + bins.iter().map(|of| Stumps::of(of).count).sum::<usize>(),
             Self::Columns(encoder) => encoder.number_count(),
         }
     }
@@ -63,23 +68,46 @@ impl Pool {
     }
 }
 
-fn stump_count(shape: Shape) -> usize {
-    shape.slots() - shape.intervals.min(1)
+/// One feature's stumps: those of its edges, then those of its other slots.
+#[derive(Clone, Copy)]
+struct Stumps {
+    intervals: usize,
+    count: usize,
 }
 
-/// Writes one feature's stumps at the start of `out`, and up to seven values past them.
-fn write_stumps(shape: Shape, slot: usize, out: &mut [f64]) {
-    let count = stump_count(shape);
-    let in_interval = slot < shape.intervals;
-    let stair = &STAIR[BYTE_SLOTS - if in_interval { slot } else { 0 }..];
-    let groups = &mut out.as_chunks_mut::<LANES>().0[..count.div_ceil(LANES)];
-    for (group, steps) in groups.iter_mut().zip(stair.as_chunks().0) {
-        *group = *steps;
+impl Stumps {
+    fn of(bins: &Bins) -> Self {
+        let shape = bins.shape();
+        Self { intervals: shape.intervals, count: shape.slots() - shape.intervals.min(1) }
     }
-    if !in_interval {
-        out[..shape.intervals.saturating_sub(1)].fill(0.0);
-        out[slot - shape.intervals.min(1)] = 1.0;
+
+    /// Writes the predictions for `slot` at the start of `out`, and up to `RUN` values past them.
+    #[inline(always)]
+    fn write(self, slot: usize, out: &mut [f64]) {
+        let in_interval = slot < self.intervals;
+        let stair = &STAIR[BYTE_SLOTS - if in_interval { slot } else { 0 }..];
+        // Copies of a fixed length are a few vector moves, where others are a call.
+        let mut done = 0;
+        while done < self.count {
+            out[done..done + RUN].copy_from_slice(&stair[done..done + RUN]);
+            done += RUN;
+        }
+        if !in_interval {
+            out[..self.intervals.saturating_sub(1)].fill(0.0);
+            out[slot - self.intervals.min(1)] = 1.0;
+        }
     }
+}
+
+/// One row's predictions after the constant's. Its slots lie `stride` apart.
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn write_row(features: &[Stumps], slots: &[u8], stride: usize, out: &mut [f64]) {
+    let mut first = 0;
+    for (feature, stumps) in features.iter().enumerate() {
+        stumps.write(slots[feature * stride].into(), &mut out[first..]);
+        first += stumps.count;
+    }
+    out[first..].fill(0.0);
 }
 
 impl Learner {
@@ -121,15 +149,10 @@ impl Learner {
                 *positive += batch.weight(row) * batch.signs[row].max(0.0);
             }
         }
-        let shapes: Vec<Shape> = bins.iter().map(Bins::shape).collect();
+        let stumps: Vec<_> = bins.iter().map(Stumps::of).collect();
         predictions[0] = 1.0;
         for (at, row) in rows.clone().enumerate() {
-            let mut first = 1;
-            for (&shape, &slot) in shapes.iter().zip(slots[at..].iter().step_by(rows.len())) {
-                write_stumps(shape, slot.into(), &mut predictions[first..]);
-                first += stump_count(shape);
-            }
-            predictions[first..].fill(0.0);
+            write_row(&stumps, &slots[at..], rows.len(), &mut predictions[1..]);
             self.learn_row(predictions, 1.0, batch.signs[row], batch.weight(row));
         }
         Ok(())

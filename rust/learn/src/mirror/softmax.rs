@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8, u64x8};
 use serde::{Deserialize, Serialize};
 
-pub(super) const LANES: usize = 8;
+const LANES: usize = 8;
 type Lanes = [f64; LANES];
 
 /// Adding 1.5 · 2⁵² rounds to an integer and leaves it in the low bits.

@@ -76,7 +76,12 @@ impl Direct {
             && rows.weights.iter().fold(true, |ones, &weight| ones & (weight == 1.0))
             && let Some(run) = self.exponentiate(rows.scores)
         {
-            return (dispatch!(Level::new(), simd => self.plain_logit(simd, rows, run, out)), 0.0);
+            let risk = dispatch!(Level::new(), simd => self.plain_logit(simd, rows, run, out));
+            // Losses below 10⁻¹⁶ vanish from the product, which matters only if all are tiny.
+            if risk > 1e-9 * (out.len() * out.len()) as f64 {
+                return (risk, 0.0);
+            }
+            out.fill([0.0; 2]);
         }
         let sides = [rows.bounds[1]..out.len(), 0..rows.bounds[rows.bounds.len() - 2]];
         let sums = self.add_pairs(cost, rows.weights, rows.scores, sides, out);

@@ -6,6 +6,7 @@ use std::f64::consts::LOG2_E;
 
 use rayon::prelude::*;
 
+use super::direct::{Direct, MAX_DIRECT_ROWS};
 use super::list::Ordered;
 use super::{BLOCK, PairSums, middle};
 use crate::cost::Cost;
@@ -41,7 +42,6 @@ const SERIES: [f64; TERMS] = {
 struct Row {
     score: f64,
     weight: f64,
-    /// Still to be multiplied by the row's own weight.
     derivatives: [f64; 2],
     place: usize,
 }
@@ -52,17 +52,18 @@ pub(super) fn evaluate(list: Ordered, cost: Cost, out: &mut [[f64; 2]]) -> (f64,
         .map(|(place, (&score, &weight))| Row { score, weight, derivatives: [0.0; 2], place })
         .collect();
     let sums = sort_and_sum(cost, list.bounds, &mut rows, false);
-    let unit = if cost == Cost::Logit { LOG2_E } else { 1.0 };
     for row in rows {
-        out[row.place] = row.derivatives.map(|sum| sum * row.weight * unit);
+        out[row.place] = row.derivatives;
     }
-    (sums.risk * unit, sums.slack)
+    (sums.risk, sums.slack)
 }
 
 fn sort_and_sum(cost: Cost, bounds: &[usize], rows: &mut [Row], sort: bool) -> PairSums {
     let parallel = rows.len() > BLOCK;
     let mut sums = PairSums::default();
-    if bounds.len() > 2 {
+    if bounds.len() > 2 && rows.len() <= MAX_DIRECT_ROWS {
+        sums = sum_directly(cost, bounds, rows);
+    } else if bounds.len() > 2 {
         let cut = middle(bounds);
         let (lower, upper) = rows.split_at_mut(bounds[cut] - bounds[0]);
         let mut below = || sort_and_sum(cost, &bounds[..=cut], lower, true);
@@ -81,23 +82,41 @@ fn sort_and_sum(cost: Cost, bounds: &[usize], rows: &mut [Row], sort: bool) -> P
     sums
 }
 
+/// For a few rows that are still in label order.
+fn sum_directly(cost: Cost, bounds: &[usize], rows: &mut [Row]) -> PairSums {
+    let bounds: Vec<usize> = bounds.iter().map(|bound| bound - bounds[0]).collect();
+    let (weights, scores): (Vec<_>, Vec<_>) =
+        rows.iter().map(|row| (row.weight, row.score)).unzip();
+    let list = Ordered { bounds: &bounds, weights: &weights, scores: &scores };
+    let mut out = vec![[0.0; 2]; rows.len()];
+    let (risk, slack) = Direct::default().evaluate(list, cost, &mut out);
+    rows.iter_mut().zip(out).for_each(|(row, derivatives)| row.derivatives = derivatives);
+    PairSums { risk, slack, weight: 0.0 }
+}
+
 /// Adds to each target its pairs with all the sources. `side` is 1 if the targets have the higher
 /// labels and −1 if the lower, so that the cost's argument is x = side · (source − target).
 fn meet(cost: Cost, sources: &[Row], targets: &mut [Row], side: f64) -> PairSums {
     let mut sums = PairSums::default();
+    let unit = if cost == Cost::Logit { LOG2_E } else { 1.0 };
     let mut credit = |row: &mut Row, value: f64, slope: f64, curvature: f64| {
-        sums.risk += row.weight * value;
-        row.derivatives[0] -= side * slope;
-        row.derivatives[1] += curvature;
+        let weight = row.weight * unit;
+        sums.risk += weight * value;
+        row.derivatives[0] -= weight * side * slope;
+        row.derivatives[1] += weight * curvature;
     };
-    let mut line = |targets: &mut [Row], intercept: f64, reached: &dyn Fn(f64) -> bool| {
-        sweep_line(sources, targets, -side, intercept, reached, |row, weight, value| {
-            credit(row, value, weight, 0.0);
-        });
+    // Each cost has a part intercept + x, which starts `width` beyond x = −corner.
+    let (intercept, corner, width) = match cost {
+        Cost::Hinge { width } => (1.0, 1.0, width),
+        Cost::Psi => (1.0, 0.0, 0.0),
+        _ => (0.0, 0.0, 0.0),
     };
+    let reached = |x: f64| corner + x >= width && corner + x > 0.0;
+    sweep_line(sources, targets, -side, intercept, reached, |row, weight, value| {
+        credit(row, value, weight, 0.0);
+    });
     match cost {
         Cost::Hinge { width } => {
-            line(targets, 1.0, &|x| 1.0 + x >= width && 1.0 + x > 0.0);
             let mut slack = 0.0;
             if width > 0.0 {
                 sweep_corner(sources, targets, -side, width, |row, [weight, first, second]| {
@@ -109,12 +128,10 @@ fn meet(cost: Cost, sources: &[Row], targets: &mut [Row], side: f64) -> PairSums
             sums.slack = slack;
         }
         Cost::Psi => {
-            line(targets, 1.0, &|x| x > 0.0);
             sweep_decays(sources, targets, side, true, |row, &[sum]| credit(row, sum, sum, sum));
         }
         Cost::Logit => {
             // ln(1 + eˣ) = max(x, 0) + ln(1 + e^−|x|).
-            line(targets, 0.0, &|x| x > 0.0);
             for sign in [1.0, -1.0] {
                 sweep_decays::<TERMS>(sources, targets, sign * side, sign > 0.0, |row, sums| {
                     let (mut value, mut slope, mut curvature) = (0.0, 0.0, 0.0);

@@ -188,6 +188,8 @@ fn tiny_risks_offsets_outliers_and_lopsided_weights_keep_their_precision() {
     for gap in [8.0, 25.0, 500.0] {
         let separated = changed(&|sample, row| sample.scores[row] += gap * sample.labels[row]);
         assert_list_matches(&separated, &COSTS, "separated grades");
+        let (labels, scores) = (separated.labels[..90].to_vec(), separated.scores[..90].to_vec());
+        assert_list_matches(&Sample { labels, scores, weights: None }, &COSTS, "a few of them");
     }
     assert_list_matches(&changed(&|sample, row| sample.scores[row] += 1e13), &COSTS, "an offset");
     let outlier = changed(&|sample, _| sample.scores[7] = 1e200);
