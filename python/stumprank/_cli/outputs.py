@@ -99,6 +99,8 @@ def _write_parquet(batches: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
         writer = None
         for table in map(pl.DataFrame.to_arrow, batches):
             writer = writer or stack.enter_context(parquet.ParquetWriter(stream, table.schema))
+            if table.schema != writer.schema:
+                raise InputError("the files differ in the type of a kept column; write CSV instead")
             writer.write_table(table)
 
 
