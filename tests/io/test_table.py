@@ -76,6 +76,7 @@ SAVED = {
     "mixed line ends": lambda: CLEAN.replace("\n", "\r\n", 30),
     "blank rows": lambda: CLEAN.replace("\n", "\n\n  \n,,,\n", 3) + "," * 15 + "\n",
     "title": lambda: "Loan book" + "," * 15 + "\n\nExported,today\n" + CLEAN,
+    "titles over decimal commas": lambda: "Loans, 2024\nBy: a; b\n" + LOANS.write_csv(**GERMAN),
     "sep line": lambda: "sep=;\r\n" + LOANS.write_csv(separator=";", line_terminator="\r\n"),
     "padding": lambda: LOANS.write_csv(separator=";").replace(";", " ;  "),
     "trailing separator": lambda: CLEAN.replace("\n", ",\n"),
@@ -204,6 +205,18 @@ def test_a_refusal_names_the_cause_and_its_way_out_works(text, cause, options, l
         read(text)
     if options:
         assert read(text, **options)["x"][-1] == last
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("odd", ["a|b|c|d|e", "a;b;c;d", "a, b, c, d", "two\nlines", 'a "b"', "#1"])
+def test_other_separators_inside_text(separator, odd):
+    frame = pl.DataFrame({"note": [odd] * 20, "x": range(20)})
+    assert read(frame.write_csv(separator=separator)).equals(frame)
+
+
+def test_one_column():
+    assert read("town\nBad Ems\nBonn\n")["town"].to_list() == ["Bad Ems", "Bonn"]
+    assert read("x\n1.5\n2\n")["x"].to_list() == [1.5, 2]
 
 
 def test_doubtful_categories_are_warned_of():

@@ -69,6 +69,9 @@ def _terminate(number: int, _: FrameType | None) -> NoReturn:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
+    if sys.platform != "win32":
+        # Polars' own handler would resume a read from a pipe or a terminal after Ctrl-C.
+        signal.siginterrupt(signal.SIGINT, True)
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()

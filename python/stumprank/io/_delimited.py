@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TextIO
 
@@ -16,6 +17,13 @@ from stumprank.io._source import Source, scratch_file
 
 _SAMPLE_CHARACTERS = 2**20
 _MANY_FIELDS = 1000
+_SNIFF = (
+    "select Delimiter, len(Columns) from sniff_csv(?, all_varchar=true, header=false, comment='', "
+    "parallel=false, max_line_size={longest}, {leeway})"
+)
+# Every line alike; then titles above; then ragged rows. With more leeway than a file needs, the
+# sniffer takes the commas inside a text for separators.
+_LEEWAY = ("skip=0", "null_padding=false", "null_padding=true")
 
 
 class Delimited:
@@ -145,15 +153,16 @@ def _sniff_separator(lines: list[str], source: Source) -> str:
         filled = [wide[0][: 2 * _MANY_FIELDS].replace('"', "") + "\n"]
     sample = scratch_file(source.cleanup)
     sample.write_text("".join(filled), encoding="utf-8", newline="")
-    query = (
-        "select Delimiter from sniff_csv(?, all_varchar=true, header=false, ignore_errors=true, "
-        f"strict_mode=false, comment='', max_line_size={_limits.LINE_BYTES})"
-    )
-    try:
-        with duckdb.connect(config={"threads": 1}) as connection:
-            return str(connection.execute(query, [str(sample)]).fetchall()[0][0])
-    except duckdb.Error:
-        raise InputError("its separator is unclear; name it, as in separator=';'") from None
+    with duckdb.connect(config={"threads": 1}) as connection:
+        for leeway in _LEEWAY:
+            query = _SNIFF.format(leeway=leeway, longest=_limits.LINE_BYTES)
+            with suppress(duckdb.Error):
+                separator, columns = connection.execute(query, [str(sample)]).fetchall()[0]
+                if columns > 1:
+                    return str(separator)
+    if any(mark in filled[0] for mark in ";|\t"):
+        raise InputError("its separator is unclear; name it, as in separator=';'")
+    return ","
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
