@@ -14,6 +14,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import stumprank as sr
 from stumprank import MirrorAveragingClassifier as Mirror
 from tests.support import oracle
+from tests.support.data import BINARY_SETS, read_set
+from tests.support.workloads import folds
 
 COSTS = list(oracle.COSTS)
 
@@ -179,6 +181,22 @@ def test_excess_risk_is_under_the_bound_and_falls_like_the_root(temperature):
         excesses.append(np.mean([risk(H @ fit.weights_) for fit in fits]) - risk(truth))
         assert 0 < excesses[-1] < min(fit.excess_risk_bound_ for fit in fits)
     assert all(later < earlier / math.sqrt(10) for earlier, later in pairwise(excesses))
+
+
+def test_one_pass_comes_close_to_the_batch_fit_on_taiwan_default():
+    frame, label = read_set("taiwan_default"), BINARY_SETS["taiwan_default"][0]
+    train, test = (frame.filter(rows) for rows in folds(frame.height)[0])
+    train = train.sample(fraction=1.0, shuffle=True, seed=0)
+    online, batch = (
+        sr.metrics.auc(test[label], learner.fit(train, label).predict_score(test))
+        for learner in (Mirror(), sr.AdditiveClassifier())
+    )
+    assert online >= batch - 0.015
+
+
+def test_a_model_of_stumps_exports_like_any_other():
+    model, test = Mirror().fit(mixed_frame(), "label").model_, mixed_frame(seed=1)
+    np.testing.assert_allclose(test.select(model.to_expr())["score"], model.predict_score(test))
 
 
 def test_blending_finds_the_one_good_column_of_200():

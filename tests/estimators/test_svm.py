@@ -141,6 +141,9 @@ def test_text_and_nulls_are_learnt_and_survive_saving(kernel, tmp_path):
     assert loaded.predict_score(extreme).is_finite().all()
     with pytest.raises(sr.InputError, match="not probabilities"):
         loaded.predict_probability(test)
+    with pytest.raises(sr.InputError, match=f"to_sql.* {kernel!r}"):
+        loaded.to_sql()
+    assert "SVMRanker" in str(loaded)
 
 
 def test_values_that_training_never_saw_are_neutral():
