@@ -79,6 +79,7 @@ def test_every_kind_of_model_learns_the_positive_label(stumprank, loans, flags, 
 def test_a_card_gives_points_and_reasons(stumprank, loans):
     stumprank(f"fit loans.csv {FIT} --model scorecard --set pdo=40")
     card = sr.fit_scorecard(loans.drop("id"), "label", bad="defaulted", radius=4, pdo=40)
+    assert sr.Scorecard.load("new.json") == card
     result = stumprank("score new.json loans.csv --reasons 2")
     assert result.scores == card.points(loans).to_list()
     assert result.table.drop("score").equals(card.reasons(loans, n=2))

@@ -11,7 +11,7 @@ import stumprank as sr
 
 @pytest.fixture(scope="module")
 def card(model):
-    return sr.Scorecard.from_model(model)
+    return sr.Scorecard.from_model(model, bad="defaulted")
 
 
 def figures(result):
@@ -61,6 +61,15 @@ def test_exported_sql_scores_as_the_model(stumprank, loans, model):
     sql = stumprank("export model.json --to sql").out.decode()
     found = duckdb.from_arrow(loans.to_arrow()).select(sql).fetchall()
     assert [row[0] for row in found] == pytest.approx(model.predict_score(loans).to_list())
+
+
+def test_a_cards_query_has_its_reasons(stumprank, loans, card):
+    card.save("card.json")
+    sql = stumprank("export card.json --to sql --table book --keep id --reasons 1").out.decode()
+    found = duckdb.connect().register("book", loans.to_arrow()).sql(sql).pl().sort("id")
+    assert found.rows() == list(
+        zip(loans["id"], card.points(loans), *card.reasons(loans, 1), strict=True)
+    )
 
 
 def test_exported_files_are_the_librarys(stumprank, folder, model, card):

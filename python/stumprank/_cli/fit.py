@@ -1,49 +1,20 @@
 """`stumprank fit`."""
 
-import inspect
-import json
 import re
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import click
 import polars as pl
 
-import stumprank as sr
 from stumprank import _frames, _vectors
 from stumprank._cli import inputs, outputs, training
+from stumprank._cli.plan import MODELS, Plan, Roles
+from stumprank._cli.settings import estimator_arguments
 from stumprank._errors import InputError, warn
 from stumprank.io._batches import Request, model_in
-
-# --model -> (its classifier, its ranker)
-_MODELS = {
-    "additive": ("AdditiveClassifier", "AdditiveRanker"),
-    "scorecard": ("AdditiveClassifier", None),
-    "boosting": ("BoostingClassifier", "BoostingRanker"),
-    "mirror": ("MirrorAveragingClassifier", None),
-    "svm": (None, "SVMRanker"),
-}
-_CARD_ARGUMENTS = ("base_points", "base_odds", "pdo")
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
-_UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The columns that are not features."""
-
-    label: str
-    qid: str | None
-    weight: str | None
-
-    @property
-    def fit_arguments(self) -> dict[str, str]:
-        named = {"sample_weight": self.weight, "qid": self.qid}
-        return {argument: column for argument, column in named.items() if column}
 
 
 @click.command()
@@ -56,7 +27,7 @@ class Roles:
 @click.option("--weight", metavar="COL", help="The rows' weights.")
 @click.option("--drop", multiple=True, metavar="COL", help="A column to ignore, such as an id.")
 @click.option(
-    "--model", "kind", type=click.Choice(list(_MODELS)), default="additive", show_default=True
+    "--model", "kind", type=click.Choice(list(MODELS)), default="additive", show_default=True
 )
 @click.option("--cost", type=click.Choice(["logit", "exp", "psi", "hinge"]), help="The loss.")
 @click.option("--radius", metavar="NUMBER", help="The L1 radius; by default, found by validation.")
@@ -105,86 +76,33 @@ def fit(
       stumprank fit train.txt --label relevance --qid qid --out ranker.json
       stumprank fit 'book/*.parquet' --label bad --memory-limit 2GB --out model.json
     """
-    paths, roles, arguments = inputs.expand(data), Roles(label, qid, weight), _arguments(**flags)
-    outputs.check_destination(out, paths)
-    ranking = rank or bool(qid) or kind == "svm"
-    if _MODELS[kind][ranking] is None:
-        raise click.UsageError(f"--model {kind} cannot rank; leave out --qid and --rank")
+    paths, roles = inputs.expand(data), Roles(label, qid, weight)
+    plan = Plan(kind, rank or bool(qid) or kind == "svm", estimator_arguments(**flags))
     request = _request(roles, drop)
+    outputs.check_destination(out, paths)
     if scheduler and not training.are_plain_parquet(paths, reader):
-        raise InputError("--scheduler takes Parquet files, with no reading options")
+        raise InputError("--scheduler takes Parquet files that exist here, and no reading options")
     with ExitStack() as cleanup:
-        stream = bool(scheduler) or "memory_limit" in arguments
+        stream = bool(scheduler) or "memory_limit" in plan.arguments
         frame = training.read_rows(paths, reader, request, stream=stream, cleanup=cleanup)
         frame = _without_document_ids(frame, roles)
-        if not ranking:
-            arguments["positive"] = _positive(frame, label, positive)
+        if not plan.ranking:
+            plan.arguments["positive"] = _positive(frame, label, positive)
+        elif positive is not None and scheduler:
+            raise click.UsageError("on a cluster, a ranker's labels are grades: drop --positive")
         elif positive is not None:
             frame = _as_grades(frame, label, _positive(frame, label, positive))
-        estimator = _estimator(kind, ranking, arguments)
+        plan.check()
         start = time.perf_counter()
-        if scheduler:
-            fitted = _fit_on_cluster(estimator, kind, paths, frame, roles, scheduler, arguments)
-        elif kind == "scorecard":
-            bad = arguments.pop("positive")
-            fitted = sr.fit_scorecard(frame, label, bad=bad, **roles.fit_arguments, **arguments)
-        else:
-            fitted = estimator.fit(frame, label, **roles.fit_arguments)
+        fitted = (
+            plan.on_cluster(scheduler, paths, frame, roles)
+            if scheduler
+            else plan.here(frame, roles)
+        )
         seconds = time.perf_counter() - start
     with outputs.path_for(out) as path:
         fitted.save(path)
     _print_summary(fitted, kind, out, seconds, as_json)
-
-
-def _arguments(
-    radius: str | None,
-    monotone: Sequence[str],
-    special: Sequence[str],
-    categorical: Sequence[str],
-    memory_limit: str | None,
-    extra: Sequence[str],
-    **plain: Any,
-) -> dict[str, Any]:
-    """The estimator's arguments that the user gave."""
-    given = {
-        **plain,
-        "radius": radius and _value(radius),
-        "monotone": "auto" if monotone == ("auto",) else inputs.assignments("--monotone", monotone),
-        "special": _special(special),
-        "categorical": list(categorical),
-        "memory_limit": memory_limit and _bytes(memory_limit),
-    }
-    chosen = {name: value for name, value in given.items() if value not in (None, {}, [])}
-    for item in extra:
-        name, equals, value = item.partition("=")
-        if not equals:
-            raise click.UsageError(f"--set takes NAME=VALUE, not {item!r}")
-        chosen[name.replace("-", "_")] = _value(value)
-    return chosen
-
-
-def _value(text: str) -> Any:
-    """JSON, or else the text itself."""
-    try:
-        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-    except (ValueError, RecursionError):
-        return text
-
-
-def _special(given: Sequence[str]) -> Any:
-    def codes(text: str) -> list[Any]:
-        return [_value(code) for code in text.split(",")]
-
-    if not any("=" in item for item in given):
-        return [code for item in given for code in codes(item)]
-    return {name: codes(text) for name, text in inputs.assignments("--special", given).items()}
-
-
-def _bytes(text: str) -> int:
-    found = re.fullmatch(r"(\d+\.?\d*(?:e\d\d?)?) ?([kmgt]i?)?b?", text.lower())
-    if found is None:
-        raise click.UsageError(f"--memory-limit takes a size such as 500MB or 2GiB, not {text!r}")
-    return int(float(found[1]) * _UNITS[found[2] or ""])
 
 
 def _request(roles: Roles, drop: Sequence[str]) -> Request:
@@ -222,32 +140,6 @@ def _positive(frame: pl.DataFrame | pl.LazyFrame, label: str, given: str | None)
 def _as_grades(frame: Any, label: str, positive: Any) -> Any:
     place = frame.collect_schema().names().index(label)
     return frame.with_columns((pl.nth(place) == positive).cast(pl.Int8).alias(label))
-
-
-def _estimator(kind: str, ranking: bool, arguments: dict[str, Any]) -> Any:
-    estimator = getattr(sr, str(_MODELS[kind][ranking]))
-    own = _CARD_ARGUMENTS if kind == "scorecard" else ()
-    allowed = [*inspect.signature(estimator).parameters, *own]
-    for name in arguments:
-        if name not in allowed:
-            raise InputError(f"--model {kind} has no setting {name!r}; it has {', '.join(allowed)}")
-    return estimator(**{name: value for name, value in arguments.items() if name not in own})
-
-
-def _fit_on_cluster(
-    estimator: Any,
-    kind: str,
-    paths: Sequence[str],
-    frame: Any,
-    roles: Roles,
-    address: str,
-    arguments: dict[str, Any],
-) -> Any:
-    from distributed import Client
-
-    files = [str(Path(path).absolute()) for path in paths]
-    with Client(address, timeout=10) as client:
-        return sr.dask.fit(estimator, files, roles.label, client=client, **roles.fit_arguments)
 
 
 def _print_summary(fitted: Any, kind: str, out: str, seconds: float, as_json: bool) -> None:

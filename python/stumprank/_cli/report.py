@@ -16,6 +16,9 @@ from stumprank.io._batches import Request
 @click.option("--reference", metavar="DATA", help="The training rows, to measure drift against.")
 @click.option("--challenger", metavar="MODEL", help="Another model, for a paired test.")
 @click.option("--by", metavar="COL", help="The column of periods or segments.")
+@click.option("--weight", metavar="COL", help="The rows' sampling weights, also in --reference.")
+@click.option("--top", default=0.1, metavar="FRACTION", help="The top share for the local AUC.")
+@click.option("--title", help="The page's heading.")
 @inputs.reads_data
 def report(
     model_file: str,
@@ -25,6 +28,9 @@ def report(
     reference: str | None,
     challenger: str | None,
     by: str | None,
+    weight: str | None,
+    top: float,
+    title: str | None,
     reader: inputs.Reader,
 ) -> None:
     """Write a validation report: one HTML file that opens offline.
@@ -36,8 +42,10 @@ def report(
     paths, earlier = inputs.expand(data), inputs.expand([reference] if reference else [])
     outputs.check_destination(out, [model_file, challenger, *paths, *earlier])
     models = [inputs.load_model(path, paths) for path in (model_file, challenger) if path]
-    frame = read_labelled(reader, paths, models, label, Request({by: None} if by else {}))
-    features = Request({}, others=False).with_model(models[0])
+    weights = {weight: "number"} if weight else {}
+    more = Request({**({by: None} if by else {}), **weights})
+    frame = read_labelled(reader, paths, models, label, more)
+    features = Request(weights, others=False).with_model(models[0])
     with outputs.path_for(out) as path:
         sr.report(
             models[0],
@@ -47,4 +55,7 @@ def report(
             reference=reader.frame(earlier, features) if earlier else None,
             challenger=models[1] if challenger else None,
             by=by,
+            weight=weight,
+            top=top,
+            title=title,
         )

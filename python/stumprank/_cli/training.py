@@ -39,7 +39,7 @@ def read_rows(
     """With `stream`, files in other formats pass through temporary Parquet files."""
     plain = are_plain_parquet(paths, reader)
     if plain and (stream or sum(Path(path).stat().st_size for path in paths) > _LARGE_BYTES):
-        return scan_parquet(paths, request)
+        return _wanted(scan_files(paths), request)
     if not stream:
         return _without_empty_columns(reader.frame(paths, request), request)
     stem, parts, first = scratch_file(cleanup), [], None
@@ -51,8 +51,11 @@ def read_rows(
     return _frames.select(frame, _filled(frame.collect_schema(), request))
 
 
-def scan_parquet(paths: Sequence[str], request: Request) -> pl.LazyFrame:
-    frame = pl.scan_parquet([Path(path).absolute() for path in paths], glob=False)
+def scan_files(paths: Sequence[str]) -> pl.LazyFrame:
+    return pl.scan_parquet([Path(path).absolute() for path in paths], glob=False)
+
+
+def _wanted(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
     columns = frame.collect_schema().names()
     found = match_names(dict.fromkeys([*request.types, *request.drop]), columns)
     names = {column: name for name, column in found.items()}

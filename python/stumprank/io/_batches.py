@@ -64,7 +64,7 @@ def model_in(holder: Any) -> "Model":
     """The `Model` that this is, or that a card or fitted estimator holds."""
     from stumprank._model import Model
 
-    for found in (holder, *(getattr(holder, name, None) for name in ("model_", "_model"))):
+    for found in (holder, *(getattr(holder, name, None) for name in ("model_", "_scored"))):
         if isinstance(found, Model):
             return found
     raise InputError(f"model= takes a Model, a Scorecard or a fitted estimator, not {holder!r}")
