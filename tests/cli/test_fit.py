@@ -72,8 +72,8 @@ def test_every_kind_of_model_learns_the_positive_label(stumprank, loans, flags, 
         f"fit loans.csv --label label --positive defaulted --drop id --out m {flags}"
     )
     assert estimator in result.out.decode(), result.err
-    scores = stumprank("score m loans.csv").scores
-    assert sr.metrics.auc(loans["label"], scores, positive="defaulted") > 0.6
+    judged = stumprank("evaluate m loans.csv --label label --positive defaulted --json")
+    assert json.loads(judged.out)[0]["value"] > 0.6
 
 
 def test_a_card_gives_points_and_reasons(stumprank, loans):

@@ -11,7 +11,7 @@ import stumprank as sr
 from stumprank._cli import inputs, outputs
 from stumprank._cli.labelled import read_labelled
 from stumprank._errors import InputError
-from stumprank.io._batches import Request, model_in
+from stumprank.io._batches import Request
 
 _TREC_MEASURES = ("map", "ndcg_cut_10", "P_10", "recip_rank")
 
@@ -97,8 +97,7 @@ def _judge_table(
         frame, aim = _scored(reader, files, label, Request(types))
         scores = frame.columns[-1:]
     if positive is not None:
-        classes = frame[label].alias("").drop_nulls().unique().sort().head(9).to_list()
-        if aim not in (None, named := inputs.match_label(positive, classes)):
+        if aim not in (None, named := inputs.positive_in(frame[label], positive)):
             raise InputError(f"the model's scores point to {aim!r}; leave out --positive")
         aim = named
     found: pl.DataFrame = sr.metrics.summary(frame, label, scores, positive=aim, **settings)
@@ -118,5 +117,5 @@ def _scored(
         name += "_"
     # Points fall as the chance of bad rises.
     scores = -model.points(frame) if inputs.is_card(model) else model.predict_score(frame)
-    classes = model_in(model)._about.labels
+    classes = inputs.labels_of(model)
     return frame.hstack([scores.alias(name)]), classes and classes[1]

@@ -102,7 +102,7 @@ def fit(
         seconds = time.perf_counter() - start
     with outputs.path_for(out) as path:
         fitted.save(path)
-    _print_summary(fitted, kind, out, seconds, as_json)
+    _print_summary(fitted, out, seconds, as_json)
 
 
 def _request(roles: Roles, drop: Sequence[str]) -> Request:
@@ -142,10 +142,10 @@ def _as_grades(frame: Any, label: str, positive: Any) -> Any:
     return frame.with_columns((pl.nth(place) == positive).cast(pl.Int8).alias(label))
 
 
-def _print_summary(fitted: Any, kind: str, out: str, seconds: float, as_json: bool) -> None:
-    model = model_in(fitted)
-    name = "Scorecard" if kind == "scorecard" else model._about.estimator
-    labels, importances = model._about.labels, model.importances()
+def _print_summary(fitted: Any, out: str, seconds: float, as_json: bool) -> None:
+    model = getattr(fitted, "model_", fitted)
+    name, labels = type(fitted).__name__, inputs.labels_of(model)
+    importances = model_in(model).importances()
     piped = out == "-"
     if as_json:
         figures = {"model": name, "out": out, "positive": labels and labels[1], "seconds": seconds}

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 import polars as pl
@@ -124,6 +124,18 @@ def load_model(path: str, data: Sequence[str] = ()) -> Any:
 
 def is_card(model: Any) -> bool:
     return not isinstance(model, Model)
+
+
+def labels_of(model: Any) -> tuple[Label, Label] | None:
+    """The negative label, then the positive or bad one. A ranker has none."""
+    if is_card(model):
+        return model._content.good, model._content.bad
+    return cast(Model, model)._about.labels
+
+
+def positive_in(labels: pl.Series, text: str) -> Label:
+    """The label of this column that the user wrote as `text`."""
+    return match_label(text, labels.alias("").drop_nulls().unique().sort().head(9).to_list())
 
 
 def match_label(text: str, classes: Sequence[Label]) -> Label:

@@ -5,17 +5,17 @@ from typing import Any
 
 import polars as pl
 
-from stumprank._cli.inputs import Reader
+from stumprank._cli.inputs import Reader, labels_of
 from stumprank._errors import InputError
-from stumprank.io._batches import Request, model_in
+from stumprank.io._batches import Request
 
 
 def read_labelled(
     reader: Reader, paths: Sequence[str], models: Sequence[Any], label: str, more: Request
 ) -> pl.DataFrame:
     """The models' features, the columns of `more`, and the label as it was in training."""
-    classes = model_in(models[0])._about.labels
-    kind = {str: "text", bool: "boolean"}.get(type(classes[0]), "number") if classes else "number"
+    classes = labels_of(models[0])
+    kind = {str: "text", bool: "boolean"}.get(type(classes[0]), "number") if classes else None
     request = Request({**more.types, label: kind}, others=False)
     for model in models:
         request = request.with_model(model)

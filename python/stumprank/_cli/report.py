@@ -18,6 +18,7 @@ from stumprank.io._batches import Request
 @click.option("--by", metavar="COL", help="The column of periods or segments.")
 @click.option("--weight", metavar="COL", help="The rows' sampling weights, also in --reference.")
 @click.option("--top", default=0.1, metavar="FRACTION", help="The top share for the local AUC.")
+@click.option("--positive", metavar="VALUE", help="For a ranker: the label that high scores mean.")
 @click.option("--title", help="The page's heading.")
 @inputs.reads_data
 def report(
@@ -30,6 +31,7 @@ def report(
     by: str | None,
     weight: str | None,
     top: float,
+    positive: str | None,
     title: str | None,
     reader: inputs.Reader,
 ) -> None:
@@ -57,5 +59,6 @@ def report(
             by=by,
             weight=weight,
             top=top,
+            positive=positive and inputs.positive_in(frame[label], positive),
             title=title,
         )
