@@ -1,6 +1,7 @@
 import gzip
 import io
 import os
+import re
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,7 @@ SAVED = {
         "# made by me\n" + text.replace("\n", "\n\n")
     ).encode(),
     "files joined": lambda text: b"".join(x.encode("utf-8-sig") for x in text.splitlines(True)),
+    "quoted": lambda text: re.sub(r"\S+", r'"\g<0>"', text).encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
@@ -51,6 +53,7 @@ def test_files_read_the_same_however_they_were_saved(save, tmp_path):
         ("read_trec_run", "\n" + RUN.replace("-1e-3", "nan"), "line 3: the score 'nan'"),
         ("read_trec_run", RUN.replace("b#2", "b c"), "line 2: the rank 'c'"),
         ("read_qrels", "qid iter docid rel\n" + QRELS, "line 1: the relevance 'rel' .* header"),
+        ("read_qrels", QRELS.replace("q2", "#N/A"), "line 3 has a spreadsheet's error"),
         ("read_qrels", "1 0 a 0.5", "not a whole number"),
         ("read_qrels", QRELS.replace("b#", "b\1"), "line 2 has control characters"),
         ("read_qrels", "# nothing\n", "no lines of data"),
@@ -88,6 +91,7 @@ def test_a_written_run_is_ranked_like_trec_eval_and_keeps_every_bit(tmp_path):
     [
         {"docid": "a b"},
         {"docid": ""},
+        {"docid": '"a"'},
         {"docid": "a\nb"},
         {"qid": "#1"},
         {"tag": "my run"},
@@ -142,6 +146,7 @@ def test_a_damaged_file_is_read_faithfully_or_refused(kind):
         if lines := plainly_split(data):
             outcomes.add("read")
             numbers = slice(3, 5 if kind == "run" else 4)
+            lines = [[re.sub(r'^"(.+)"$', r"\1", field) for field in fields] for fields in lines]
             expected = [(f[0], f[2], *map(float, f[numbers]), *f[5:6]) for f in lines]
             assert frame.rows() == expected, data
     assert outcomes == {"read", "refused"}

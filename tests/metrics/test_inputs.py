@@ -87,6 +87,7 @@ def test_one_class_is_an_error(name):
         (partial(metrics.kendall_tau, Y, [1] * 6), "all the scores are equal"),
         (partial(metrics.pairwise_risk, Y, S, "square"), "cost must be"),
         (partial(metrics.pairwise_risk, Y, [np.inf, *S[1:]], "exp"), "finite scores"),
+        (partial(metrics.pairwise_risk, Y, np.array(S) * 1e4, "exp"), "overflows"),
         (partial(metrics.best_instances, [], 0.5), "no row"),
     ],
 )

@@ -116,3 +116,7 @@ def test_two_classes_tie_the_risk_to_the_auc():
     expected = 2 * sum(y) * (24 - sum(y)) * (1 - metrics.auc(y, s)) / (24 * 23)
     assert metrics.ranking_risk(text, s, positive="bad") == close(expected)
     assert metrics.somers_d(text, s, positive="good") == close(-metrics.gini(y, s))
+
+
+def test_weights_of_very_different_sizes_do_not_underflow():
+    assert metrics.kendall_tau([0, 1, 2], [1, 2, 3], weight=[1, 1e-200, 1e-200]) == 1

@@ -57,3 +57,8 @@ def test_both_differences_in_coverage_are_reported_and_the_policy_is_followed():
 def test_bad_input_is_refused(run, qrels, message):
     with pytest.raises(sr.InputError, match=message):
         metrics.evaluate_run(run, qrels, "map")
+
+
+def test_document_ids_that_never_match_are_reported():
+    with pytest.warns(UserWarning, match="no document in the run is judged"):
+        metrics.evaluate_run(RUN[:2], QRELS[:2].with_columns(docid=pl.Series(["B", "C"])), "map")

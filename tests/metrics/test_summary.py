@@ -122,3 +122,8 @@ def test_any_frame_and_any_column_name_will_do(book):
 def test_a_mistake_in_the_call_is_an_error_and_not_a_note(book, change, message):
     with pytest.raises(sr.InputError, match=message):
         metrics.summary(book, **{"label": "status", "scores": "old", "positive": "bad"} | change)
+
+
+def test_queries_may_be_relevant_throughout(book):
+    table = metrics.summary(book.with_columns(grade=True), "grade", "old", qid="qid")
+    assert table["value"].to_list() == pytest.approx([1, 1, 1])

@@ -16,6 +16,9 @@ _QRELS = ("qid", "iteration", "docid", "relevance")
 # Control characters mean that the file is not text; a byte-order mark is left by joining files.
 _BLANKS = "\t\v\f\xa0\ufeff"
 _CONTROL = r"[\x00-\x1f]"
+# R and spreadsheets put quotes around text.
+_QUOTED = r'^"(.+)"$'
+_SPREADSHEET_ERROR = r"^#(N/A|DIV/0!|NAME\?|[A-Z]+!)( |$)"
 
 
 def read_trec_run(source: Readable, *, encoding: str | None = None) -> pl.DataFrame:
@@ -70,11 +73,12 @@ def write_trec_run(
     """
     rows = entries(run, "score", "the run", (qid, docid, score))
     for role, words in (("tag", pl.Series([str(tag)])), (qid, rows["qid"]), (docid, rows["docid"])):
-        unfit = words.str.contains(rf"^$|[\s{_BLANKS}]|{_CONTROL}" + ("|^#" if role == qid else ""))
+        comment = "|^#" if role == qid else ""
+        unfit = words.str.contains(rf"^$|[\s{_BLANKS}]|{_CONTROL}|{_QUOTED}{comment}")
         if unfit.any():
             raise InputError(
                 f"{role} {words.filter(unfit)[0][:60]!r} cannot be a field of a TREC file: it is "
-                "empty, holds white space or starts a comment; replace those characters"
+                "empty or quoted, holds white space or starts a comment; replace those characters"
             )
     lines = (
         rows.with_row_index("first")
@@ -140,9 +144,9 @@ def _lines(file: Source, encoding: str | None) -> Iterator[pl.DataFrame]:
                 list(_BLANKS), [" "] * len(_BLANKS)
             )
             lines = whole.str.split("\n").explode().str.strip_chars(" ").to_frame()
-            yield lines.with_row_index("line", start).filter(
-                pl.col("text") != "", ~pl.col("text").str.starts_with("#")
-            )
+            line = pl.col("text")
+            is_data = ~line.str.starts_with("#") | line.str.contains(_SPREADSHEET_ERROR)
+            yield lines.with_row_index("line", start).filter(line != "", is_data)
             start += lines.height - 1
 
 
@@ -150,17 +154,20 @@ def _fields(lines: pl.DataFrame, names: tuple[str, ...], may_run_on: bool) -> pl
     fields = lines["text"].str.split(" ").list.filter(pl.element() != "")
     counts = fields.list.len()
     unfit = counts < len(names) if may_run_on else counts != len(names)
-    damaged = lines["text"].str.contains(_CONTROL)
-    if (unfit | damaged).any():
-        at = (unfit | damaged).arg_true()[0]
-        fault = "control characters" if damaged[at] else f"{counts[at]} fields"
+    control, error = lines["text"].str.contains(_CONTROL), lines["text"].str.starts_with("#")
+    if (faulty := unfit | control | error).any():
+        at = faulty.arg_true()[0]
+        fault = f"{counts[at]} field{'s' * (counts[at] > 1)}"
+        if control[at] or error[at]:
+            fault = "control characters" if control[at] else "a spreadsheet's error for its query"
         raise InputError(
             f"line {lines['line'][at]} has {fault}: {lines['text'][at][:80]!r}; each line must be "
             f"'{' '.join(names)}', with spaces or tabs between, and no header"
         )
-    return pl.DataFrame(
-        {"line": lines["line"]} | {n: fields.list.get(i) for i, n in enumerate(names)}
-    )
+    table = pl.DataFrame({name: fields.list.get(place) for place, name in enumerate(names)})
+    if lines["text"].str.contains('"', literal=True).any():
+        table = table.select(pl.all().str.replace(_QUOTED, "${1}"))
+    return table.with_columns(lines["line"])
 
 
 def _numbers(lines: pl.DataFrame, name: str, *, whole: bool) -> pl.Series:

@@ -78,6 +78,8 @@ def cutoff_table(
     scores, positives, negatives = _inputs.ranking(y, score, weight, positive).groups()
     true, false = _running(positives), _running(negatives)
     both = true + false
+    if np.isinf(both[-1]):
+        raise InputError("the sum of the weights overflows; divide them by a constant")
     if cutoffs is None:
         taken = np.append(_bins.even_breaks(both[1:], bins) + 1, len(scores))
         cuts = scores[taken - 1]

@@ -155,7 +155,7 @@ class PairSample:
         if spread > 0:
             relative = (label_parts / labels + score_parts / spread) / 2
             found["kendall_tau"] = self._ratio(
-                agreement, parts, math.sqrt(labels * spread), relative
+                agreement, parts, labels * math.sqrt(spread / labels), relative
             )
         return found
 

@@ -140,7 +140,7 @@ def kendall_tau(y: Any, score: Any, *, weight: Any = None, positive: Any = None)
     agreement, labels_differ, scores_differ = _agreement(y, score, weight, positive)
     if scores_differ == 0:
         raise InputError(EQUAL_SCORES)
-    return min(1.0, max(-1.0, agreement / math.sqrt(labels_differ * scores_differ)))
+    return min(1.0, max(-1.0, agreement / labels_differ * math.sqrt(labels_differ / scores_differ)))
 
 
 @documented
@@ -172,4 +172,8 @@ def pairwise_risk(
     scores = _inputs.score_values(score, len(sample.labels))
     if np.abs(scores[sample.masses > 0]).max() > 1e150:
         raise InputError("the pair risk needs finite scores, at most 1e150 in size; clip them")
-    return stats.pair_risk(sample.labels, scores, sample.weights, cost)
+    risk = stats.pair_risk(sample.labels, scores, sample.weights, cost)
+    # The core's exponential stops growing near the top of float64, so such a mean would be too low.
+    if not risk < 1e250:
+        raise InputError(f"the {cost!r} pair risk overflows; scale the scores down, or use 'logit'")
+    return risk

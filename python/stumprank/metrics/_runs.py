@@ -50,6 +50,8 @@ def evaluate_run(
         .filter(pl.col("qid").is_in(kept.implode()))
         .sort("qid", maintain_order=True)
     )
+    if not (rows["score"].is_not_null() & rows["relevance"].is_not_null()).any():
+        warn("no document in the run is judged in the qrels; check that the ids are spelled alike")
     queries = Queries.of(
         rows["relevance"].fill_null(0), rows["qid"], wanted, rows["docid"], None, None
     )

@@ -76,7 +76,9 @@ def summary(
     if not columns or data.is_empty():
         raise InputError("a summary needs at least one row and one score column")
     _vectors.weight_values(whole.get("weight"), data.height)
-    whole["label"], binary = _labels(whole["label"], positive, graded=qid is not None)
+    whole["label"], binary = _labels(
+        _column(data, label, "label"), positive, graded=qid is not None
+    )
     kind = QuerySegment if qid is not None else BinarySegment if binary else GradedSegment
 
     keys, segments = _segments(data, by)
@@ -127,7 +129,8 @@ def _labels(labels: pl.Series, positive: Any, *, graded: bool) -> tuple[pl.Serie
     """Labels that mean the same in every segment, and whether they are two classes."""
     labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
     distinct = labels.drop_nulls().unique()
-    if positive is None and (len(distinct) > 2 or (graded and labels.dtype.is_numeric())):
+    is_real = labels.dtype.is_numeric() or labels.dtype == pl.Boolean
+    if positive is None and (len(distinct) > 2 or (graded and is_real)):
         return _numbers(labels, "the labels"), False
     if len(distinct) < 2 and not graded:
         return labels, True
