@@ -1,5 +1,7 @@
 //! `cargo bench`: one module of criterion benchmarks for each family of kernels.
 
+mod boosting;
+
 mod cost;
 
 mod metrics;
@@ -8,6 +10,7 @@ mod mirror;
 mod pairs;
 
 criterion::criterion_main! {
+    boosting::benches,
     cost::benches,
     mirror::benches,
     metrics::benches,

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from stumprank._estimators._svm import SVMRanker
     from stumprank._estimators.additive_classifier import AdditiveClassifier
     from stumprank._estimators.additive_ranker import AdditiveRanker
+    from stumprank._estimators.boosting import BoostingClassifier, BoostingRanker
     from stumprank._model import Model, load
     from stumprank._scorecard.card import Scorecard
     from stumprank._scorecard.fit import fit_scorecard
@@ -21,6 +22,8 @@ _HOMES = {
     "MirrorAveragingClassifier": "_estimators._mirror",
     "AdditiveClassifier": "_estimators.additive_classifier",
     "AdditiveRanker": "_estimators.additive_ranker",
+    "BoostingClassifier": "_estimators.boosting",
+    "BoostingRanker": "_estimators.boosting",
     "Model": "_model",
     "SVMRanker": "_estimators._svm",
     "Scorecard": "_scorecard.card",
@@ -31,6 +34,8 @@ _HOMES = {
 __all__ = [
     "AdditiveClassifier",
     "AdditiveRanker",
+    "BoostingClassifier",
+    "BoostingRanker",
     "InputError",
     "MirrorAveragingClassifier",
     "Model",

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from stumprank._bodies.base import Body, Scorer
+import polars as pl
+
+from stumprank import _core
+from stumprank._bodies.base import Body
 from stumprank._feature import Feature
+from stumprank._vectors import Floats
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,18 @@ class Trees(Body):
 
     intercept: float
     trees: tuple[Tree, ...]
-    # By feature: how far its splits lowered the training risk.
+    # By feature: its share of the gains of all splits.
     gains: tuple[float, ...] = ()
 
-    def scorer(self, features: Sequence[Feature]) -> Scorer:
-        raise self.refusal("predict_score")
+    def scorer(self, features: Sequence[Feature]) -> "_core.boosting.TreeScorer":
+        if self.gains and (len(self.gains) != len(features) or min(self.gains) < 0):
+            raise ValueError("the trees' gains do not match the features")
+        return _core.boosting.TreeScorer(features, self.trees, self.intercept)
+
+    def contributions(
+        self, features: Sequence[Feature], columns: Sequence[pl.Series], threads: int | None
+    ) -> tuple[list[Floats], float]:
+        return self.scorer(features).explain(columns, threads)
+
+    def importances(self, features: Sequence[Feature]) -> Sequence[float]:
+        return self.gains or super().importances(features)

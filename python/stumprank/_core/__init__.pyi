@@ -1,3 +1,4 @@
+from . import boosting as boosting
 from . import complexity as complexity
 from . import dense as dense
 from . import letor as letor

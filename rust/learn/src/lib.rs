@@ -5,6 +5,8 @@ pub mod additive;
 
 pub mod binning;
 
+pub mod boosting;
+
 pub mod column;
 
 pub mod complexity;

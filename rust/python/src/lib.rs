@@ -2,6 +2,8 @@
 
 mod additive;
 
+mod boosting;
+
 mod columns;
 
 mod dense;
@@ -23,6 +25,9 @@ mod _core {
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    use crate::boosting::boosting;
 
     #[pymodule_export]
     use crate::complexity::complexity;

@@ -1,0 +1,41 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from stumprank._bodies.regions import Axis, Region
+from stumprank._bodies.trees import Tree
+from stumprank._estimators.boosting_plan import Plan, Targets
+from stumprank._feature import Feature
+from stumprank._vectors import Floats
+
+MAX_LEAVES: int
+
+def fit(
+    features: Sequence[Feature],
+    columns: Sequence[pl.Series],
+    monotone: Sequence[float],
+    targets: Targets,
+    plan: Plan,
+    threads: int | None,
+    progress: Callable[[int], None] | None,
+) -> dict[str, Any]: ...
+
+class TreeScorer:
+    def __init__(
+        self, features: Sequence[Feature], trees: Sequence[Tree], intercept: float
+    ) -> None: ...
+    def score(self, columns: Sequence[pl.Series], threads: int | None) -> Floats: ...
+    def explain(
+        self, columns: Sequence[pl.Series], threads: int | None
+    ) -> tuple[list[Floats], float]: ...
+
+class RegionScorer:
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        axes: Sequence[Axis],
+        regions: Sequence[Region],
+        intercept: float,
+    ) -> None: ...
+    def score(self, columns: Sequence[pl.Series], threads: int | None) -> Floats: ...

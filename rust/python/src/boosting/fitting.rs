@@ -1,0 +1,114 @@
+//! The arguments and the result of a boosting fit.
+
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use stumprank_learn::boosting::regions::Family;
+use stumprank_learn::boosting::trees::{GrownTree, Growth};
+use stumprank_learn::boosting::{Fit, Problem, Risk, Settings, Step};
+use stumprank_learn::{Error, Result};
+use stumprank_stats::cost::Cost;
+
+use super::records::{AxisRecord, RegionRecord, StumpRecord, TreeRecord, convert};
+
+/// The half-width of the parabola that rounds the hinge's corner, at which single steps would stick.
+const HINGE_WIDTH: f64 = 0.1;
+
+/// `stumprank._estimators.boosting_plan.Plan`.
+#[derive(FromPyObject)]
+pub struct Plan {
+    algorithm: String,
+    base: String,
+    cost: String,
+    by_ndcg: bool,
+    n_rounds: usize,
+    learning_rate: f64,
+    early_stopping: bool,
+    radius: Option<f64>,
+    max_leaves: usize,
+    pub min_leaf_rows: usize,
+    pub leaf_ridge: f64,
+    row_share: f64,
+    column_share: f64,
+    seed: u64,
+}
+
+/// `stumprank._estimators.boosting_plan.Targets`.
+#[derive(FromPyObject)]
+pub struct Targets<'py> {
+    pub values: PyReadonlyArray1<'py, f64>,
+    pub weights: Option<PyReadonlyArray1<'py, f64>>,
+    pub offsets: Option<Vec<usize>>,
+    pub folds: Option<(PyReadonlyArray1<'py, u8>, u8)>,
+}
+
+#[derive(IntoPyObject)]
+enum Rules {
+    Stumps { stumps: Vec<StumpRecord>, census: Vec<Vec<[f64; 3]>> },
+    Trees { trees: Vec<TreeRecord>, gains: Vec<Vec<f64>> },
+    Regions { regions: Vec<RegionRecord>, axes: Vec<AxisRecord> },
+}
+
+#[derive(IntoPyObject)]
+pub struct Outcome {
+    intercept: f64,
+    rules: Rules,
+    terms: Vec<(usize, usize, f64)>,
+    history: Vec<[f64; 4]>,
+    validation: Vec<f64>,
+    radius: Option<f64>,
+    gap: Option<f64>,
+}
+
+impl Outcome {
+    fn new<Rule>(fit: Fit<Rule>, export: impl FnOnce(Vec<Rule>) -> Rules) -> Self {
+        let Fit { intercept, rules, terms, history, validation, radius, gap } = fit;
+        let terms = terms.iter().map(|term| (term.round, term.rule, term.weight)).collect();
+        let history = history.iter().map(|it| [it.error, it.weight, it.l1_norm, it.risk]).collect();
+        Self { intercept, rules: export(rules), terms, history, validation, radius, gap }
+    }
+}
+
+impl Plan {
+    pub fn settings(&self) -> Result<Settings> {
+        let pairs = if self.by_ndcg { Risk::NdcgPairs } else { Risk::Pairs };
+        let (risk, step) = match self.algorithm.as_str() {
+            "logitboost" => (Risk::Rows, Step::Newton),
+            "adaboost" | "marginboost" => (Risk::Rows, Step::Search),
+            "marginboost_l1" => (Risk::Rows, Step::Ball(self.radius)),
+            "newton" => (pairs, Step::Newton),
+            "rankboost" => (pairs, Step::Bound),
+            other => return Err(Error::Input(format!("there is no algorithm '{other}'"))),
+        };
+        let cost = match self.cost.parse()? {
+            Cost::Hinge { .. } => Cost::Hinge { width: HINGE_WIDTH },
+            smooth => smooth,
+        };
+        let Self { n_rounds: rounds, learning_rate, early_stopping, .. } = *self;
+        Ok(Settings { risk, cost, step, rounds, learning_rate, early_stopping })
+    }
+
+    pub fn solve(&self, problem: &Problem<'_>, monotone: &[f64]) -> Result<Outcome> {
+        let Self { max_leaves, row_share, column_share, seed, .. } = *self;
+        let family = match self.base.as_str() {
+            "stump" => {
+                let (fit, census) = problem.stumps(monotone)?;
+                return Ok(Outcome::new(fit, |all| Rules::Stumps { stumps: convert(all), census }));
+            }
+            "tree" => {
+                let growth = Growth { max_leaves, row_share, column_share, monotone, seed };
+                return Ok(Outcome::new(problem.trees(growth)?, |all| {
+                    let parts =
+                        all.into_iter().map(|GrownTree { tree, gains }| (tree.into(), gains));
+                    let (trees, gains) = parts.unzip::<TreeRecord, _, _, _>();
+                    Rules::Trees { trees, gains }
+                }));
+            }
+            "hyperplane" => Family::Hyperplanes,
+            "box" => Family::Boxes,
+            "ball" => Family::Balls,
+            other => return Err(Error::Input(format!("there is no base class '{other}'"))),
+        };
+        let (fit, axes) = problem.regions(family, seed)?;
+        Ok(Outcome::new(fit, |all| Rules::Regions { regions: convert(all), axes: convert(axes) }))
+    }
+}
