@@ -8,6 +8,7 @@ import numpy as np
 
 from stumprank import _core
 from stumprank._bodies.additive import assemble
+from stumprank._estimators._streaming import spilling
 from stumprank._estimators._training import Classes, Training
 from stumprank._feature import Feature
 from stumprank._link import Link, link_of_cost
@@ -57,7 +58,8 @@ class Plan:
     def append(self, store: "Store", batch: Training, threads: int | None) -> None:
         labels = batch.grades() if self.classes is None else self.classes.signs(batch.labels)
         offsets = None if batch.offsets is None else batch.offsets.tolist()
-        store.append(batch.columns, labels, batch.weights, offsets, threads)
+        with spilling():
+            store.append(batch.columns, labels, batch.weights, offsets, threads)
 
     def model(self, fit: "Fit") -> Model:
         settings, intercept = self.settings, fit["intercept"]

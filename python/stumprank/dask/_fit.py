@@ -1,0 +1,212 @@
+"""An additive fit whose passes run on a cluster."""
+
+import copy
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from stumprank import _arguments
+from stumprank._errors import InputError
+from stumprank._estimators._additive_base import AdditiveEstimator
+from stumprank._estimators._base import Ranker
+from stumprank._estimators._plan import Plan
+from stumprank._estimators._streaming import Stream, Survey, sampled_rows, within
+from stumprank._estimators._training import require_rows
+from stumprank._scorecard import scaling
+from stumprank._scorecard.card import Scorecard
+from stumprank._scorecard.content import Content, Population, Scale
+from stumprank._scorecard.fit import card_estimator, card_of
+from stumprank.dask._cluster import Call, Cluster
+from stumprank.dask._queries import Exchange, exchanges
+from stumprank.dask._source import Source
+from stumprank.dask._stores import Shelf, Stores, fill, shelved
+
+Additive = TypeVar("Additive", bound=AdditiveEstimator)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are no features."""
+
+    label: str
+    weight: str | None
+    qid: str | None
+
+    def __post_init__(self) -> None:
+        others = (self.weight, self.qid)
+        if not isinstance(self.label, str) or not all(isinstance(o, str | None) for o in others):
+            raise InputError(
+                "on a cluster the labels, weights and query ids are given by column name"
+            )
+
+    def stream(self, frame: pl.LazyFrame) -> Stream:
+        return Stream(frame, self.label, self.weight, self.qid)
+
+
+def fit(
+    estimator: Additive,
+    source: Any,
+    y: str,
+    *,
+    client: Any,
+    qid: str | None = None,
+    sample_weight: str | None = None,
+    columns: Sequence[str] | None = None,
+) -> Additive:
+    """Fit `estimator` on rows that stay on the workers, and return it.
+
+    Args:
+        estimator: An `AdditiveClassifier`, or an `AdditiveRanker` with `qid`; neither with `top`.
+            Its `memory_limit` and `n_jobs` apply to each worker. They default to half of the
+            worker's memory and to its threads.
+        source: A Parquet file, folder or glob that every worker can read, a list of those, or a
+            Dask DataFrame.
+        y: The name of the label column.
+        client: A `distributed.Client`. Its workers need this version of stumprank.
+        qid: The name of the query id column, for a ranker. A query may span files.
+        sample_weight: The name of the weight column.
+        columns: The features. By default, all other columns.
+    """
+    roles = Roles(y, sample_weight, qid)
+    _require_supported(estimator, roles)
+    cluster = Cluster(client)
+    return _fit(estimator, cluster, _open(cluster, source, roles, columns), roles)
+
+
+def fit_scorecard(
+    source: Any,
+    label: str,
+    *,
+    client: Any,
+    bad: Any,
+    sample_weight: str | None = None,
+    columns: Sequence[str] | None = None,
+    base_points: float = 600,
+    base_odds: float = 50,
+    pdo: float = 20,
+    **additive_arguments: Any,
+) -> Scorecard:
+    """`stumprank.fit_scorecard` on a cluster.
+
+    `source`, `client`, `sample_weight` and `columns` are as in `stumprank.dask.fit`, and the other
+    arguments as in `stumprank.fit_scorecard`.
+    """
+    scale, roles = Scale.of(base_points, base_odds, pdo), Roles(label, sample_weight, None)
+    cluster = Cluster(client)
+    data = _open(cluster, source, roles, columns)
+    estimator = card_estimator(data.schema, label, sample_weight, bad, additive_arguments)
+    _require_supported(estimator, roles)
+    try:
+        _fit(estimator, cluster, data, roles)
+    except InputError as error:
+        raise InputError(str(error).replace("positive=", "bad=")) from None
+    content = card_of(estimator, scale, None, None)._content
+    calls = (data.call(partial(_population, content, roles), part) for part in data.parts)
+    found = [each for each in cluster.run("population", calls) if each is not None]
+    return Scorecard(replace(content, population=_total(found)))
+
+
+def _require_supported(estimator: Any, roles: Roles) -> None:
+    if not isinstance(estimator, AdditiveEstimator):
+        raise InputError(
+            "a cluster fits an AdditiveClassifier or an AdditiveRanker, and cards through "
+            f"stumprank.dask.fit_scorecard, but not {estimator!r}"
+        )
+    ranks = isinstance(estimator, Ranker)
+    if roles.qid is not None and not ranks:
+        raise InputError("qid is for an AdditiveRanker; a classifier has no queries")
+    if estimator.top is not None or (ranks and roles.qid is None):
+        what = "ranking without qid" if estimator.top is None else "top"
+        raise InputError(
+            f"{what} needs the ranks of all rows, which no worker of a cluster has; fit on one "
+            "machine from a LazyFrame"
+        )
+    _arguments.threads(estimator.n_jobs)
+    if estimator.memory_limit is not None:
+        _arguments.integer("memory_limit", estimator.memory_limit, 0)
+
+
+def _open(cluster: Cluster, source: Any, roles: Roles, columns: Sequence[str] | None) -> Source:
+    if columns is not None:
+        if not isinstance(columns, list | tuple) or not all(isinstance(c, str) for c in columns):
+            raise InputError(f"columns must be a list of column names, not {columns!r}")
+        named = (*columns, roles.label, roles.weight, roles.qid)
+        columns = [name for name in dict.fromkeys(named) if name is not None]
+    data = Source.of(cluster, source, columns)
+    if not data.parts:
+        require_rows(weighted=False)
+    return data.joined(cluster)
+
+
+def _fit(estimator: Additive, cluster: Cluster, data: Source, roles: Roles) -> Additive:
+    survey, starts = _survey(cluster, data, roles)
+    plan = estimator._plan(survey)
+    del survey
+    shelf = Shelf(estimator.memory_limit, estimator.n_jobs)
+    swaps = [None] * len(data.parts) if roles.qid is None else exchanges(cluster, data, roles.qid)
+    calls: list[Call[None]] = []
+    for part, start, swap in zip(data.parts, starts, swaps, strict=False):
+        work = partial(_on_stream, partial(fill, shelf.name, plan, start), roles, swap)
+        calls.append(
+            data.call(work, part, *(data.parts[at] for at in (swap.takes if swap else ())))
+        )
+    with shelved(cluster, shelf, calls) as stores:
+        estimator.__dict__ = _solved(copy.copy(estimator), plan, stores).__dict__
+    return estimator
+
+
+def _survey(cluster: Cluster, data: Source, roles: Roles) -> tuple[Survey, list[int]]:
+    """The survey of a streamed fit, and where each part starts among the rows of positive weight."""
+
+    def call(function: Callable[[Stream], Any], at: int) -> Call[Any]:
+        return data.call(partial(_on_stream, function, roles, None), data.parts[at])
+
+    features = roles.stream(pl.LazyFrame(schema=data.schema)).features
+    counts = [part.rows for part in data.parts]
+    if roles.weight is not None:
+        counts = cluster.run("count", (call(Stream.count, at) for at in range(len(counts))))
+    *starts, rows = accumulate(counts, initial=0)
+    if rows == 0:
+        require_rows(weighted=True)
+    wanted = sampled_rows(rows, len(features))
+    calls = (
+        call(partial(Stream.glimpses, wanted=within(wanted, start, count)), at)
+        for at, (start, count) in enumerate(zip(starts, counts, strict=True))
+    )
+    glimpses = [glimpse for found in cluster.run("sample", calls) for glimpse in found]
+    return Survey.joining(glimpses, has_queries=roles.qid is not None), starts
+
+
+def _on_stream(
+    function: Callable[[Stream], Any], roles: Roles, swap: Exchange | None, *frames: pl.LazyFrame
+) -> Any:
+    return function(roles.stream(frames[0] if swap is None else swap.apply(*frames)))
+
+
+def _solved(estimator: Additive, plan: Plan, stores: Stores) -> Additive:
+    """Solves in another thread, so that Ctrl-C need not wait for the workers' answers."""
+    pool = ThreadPoolExecutor(1, "stumprank-solver")
+    solving = pool.submit(estimator._solve, plan, stores.ask)
+    pool.shutdown(wait=False)
+    while not solving.done():
+        wait([solving], timeout=0.1)
+    return solving.result()
+
+
+def _population(content: Content, roles: Roles, frame: pl.LazyFrame) -> Population | None:
+    if roles.stream(frame).count() == 0:
+        return None
+    return scaling.with_population(content, frame, roles.weight).population
+
+
+def _total(populations: Sequence[Population]) -> Population:
+    totals, places = np.unique(np.concatenate([p.totals for p in populations]), return_inverse=True)
+    terms = np.hstack([np.array([p.weights, *p.point_sums]) for p in populations])
+    mass, *point_sums = (tuple(np.bincount(places, row).tolist()) for row in terms)
+    return Population(tuple(totals.tolist()), mass, tuple(point_sums))
