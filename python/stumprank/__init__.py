@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stumprank._estimators.additive_ranker import AdditiveRanker
     from stumprank._estimators.boosting import BoostingClassifier, BoostingRanker
     from stumprank._model import Model, load
+    from stumprank._report.page import report
     from stumprank._scorecard.card import Scorecard
     from stumprank._scorecard.fit import fit_scorecard
 
@@ -29,6 +30,7 @@ _HOMES = {
     "Scorecard": "_scorecard.card",
     "fit_scorecard": "_scorecard.fit",
     "load": "_model",
+    "report": "_report.page",
 }
 
 __all__ = [
@@ -45,6 +47,7 @@ __all__ = [
     "StumprankError",
     "fit_scorecard",
     "load",
+    "report",
 ]
 
 

@@ -68,5 +68,7 @@ def _plain(text: str) -> str:
 
 
 def number(value: float | None, style: str) -> str:
-    """An absent value is blank."""
-    return "" if value is None or not math.isfinite(value) else format(value, "z" + style)
+    """An absent value is blank, and one that rounds to zero has no minus."""
+    if value is None or not math.isfinite(value):
+        return ""
+    return format(value, style.replace("+", "+z") if "+" in style else f"z{style}")

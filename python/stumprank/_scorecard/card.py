@@ -10,13 +10,14 @@ import polars as pl
 
 from stumprank import _arguments, _model_file
 from stumprank._atomic import PathLike
-from stumprank._bodies.additive import display_order
+from stumprank._bodies.additive import Table, display_order
 from stumprank._errors import InputError
 from stumprank._exports.program import Lookup, Program
 from stumprank._model import Model
 from stumprank._scorecard import scaling
 from stumprank._scorecard.content import Characteristic, Content, Scale
 from stumprank._scorecard.reasons import Ranking, reworded
+from stumprank._vectors import Floats
 
 _MOST_REASONS = 100
 
@@ -109,9 +110,9 @@ class Scorecard:
         empty bin, and `woe` also in a bin with one class.
         """
         rows, points = self._whole.table(), pl.col("score")
-        evidence = pl.concat(map(_evidence, self._content.characteristics))
+        rates = pl.concat(map(_evidence_rows, self._content.characteristics))
         scores = 0.0 - points / self._content.scale.factor
-        return rows.with_columns(score=scores, points=points.cast(pl.Int64)).hstack(evidence)
+        return rows.with_columns(score=scores, points=points.cast(pl.Int64)).hstack(rates)
 
     def points(self, X: Any, *, n_jobs: int | None = None) -> pl.Series:
         """Each row's total, as Int64. Higher is safer."""
@@ -265,14 +266,19 @@ def _from_builtins(content: Any) -> Scorecard:
     return Scorecard(msgspec.convert(content, Content))
 
 
-def _evidence(characteristic: Characteristic) -> pl.DataFrame:
-    order = display_order(characteristic.feature)
-    weights = np.array(characteristic.weights)[order]
-    bads = np.array(characteristic.bads or [np.nan] * len(order))[order]
+def evidence(table: Table) -> tuple[Floats, Floats]:
+    """Each slot's bad rate and weight of evidence; NaN where the training rows give none."""
+    weights = np.array(table.weights)
+    bads = np.array(table.positives or [np.nan] * len(weights))
     goods = weights - bads
     # Weighted sums that differ by rounding alone mean that there are no goods.
     goods[goods < 1e-12 * weights] = 0
     with np.errstate(divide="ignore", invalid="ignore"):
         rate, woe = bads / weights, np.log(goods / goods.sum() * (bads.sum() / bads))
-    woe[~np.isfinite(woe)] = np.nan
-    return pl.DataFrame({"bad_rate": rate, "woe": woe}).fill_nan(None)
+    return rate, np.where(np.isfinite(woe), woe, np.nan)
+
+
+def _evidence_rows(characteristic: Characteristic) -> pl.DataFrame:
+    rate, woe = evidence(characteristic.table)
+    rows = pl.DataFrame({"bad_rate": rate, "woe": woe})
+    return rows[display_order(characteristic.feature)].fill_nan(None)

@@ -148,8 +148,13 @@ def psi(
             for i, w in zip(indices, (before_weights, after_weights), strict=True)
         ]
     )
+    return stability_index(masses, max(len(before), len(after)))
+
+
+def stability_index(masses: Floats, rows: int) -> float:
+    """The PSI from the two samples' weights in each bin. `rows` is the larger one's size."""
     shares = (masses / masses.sum(axis=1, keepdims=True))[:, masses.any(axis=0)]
-    expected, found = np.where(shares > 0, shares, 0.5 / max(len(before), len(after)))
+    expected, found = np.where(shares > 0, shares, 0.5 / rows)
     return float(((found - expected) * np.log(found / expected)).sum())
 
 

@@ -1,0 +1,40 @@
+import stumprank as sr
+from stumprank._feature import Feature
+from tests.support import awkward
+from tests.support.cards import small_card, small_model
+
+
+def test_a_card_prints_as_its_table():
+    assert repr(small_card()) == "<Scorecard: 2 features, 570 to 630 points>"
+    assert str(small_card()).splitlines()[:8] == [
+        "Scorecard: 2 features, 570 to 630 points",
+        "Everyone starts with 600 points; higher is safer. The bad label is 'bad'.",
+        "600 points mean odds of 50 goods to 1 bad, and every 20 more double the odds.",
+        "",
+        "feature  bin         points  count  bad rate    woe",
+        "-------  ----------  ------  -----  --------  -----",
+        "age      (-inf, 25)     -20     20     50.0%  -1.39",
+        "         [25, 60)         0     50     10.0%   0.81",
+    ]
+
+
+def test_a_model_prints_its_features_by_importance():
+    lines = str(small_model()).splitlines()
+    assert [line.split()[0] for line in lines[-3:]] == ["home", "age", "noise"]
+    assert "rises and falls" not in lines[-1]
+    assert "A sum of 30 trees with 105 leaves." in str(awkward.tree_model())
+
+
+def test_a_wide_model_is_cut_short_and_says_so():
+    model = awkward.additive_model([Feature(f"x{j}", "number", (0.0,)) for j in range(200)])
+    assert "and 170 more features" in str(model)
+    assert "more bins; see .table()" in sr.Scorecard.from_model(model, pdo=500)._repr_html_()
+
+
+def test_text_stays_text_in_a_notebook_and_a_terminal():
+    names = [Feature(name, "number", (0.0,)) for name in ("<script>", "\x1b[2J")]
+    model = awkward.additive_model([*names, awkward.PLAIN[-1]])
+    for shown in (model, sr.Scorecard.from_model(model)):
+        assert "<script>" not in shown._repr_html_()
+        assert "&lt;script&gt;" in shown._repr_html_()
+        assert "\x1b" not in str(shown)

@@ -1,0 +1,89 @@
+"""Each chart is rendered by Vega itself, and its data are checked."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import vl_convert
+from sklearn.metrics import roc_auc_score
+
+import stumprank as sr
+from tests.support import awkward
+from tests.support.cards import small_card
+
+RNG = np.random.default_rng(0)
+SCORE = RNG.normal(size=20_000)
+CHANCE = 1 / (1 + np.exp(-SCORE))
+Y = RNG.random(20_000) < CHANCE
+
+
+def drawn(chart):
+    return vl_convert.vegalite_to_svg(chart.to_dict(), allowed_base_urls=[])
+
+
+def test_a_thinned_roc_keeps_its_area():
+    # Half of the rows tie, so the curve has one long straight stretch.
+    tied = np.where(np.abs(SCORE) < 0.7, 0, SCORE)
+    chart = sr.plot.roc(Y, {"fine": SCORE, "tied": tied})
+    for name, score in (("fine", SCORE), ("tied", tied)):
+        curve = chart.layer[-1].data.filter(score=name)
+        assert curve.height <= 400
+        area = np.trapezoid(curve["tpr"], curve["fpr"])
+        assert area == pytest.approx(roc_auc_score(Y, score), abs=2e-4)
+    assert ">tied<" in drawn(chart)
+
+
+def test_the_local_auc_ends_at_the_auc():
+    chart = sr.plot.local_auc(np.where(Y, "bad", "good"), SCORE, positive="bad")
+    assert chart.layer[-1].data["local_auc"][-1] == pytest.approx(roc_auc_score(Y, SCORE))
+    assert "top fraction" in drawn(chart)
+
+
+def test_true_probabilities_lie_on_the_diagonal():
+    chart = sr.plot.calibration(Y, CHANCE, bins=5)
+    grades = chart.layer[-1].data
+    assert grades.height == 5
+    assert np.abs(grades["observed"] - grades["predicted"]).max() < 0.03
+    assert "observed rate" in drawn(chart)
+
+
+def test_shapes_show_a_cards_points():
+    chart = sr.plot.shapes(small_card(), "age")
+    data = chart.concat[0].data if chart.data is sr.plot.alt.Undefined else chart.data
+    assert data["value"].to_list() == [-20, 0, 20, -10, -1]
+    assert "[25, 60)" in drawn(chart)
+
+
+def test_shapes_keep_text_as_text():
+    picture = drawn(sr.plot.shapes(awkward.additive_model(), ["kind", "many", "it's [a]<b>"]))
+    assert "<script>" not in picture
+    assert "&lt;script&gt;" in picture
+    assert "[a]&lt;b&gt;" in picture
+
+
+def test_the_path_has_both_risks():
+    fitted = sr.AdditiveClassifier().fit(sr.datasets.make_twonorm(300), "label")
+    chart = sr.plot.path(fitted)
+    assert chart.layer[-1].data.height == 2 * fitted.path_.height
+    assert ">validation<" in drawn(chart)
+
+
+@pytest.mark.parametrize(
+    ("draw", "cause"),
+    [
+        (lambda: sr.plot.shapes(awkward.tree_model()), "kind 'trees'"),
+        (lambda: sr.plot.shapes(small_card(), ["noise"]), "'noise' is not among"),
+        (lambda: sr.plot.path(sr.AdditiveClassifier()), "has none"),
+        (lambda: sr.plot.roc(Y, {}), "from 1 to 12"),
+    ],
+)
+def test_refusals(draw, cause):
+    with pytest.raises(sr.InputError, match=cause):
+        draw()
+
+
+def test_without_altair_the_message_names_the_extra():
+    code = "import sys; sys.modules['altair'] = None; import stumprank; stumprank.plot"
+    failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "stumprank[plot]" in failed.stderr
