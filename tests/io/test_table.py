@@ -19,6 +19,7 @@ from tests.support.data import data_path, read_set
 
 LOANS = sr.datasets.make_loans(80).with_columns(pl.col("region").replace("north", "Île, nord"))
 CLEAN = LOANS.write_csv()
+POSTCODES = [f"10{number} A{chr(number)}" for number in range(65, 91)]
 KINDS = {pl.Date: "date", pl.Boolean: "boolean", pl.String: "text"}
 TYPES = {name: KINDS.get(dtype, "number") for name, dtype in LOANS.schema.items()}
 
@@ -149,6 +150,7 @@ def test_a_missing_header_is_named():
         (["NA", "EU", "None", ""], ["NA", "EU", "None", None]),
         (["TRUE", "false", "n/a"], [True, False, None]),
         (["36 months", "60 months"], ["36 months", "60 months"]),
+        (POSTCODES, POSTCODES),
         (["12,34,567.5", "1'000"], [1234567.5, 1000]),
         (['5" pipe', "'a'"], ['5" pipe', "'a'"]),
         (["9:05 pm", "00:00:01.5"], [dt.time(21, 5), dt.time(0, 0, 1, 500_000)]),
@@ -224,6 +226,11 @@ def test_doubtful_categories_are_warned_of():
         assert read("k,x\na,1\na,2\na,3+\n")["x"].to_list() == ["1", "2", "3+"]
     with pytest.warns(UserWarning, match="both 'rent' and 'Rent'"):
         read("k,x\n" + "1,rent\n" * 5 + "1,Rent\n")
+
+
+def test_a_doubtful_century_is_warned_of():
+    with pytest.warns(UserWarning, match="two-digit years"):
+        assert read("k,born\na,1/31/65\n")["born"][0] == dt.date(2065, 1, 31)
 
 
 def test_stated_types_find_their_columns_and_keep_codes():

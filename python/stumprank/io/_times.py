@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from stumprank._errors import InputError
+from stumprank._errors import InputError, warn
 
 _MONTH = r"[A-Za-z]{3,9}\.?"
 _DAY = (
@@ -86,6 +86,8 @@ class DateOrders:
                 )
                 self._settled[written.name, shape] = order
                 days = dashed.str.to_date(order, strict=False).zip_with(fits, days)
+                if "%y" in order:
+                    _warn_of_century(written.filter(fits), days.filter(fits))
         return days
 
     def _choose(self, dashed: pl.Series, written: pl.Series, orders: list[str]) -> str:
@@ -104,6 +106,15 @@ class DateOrders:
                     f"is the day; pass date_format={first!r} or date_format={second!r}"
                 )
         return best
+
+
+def _warn_of_century(written: pl.Series, days: pl.Series) -> None:
+    """Spreadsheets put a year from 30 to 69 in the last century, and other programs in this one."""
+    if (days.dt.year() >= 2030).any():
+        warn(
+            f"column {written.name} has two-digit years that are read as 2030 or later; if they "
+            "are in the 1900s, save them with four digits"
+        )
 
 
 def _offsets(zones: pl.Series) -> pl.Series:

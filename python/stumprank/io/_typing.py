@@ -41,6 +41,7 @@ _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _SAMPLE = 200
 # With more distinct values than this, a column of mostly numbers is no set of categories.
 _FEW = 20
+_UNITS = 4
 
 
 class Typist:
@@ -116,7 +117,7 @@ class Typist:
             return "date"
         for kind, shape in _SHAPES.items():
             if 2 * sample.str.contains(shape).sum() > len(sample):
-                return "text" if kind == "number" and present.str.contains(_CODE).any() else kind
+                return "text" if kind == "number" and _are_codes(present, sample) else kind
         return "text"
 
     def _convert(self, column: pl.Series, kind: str) -> pl.Series:
@@ -189,6 +190,13 @@ class Typist:
         if guessed:
             ways.append(f"keep the column as text with types={{{values.name}: 'text'}}")
         return InputError(f"{self._first_unreadable(values, parsed, kind)}; {', or '.join(ways)}")
+
+
+def _are_codes(values: pl.Series, sample: pl.Series) -> bool:
+    """Whether what look like numbers are not: 00123, or postcodes such as 1012 AB."""
+    letters = sample.str.extract(r"(\p{L}+)").drop_nulls()
+    many_units = 2 * len(letters) > len(sample) and letters.n_unique() > _UNITS
+    return many_units or values.str.contains(_CODE).any()
 
 
 def _without_markers(cells: pl.Series) -> pl.Series:
