@@ -67,7 +67,7 @@ class Plan:
 
     def here(self, frame: Any, roles: Roles) -> Any:
         if self.kind == "scorecard":
-            named = roles.fit_arguments | self._card_arguments()
+            named: dict[str, Any] = roles.fit_arguments | self._card_arguments()
             return sr.fit_scorecard(frame, roles.label, **named)
         return self._estimator()(**self.arguments).fit(frame, roles.label, **roles.fit_arguments)
 
