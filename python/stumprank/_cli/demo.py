@@ -6,7 +6,6 @@ import click
 
 import stumprank as sr
 from stumprank._cli import outputs
-from stumprank._cli.messages import describe, say
 
 _TOP = 0.1
 _SPECIAL_CODES = [-7, -9]
@@ -49,15 +48,10 @@ def demo(rows: int, out: str, as_json: bool) -> None:
             click.echo(f"  {name:<25} {found.value:.4f}  ({found.low:.4f} to {found.high:.4f})")
         click.echo("\nThe leading features:")
         outputs.print_table(leading)
-    try:
-        sr.report(model, test, "label", out, reference=train, by="application_date")
-        written: str | None = out
-    except ImportError as error:
-        say("warning", f"no report was written: {describe(error)}")
-        written = None
+    sr.report(model, test, "label", out, reference=train, by="application_date")
     if as_json:
         figures = {"auc": auc._asdict(), "local_auc": {"top": _TOP, **local._asdict()}}
         fitted = {"rows": rows, "seconds": seconds, "features": outputs.records(leading)}
-        outputs.print_json({**fitted, **figures, "report": written})
-    elif written:
-        click.echo(f"\nThe report is in {written}.")
+        outputs.print_json({**fitted, **figures, "report": out})
+    else:
+        click.echo(f"\nThe report is in {out}.")
