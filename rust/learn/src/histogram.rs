@@ -14,16 +14,32 @@ pub const GROUP: usize = 4;
 
 /// Adds each row's pair to the slot that it has in each column.
 pub fn accumulate(columns: &[&[u8]], values: &[Pair], sums: &mut [BySlot<Pair>]) {
-    fn together<const N: usize>(
+    accumulate_with(columns, values, sums, |a, b| [a[0] + b[0], a[1] + b[1]]);
+}
+
+/// As [`accumulate`], for sums that cannot overflow.
+pub fn accumulate_integers(columns: &[&[u8]], values: &[i64], sums: &mut [BySlot<i64>]) {
+    accumulate_with(columns, values, sums, i64::wrapping_add);
+}
+
+fn accumulate_with<T: Copy>(
+    columns: &[&[u8]],
+    values: &[T],
+    sums: &mut [BySlot<T>],
+    add: impl Fn(T, T) -> T + Copy,
+) {
+    #[inline(never)]
+    fn together<T: Copy, const N: usize>(
         columns: [&[u8]; N],
-        values: &[Pair],
-        sums: &mut [BySlot<Pair>; N],
+        values: &[T],
+        sums: &mut [BySlot<T>; N],
+        add: impl Fn(T, T) -> T,
     ) {
         let columns = columns.map(|column| &column[..values.len()]);
-        for (row, value) in values.iter().enumerate() {
+        for (row, &value) in values.iter().enumerate() {
             for feature in 0..N {
                 let sum = &mut sums[feature][usize::from(columns[feature][row])];
-                *sum = [sum[0] + value[0], sum[1] + value[1]];
+                *sum = add(*sum, value);
             }
         }
     }
@@ -31,10 +47,10 @@ pub fn accumulate(columns: &[&[u8]], values: &[Pair], sums: &mut [BySlot<Pair>])
     let (groups, rest) = columns.as_chunks::<GROUP>();
     let (sum_groups, sum_rest) = sums.as_chunks_mut::<GROUP>();
     for (columns, sums) in groups.iter().zip(sum_groups) {
-        together(*columns, values, sums);
+        together(*columns, values, sums, add);
     }
     for (column, sums) in rest.iter().zip(sum_rest) {
-        together([column], values, std::array::from_mut(sums));
+        together([column], values, std::array::from_mut(sums), add);
     }
 }
 

@@ -47,7 +47,7 @@ impl BlockSolver {
         let &BlockProblem { block, curvatures, targets, penalty, .. } = problem;
         let (intervals, anchor) = (block.intervals(), block.anchor());
         let [on_jumps, on_levels] = block.grouping.stiffness.map(|stiffness| JumpCost {
-            price: penalty.l1 / 2.0,
+            price: penalty.l1 * block.grouping.price / 2.0,
             spring: penalty.ridge * stiffness / 2.0,
         });
         let levels = intervals..anchor;

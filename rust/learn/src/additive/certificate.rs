@@ -30,7 +30,7 @@ impl Certificate {
                 let slope = alignment + 2.0 * ridge * stiffness * weight;
                 along_weights += slope * weight;
                 if matches!(stump, Stump::Level(_)) || block.grouping.direction.allows(-slope) {
-                    steepest = steepest.max(slope.abs());
+                    steepest = steepest.max(slope.abs() / block.grouping.price);
                 }
             }
             steepest_by_feature.push(steepest);

@@ -13,6 +13,8 @@ use crate::passes::Piece;
 
 /// Neighbouring rows often share a slot; taking turns among several sums keeps them from waiting.
 const LANES: usize = 4;
+/// From this many rows, handing half of a feature's work to another thread pays.
+const SHARED_ROWS: usize = 16_000;
 
 pub struct Coupling<'a> {
     layout: &'a Layout,
@@ -33,7 +35,7 @@ impl<'a> Coupling<'a> {
     }
 
     pub fn rows(&self) -> usize {
-        self.pieces.iter().map(|piece| piece.curvatures.len()).sum()
+        rows(self.pieces)
     }
 
     pub fn movement(&self, feature: usize, change: &[f64]) -> Move {
@@ -44,7 +46,7 @@ impl<'a> Coupling<'a> {
     }
 
     pub fn apply(&self, movement: &Move, shifts: &mut [f64]) {
-        for (piece, shifts) in self.split(shifts) {
+        for (piece, shifts) in split(self.pieces, shifts) {
             apply(piece, movement, shifts);
         }
     }
@@ -52,31 +54,32 @@ impl<'a> Coupling<'a> {
     /// Applies `pending`, then writes the Hessian times the step for one feature's parameters.
     pub fn response(&self, pending: &Move, shifts: &mut [f64], feature: usize, out: &mut [f64]) {
         let mut sums = [[0.0; BYTE_SLOTS]; LANES];
-        for (piece, shifts) in self.split(shifts) {
-            let (slots, curvatures) = (piece.column(feature), piece.curvatures.as_slice());
-            if piece.offsets.is_some() {
-                apply(piece, pending, shifts);
-                sum_by_slot(slots, &mut sums, |row| curvatures[row] * shifts[row]);
-            } else {
-                let (moved, curvatures) =
-                    (&piece.column(pending.feature)[..slots.len()], &curvatures[..slots.len()]);
-                let shifts = &mut shifts[..slots.len()];
-                sum_by_slot(slots, &mut sums, |row| {
-                    shifts[row] += pending.by_slot[usize::from(moved[row])];
-                    curvatures[row] * shifts[row]
-                });
-            }
+        if shifts.len() < SHARED_ROWS || self.pieces.len() < 2 {
+            respond(self.pieces, pending, shifts, feature, &mut sums);
+            return self.fold(feature, &[sums], out);
         }
-        self.fold(feature, &sums, out);
+        let (left, right) = self.pieces.split_at(self.pieces.len() / 2);
+        let (own, others) = shifts.split_at_mut(rows(left));
+        let (_, other_sums) = rayon::join(
+            || respond(left, pending, own, feature, &mut sums),
+            || {
+                let mut sums = [[0.0; BYTE_SLOTS]; LANES];
+                respond(right, pending, others, feature, &mut sums);
+                sums
+            },
+        );
+        self.fold(feature, &[sums, other_sums], out);
     }
 
     /// Each of one feature's parameters' curvature in the sample.
     pub fn diagonal(&self, feature: usize, out: &mut [f64]) {
         let mut sums = [[0.0; BYTE_SLOTS]; LANES];
+        let ones =
+            vec![1.0; self.pieces.iter().map(|piece| piece.curvatures.len()).max().unwrap_or(0)];
         for piece in self.pieces {
-            sum_by_slot(piece.column(feature), &mut sums, |row| piece.curvatures[row]);
+            sum_by_slot(piece.column(feature), &piece.curvatures, &ones, &mut sums);
         }
-        self.fold(feature, &sums, out);
+        self.fold(feature, &[sums], out);
     }
 
     /// The step times the Hessian times the step.
@@ -88,20 +91,69 @@ impl<'a> Coupling<'a> {
         self.pieces.iter().map(of_piece).sum::<f64>() * self.scale
     }
 
-    fn split<'s>(
-        &'s self,
-        mut shifts: &'s mut [f64],
-    ) -> impl Iterator<Item = (&'s Piece, &'s mut [f64])> {
-        self.pieces
-            .iter()
-            .filter_map(move |piece| Some((piece, shifts.split_off_mut(..piece.curvatures.len())?)))
-    }
-
-    fn fold(&self, feature: usize, sums: &[BySlot<f64>; LANES], out: &mut [f64]) {
-        out.fill(0.0);
-        for (slot, &at) in self.layout.blocks[feature].parameter_of_slot.iter().enumerate() {
-            out[at] += sums.iter().map(|lane| lane[slot]).sum::<f64>() * self.scale;
+    fn fold(&self, feature: usize, sums: &[[BySlot<f64>; LANES]], out: &mut [f64]) {
+        let parameters = &self.layout.blocks[feature].parameter_of_slot;
+        let mut totals = [0.0; BYTE_SLOTS];
+        for lane in sums.as_flattened() {
+            totals.iter_mut().zip(&lane[..parameters.len()]).for_each(|(total, sum)| *total += sum);
         }
+        out.fill(0.0);
+        parameters.iter().zip(totals).for_each(|(&at, total)| out[at] += total * self.scale);
+    }
+}
+
+fn rows(pieces: &[Piece]) -> usize {
+    pieces.iter().map(|piece| piece.curvatures.len()).sum()
+}
+
+fn split<'s>(
+    pieces: &'s [Piece],
+    mut shifts: &'s mut [f64],
+) -> impl Iterator<Item = (&'s Piece, &'s mut [f64])> {
+    pieces
+        .iter()
+        .filter_map(move |piece| Some((piece, shifts.split_off_mut(..piece.curvatures.len())?)))
+}
+
+fn respond(
+    pieces: &[Piece],
+    pending: &Move,
+    shifts: &mut [f64],
+    feature: usize,
+    sums: &mut [BySlot<f64>; LANES],
+) {
+    for (piece, shifts) in split(pieces, shifts) {
+        let (slots, moved) = (piece.column(feature), piece.column(pending.feature));
+        if piece.offsets.is_some() {
+            apply(piece, pending, shifts);
+            sum_by_slot(slots, &piece.curvatures, shifts, sums);
+        } else {
+            move_and_sum(moved, &pending.by_slot, slots, &piece.curvatures, shifts, sums);
+        }
+    }
+}
+
+/// One loop for both jobs, so that each shift is loaded once.
+fn move_and_sum(
+    moved: &[u8],
+    by: &BySlot<f64>,
+    slots: &[u8],
+    curvatures: &[f64],
+    shifts: &mut [f64],
+    sums: &mut [BySlot<f64>; LANES],
+) {
+    let whole = slots.len() / LANES * LANES;
+    let inputs = moved.as_chunks::<LANES>().0.iter().zip(slots.as_chunks::<LANES>().0);
+    let rows = curvatures.as_chunks::<LANES>().0.iter().zip(shifts.as_chunks_mut::<LANES>().0);
+    for ((moved, slots), (curvatures, shifts)) in inputs.zip(rows) {
+        *shifts = std::array::from_fn(|lane| shifts[lane] + by[usize::from(moved[lane])]);
+        for lane in 0..LANES {
+            sums[lane][usize::from(slots[lane])] += curvatures[lane] * shifts[lane];
+        }
+    }
+    for row in whole..slots.len() {
+        shifts[row] += by[usize::from(moved[row])];
+        sums[0][usize::from(slots[row])] += curvatures[row] * shifts[row];
     }
 }
 
@@ -120,16 +172,14 @@ fn apply(piece: &Piece, movement: &Move, shifts: &mut [f64]) {
     }
 }
 
-#[inline(always)]
-fn sum_by_slot(slots: &[u8], sums: &mut [BySlot<f64>; LANES], mut value: impl FnMut(usize) -> f64) {
-    let whole = slots.len() / LANES;
-    for group in 0..whole {
-        for (lane, sums) in sums.iter_mut().enumerate() {
-            let row = group * LANES + lane;
-            sums[usize::from(slots[row])] += value(row);
+fn sum_by_slot(slots: &[u8], curvatures: &[f64], shifts: &[f64], sums: &mut [BySlot<f64>; LANES]) {
+    let rows = curvatures.as_chunks::<LANES>().0.iter().zip(shifts.as_chunks::<LANES>().0);
+    for (slots, (curvatures, shifts)) in slots.as_chunks::<LANES>().0.iter().zip(rows) {
+        for lane in 0..LANES {
+            sums[lane][usize::from(slots[lane])] += curvatures[lane] * shifts[lane];
         }
     }
-    for row in whole * LANES..slots.len() {
-        sums[0][usize::from(slots[row])] += value(row);
+    for row in slots.len() / LANES * LANES..slots.len() {
+        sums[0][usize::from(slots[row])] += curvatures[row] * shifts[row];
     }
 }

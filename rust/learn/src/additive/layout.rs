@@ -43,6 +43,8 @@ pub struct Grouping {
     pub direction: Direction,
     /// The ridge's factor on this feature's threshold stumps and on its level stumps.
     pub stiffness: [f64; 2],
+    /// What each unit of this feature's stumps' weights takes out of the radius.
+    pub price: f64,
 }
 
 impl Grouping {
@@ -57,9 +59,19 @@ impl Grouping {
         let slots = 0..census.shape.slots();
         let group_of_slot =
             slots.map(|slot| has_value(slot).then(|| groups.next()).flatten()).collect();
-        let thresholds = census.shape.intervals.saturating_sub(1).max(1);
-        Self { group_of_slot, direction, stiffness: [thresholds as f64, 1.0] }
+        Self {
+            group_of_slot,
+            direction,
+            stiffness: [jump_stiffness(census.shape.intervals), 1.0],
+            price: 1.0,
+        }
     }
+}
+
+/// With this factor on its jumps, the ridge on a steady slope hardly depends on how finely the
+/// slope is cut.
+pub fn jump_stiffness(intervals: usize) -> f64 {
+    (intervals + 3) as f64
 }
 
 #[derive(Debug, Clone)]
@@ -90,6 +102,20 @@ impl Block {
         jumps.chain(levels.iter().map(move |level| ((level - anchor) / 2.0, on_levels)))
     }
 
+    /// The block that holds only the stump at `place` in that order, with a weight of one.
+    pub fn stump_values(&self, place: usize) -> Vec<f64> {
+        let mut values = vec![-1.0; self.range.len()];
+        if place + 1 < self.intervals() {
+            values[place + 1..self.intervals()].fill(1.0);
+            self.centre(&mut values);
+            let mean = values[self.anchor()];
+            values[self.intervals()..].fill(mean);
+        } else {
+            values[place + self.intervals().min(1)] = 1.0;
+        }
+        values
+    }
+
     /// What is left of the block when its ±1 stumps are taken away.
     pub fn constant(&self, values: &[f64]) -> f64 {
         let (intervals, levels) = values[..self.anchor()].split_at(self.intervals());
@@ -116,7 +142,9 @@ impl Block {
 /// The size of a point, as the two penalties see it.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Size {
+    /// Σ price·|w|, which is what the L1 penalty and the radius see.
     pub norm: f64,
+    pub plain_norm: f64,
     pub roughness: f64,
     pub steps: usize,
 }
@@ -187,13 +215,17 @@ impl Layout {
             let thresholds = block.intervals().saturating_sub(1);
             for (at, (weight, stiffness)) in block.stumps(values).enumerate() {
                 let allowed = at >= thresholds || block.grouping.direction.allows(weight);
-                size.norm += if allowed { weight.abs() } else { f64::INFINITY };
+                size.norm +=
+                    if allowed { block.grouping.price * weight.abs() } else { f64::INFINITY };
+                size.plain_norm += weight.abs();
                 size.roughness += stiffness * weight * weight;
                 size.steps += usize::from(weight != 0.0);
             }
         }
         if self.constant_is_paid {
-            size.norm += self.constant(point).abs();
+            let constant = self.constant(point).abs();
+            size.norm += constant;
+            size.plain_norm += constant;
         }
         size
     }
@@ -246,6 +278,21 @@ impl Layout {
             block.centre(out);
         }
         self.without_wrong_jumps(carried)
+    }
+
+    /// Whether no value in the points' tables, nor their intercepts, differ by over `distance`.
+    pub fn is_within(&self, a: &[f64], b: &[f64], distance: f64) -> bool {
+        let (a, b) = (self.tables(a), self.tables(b));
+        let mut values = a.values.iter().flatten().zip(b.values.iter().flatten());
+        (a.intercept - b.intercept).abs() <= distance
+            && values.all(|(a, b)| (a - b).abs() <= distance)
+    }
+
+    /// The point that goes on past `to` by `share` of the way from `from`.
+    pub fn extrapolate(&self, from: &[f64], to: &[f64], share: f64) -> Vec<f64> {
+        self.without_wrong_jumps(
+            from.iter().zip(to).map(|(from, to)| to + share * (to - from)).collect(),
+        )
     }
 
     /// Flattens jumps against a feature's direction, such as those that rounding leaves.

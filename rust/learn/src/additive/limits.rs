@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 
 use super::chain::{Chain, JumpCost};
-use super::layout::{Block, Direction, Grouping};
+use super::layout::{Block, Direction, Grouping, jump_stiffness};
 use super::segments::{self, Item};
 use super::solver::{Goal, Precision, Solver};
 use crate::Result;
@@ -65,7 +65,7 @@ impl Limits {
         let most = self.max_levels.unwrap_or(usize::MAX);
         let least = self.min_bin_share.unwrap_or(0.0) * solver.problem.census.rows * (1.0 - 1e-12);
         let (values, curvatures) =
-            (&solver.at.point[block.range.clone()], steady_curvatures(solver, block));
+            (&solver.at.point[block.range.clone()], solver.newton_targets(block).0);
         let item = |slot: usize| {
             let at = block.parameter_of_slot[slot];
             Item { value: values[at], weight: curvatures[at], count: census.counts[slot] }
@@ -88,8 +88,7 @@ impl Limits {
             *group =
                 place.map(|place| segments[place]).or_else(|| group.and_then(|_| others.next()));
         }
-        let thresholds = |intervals: usize| intervals.saturating_sub(1).max(1) as f64;
-        grouping.stiffness[0] *= thresholds(runs) / thresholds(block.intervals());
+        grouping.stiffness[0] *= jump_stiffness(runs) / jump_stiffness(block.intervals());
         grouping
     }
 }
@@ -107,14 +106,6 @@ fn revise(
     solver.regroup(groupings.collect::<Result<_>>()?)
 }
 
-/// Positive even for costs that have no curvature on part of the line.
-fn steady_curvatures(solver: &Solver<'_>, block: &Block) -> Vec<f64> {
-    let mean = solver.mean_curvature().max(1e-9);
-    let steady =
-        |p: usize| 0.9 * solver.at.curvature[p] + 0.1 * mean * (solver.layout.masses[p] + 1e-9);
-    block.range.clone().map(steady).collect()
-}
-
 /// Compares one Newton step for this feature alone, taken upward, downward and freely.
 fn choose_direction(solver: &Solver<'_>, feature: usize, monotone: Monotone) -> Grouping {
     let block = &solver.layout.blocks[feature];
@@ -122,14 +113,13 @@ fn choose_direction(solver: &Solver<'_>, feature: usize, monotone: Monotone) -> 
     if matches!(monotone, Monotone::Given(_)) || block.intervals() < 2 {
         return grouping;
     }
-    let curvatures = &steady_curvatures(solver, block)[..block.intervals()];
-    let target = |(p, h): (usize, &f64)| h * solver.at.point[p] - solver.at.gradient[p];
-    let targets: Vec<f64> = block.range.clone().zip(curvatures).map(target).collect();
+    let (curvatures, mut targets) = solver.newton_targets(block);
+    targets.truncate(block.intervals());
     let spring = solver.penalty.ridge * grouping.stiffness[0] / 2.0;
     let objective = |direction: Direction, price: f64| {
         let mut values = vec![0.0; targets.len()];
         Chain::default().solve(
-            curvatures,
+            &curvatures,
             &targets,
             JumpCost { price, spring },
             direction,
@@ -142,7 +132,7 @@ fn choose_direction(solver: &Solver<'_>, feature: usize, monotone: Monotone) -> 
         let jumps = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
         fit.sum::<f64>() + jumps.map(|jump| jump * (price + spring * jump / 2.0)).sum::<f64>()
     };
-    let price = solver.penalty.l1 / 2.0;
+    let price = solver.penalty.l1 * grouping.price / 2.0;
     let [up, down, free] =
         [Direction::Up, Direction::Down, Direction::Free].map(|way| objective(way, price));
     let flat = objective(Direction::Free, f64::MAX);

@@ -1,5 +1,6 @@
 //! The additive solver: the least φ-risk, over rows or over pairs, in the L1 ball of stumps.
 
+mod active_set;
 mod anderson;
 mod block;
 mod calibration;
@@ -15,8 +16,10 @@ mod quadratic;
 mod radius;
 mod reweighting;
 mod roots;
+mod scales;
 mod segments;
 mod solver;
+mod step;
 mod validation;
 
 use std::sync::Arc;
@@ -36,10 +39,6 @@ use reweighting::Reweighting;
 pub use solver::Step;
 use solver::{Goal, Precision, Solver};
 use validation::{Folds, Grid};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(format!("SR_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
 
 /// The hinge's corner is smoothed over this width at first, and in all comparisons of models.
 const FIRST_HINGE_WIDTH: f64 = 0.5;
@@ -92,7 +91,7 @@ impl PathPoint {
         let size = solver.layout.size(&solver.at.point);
         let (smoothing, training_risk) = (solver.penalty.ridge, solver.at.risk);
         Self {
-            radius: size.norm,
+            radius: size.plain_norm,
             smoothing,
             steps: size.steps,
             training_risk,
@@ -155,7 +154,7 @@ pub fn fit(source: &dyn Source, settings: &Settings, monitor: &Monitor) -> Resul
     if let Cost::Hinge { width } = &mut solver.problem.loss.cost {
         *width = 0.0;
         let exact = solver.problem.pass(
-            Task::Derivatives { sample_share: 0.0 },
+            Task::Derivatives { sample_share: 0.0, seed: 0 },
             solver.layout.tables(&solver.at.point),
         )?;
         last.training_risk = exact.training.risk / exact.training.weight;
@@ -211,13 +210,16 @@ fn plan<'a>(
         folds.solve(Goal::Radius { radius, ridge })?;
     }
 
+    let layout = folds.shared_layout().unwrap_or(layout);
     let mut solver = Solver::new(problem, layout, folds.mean_point())?;
     if solver.at.weight <= 0.0 {
         return Err(Error::Input(
             "no two rows of a query have different labels, so there is nothing to rank".into(),
         ));
     }
-    solver.penalty = folds.0.first().map(|fold| fold.penalty).unwrap_or_default();
+    if let Some(fold) = folds.0.first() {
+        solver.penalty.l1 = fold.penalty.l1 * fold.problem.training_share().sqrt();
+    }
     let goal = match (goal, &settings.radius) {
         (Some(goal), _) => goal,
         (None, Radius::Validated) => {

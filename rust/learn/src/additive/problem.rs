@@ -7,12 +7,14 @@ use stumprank_stats::pairs::{PairSums, Pairs};
 
 use super::census::Census;
 use super::layout::Layout;
-use crate::passes::{Loss, Piece, Request, RowData, Source, Sums, Tables, Task};
+use crate::passes::{FOLDS, Loss, Piece, Request, RowData, Source, Sums, Tables, Task};
 use crate::{Monitor, Result};
 
 /// Up to this many rows the sample is all of them, and the Hessian is exact.
 const COMPLETE_SAMPLE_ROWS: f64 = 32_768.0;
-const SAMPLE_ROWS: f64 = 24_000.0;
+const THINNING: f64 = 6.0;
+const FEWEST_THINNED_ROWS: f64 = 10_000.0;
+const SAMPLE_ROWS: f64 = 32_000.0;
 /// The sampled Hessian's error grows with the stumps in use for each sampled row.
 const SAMPLE_ROWS_A_STEP: f64 = 8.0;
 
@@ -50,6 +52,8 @@ pub struct Problem<'a> {
     pub ranks: bool,
     pub ndcg_ranking: Option<Tables>,
     held_out: Option<u8>,
+    row_share: f64,
+    passes: u64,
     emphasis: Option<Arc<[f64]>>,
     list: Option<Arc<List>>,
 }
@@ -63,15 +67,46 @@ impl<'a> Problem<'a> {
         ranks: bool,
     ) -> Self {
         let (ndcg_ranking, held_out, emphasis, list) = (None, None, None, None);
-        Self { source, census, monitor, loss, ranks, ndcg_ranking, held_out, emphasis, list }
+        Self {
+            source,
+            census,
+            monitor,
+            loss,
+            ranks,
+            ndcg_ranking,
+            held_out,
+            row_share: 1.0,
+            passes: 0,
+            emphasis,
+            list,
+        }
     }
 
     pub fn held_out(&self) -> Option<u8> {
         self.held_out
     }
 
-    pub fn holding_out(&self, fold: u8) -> Self {
-        Self { held_out: Some(fold), list: None, ..self.clone() }
+    /// The problem without one fold, and on no more than about `most_rows`.
+    pub fn holding_out(&self, fold: u8, most_rows: f64) -> Self {
+        let row_share =
+            if self.is_one_list() { 1.0 } else { (most_rows / self.census.rows).min(1.0) };
+        Self { held_out: Some(fold), row_share, list: None, ..self.clone() }
+    }
+
+    /// The share of all rows that the risk is taken over.
+    pub fn training_share(&self) -> f64 {
+        self.row_share * if self.held_out.is_some() { 1.0 - 1.0 / f64::from(FOLDS) } else { 1.0 }
+    }
+
+    /// The same problem on a few of the rows, if that is much cheaper.
+    pub fn thinned(&self) -> Option<Self> {
+        let row_share = self.row_share / THINNING;
+        let enough = row_share * self.census.rows >= FEWEST_THINNED_ROWS;
+        (enough && !self.is_one_list()).then(|| Self { row_share, ..self.clone() })
+    }
+
+    fn is_one_list(&self) -> bool {
+        self.ranks && self.census.queries == 0
     }
 
     pub fn emphasise(&mut self, emphasis: Arc<[f64]>) {
@@ -84,8 +119,13 @@ impl<'a> Problem<'a> {
 
     pub fn evaluate(&mut self, layout: &Layout, point: Vec<f64>) -> Result<Evaluation> {
         let wanted = SAMPLE_ROWS.max(SAMPLE_ROWS_A_STEP * layout.size(&point).steps as f64);
-        let sample_share = if self.is_small() { 1.0 } else { (wanted / self.census.rows).min(1.0) };
-        let sums = self.pass(Task::Derivatives { sample_share }, layout.tables(&point))?;
+        let rows = self.census.rows * self.row_share;
+        let sample_share =
+            if rows <= COMPLETE_SAMPLE_ROWS.max(wanted) { 1.0 } else { wanted / rows };
+        // A fresh sample each time: a fixed one would repeat its worst error at every step.
+        self.passes += 1;
+        let task = Task::Derivatives { sample_share, seed: self.passes };
+        let sums = self.pass(task, layout.tables(&point))?;
         let PairSums { risk, slack, weight } = sums.training;
         let scale = if weight > 0.0 { weight.recip() } else { 0.0 };
         let [gradient, curvature] = layout.fold(&sums.by_slot, scale);
@@ -106,12 +146,13 @@ impl<'a> Problem<'a> {
 
     pub fn pass(&mut self, task: Task, tables: Tables) -> Result<Sums> {
         self.monitor.step()?;
-        let list = if self.ranks && self.census.queries == 0 { Some(self.list()?) } else { None };
+        let list = if self.is_one_list() { Some(self.list()?) } else { None };
         let mut request = Request {
             task,
             tables,
             loss: self.loss,
             held_out: self.held_out,
+            row_share: self.row_share,
             ndcg_ranking: self.ndcg_ranking.as_ref().map(Cow::Borrowed),
             emphasis: self.emphasis.as_deref(),
             derivatives: None,

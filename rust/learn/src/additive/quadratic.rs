@@ -16,6 +16,8 @@ const CURVATURE_FLOOR: f64 = 0.7;
 /// A flat feature sits out unless its steepest stump is this close to paying its price.
 const NEARLY_ACTIVE: f64 = 0.8;
 const SWEEP_MEMORY: usize = 6;
+/// A model's sweeps stop after visiting about this many cells.
+const CELLS_A_MODEL: usize = 400_000_000;
 
 /// A step that the solver took, and the change in the gradient over it.
 #[derive(Debug, Clone)]
@@ -94,20 +96,33 @@ impl<'a> Quadratic<'a> {
         &self.state[..self.origin.len()]
     }
 
-    /// The modelled change in the risk, plus the penalty.
-    pub fn objective(&self, penalty: Penalty) -> f64 {
-        self.objective_at(&self.state, penalty)
+    /// The modelled change in the risk.
+    pub fn risk_change(&self) -> f64 {
+        self.risk_change_at(&self.state)
     }
 
-    /// Sweeps until none changes a stump's gradient by more than `tolerance`, or `budget` sweeps
-    /// have been spent on this model.
-    pub fn minimise(
-        &mut self,
-        penalty: Penalty,
-        tolerance: f64,
-        budget: usize,
-        monitor: &Monitor,
-    ) -> Result<()> {
+    pub fn norm(&self) -> f64 {
+        self.layout.size(self.point()).norm
+    }
+
+    pub fn state(&self) -> &[f64] {
+        &self.state
+    }
+
+    /// Moves to the state that lies `share` of the way from one earlier state to another.
+    pub fn blend(&mut self, from: &[f64], to: &[f64], share: f64) {
+        self.state =
+            from.iter().zip(to).map(|(from, to)| (1.0 - share) * from + share * to).collect();
+    }
+
+    /// Whether it has had all the sweeps that one model is worth.
+    pub fn is_spent(&self) -> bool {
+        let cells = self.coupling.rows() * self.layout.blocks.len() + 20 * self.origin.len();
+        self.sweeps >= (CELLS_A_MODEL / cells).clamp(30, 2000)
+    }
+
+    /// Sweeps until none changes a stump's gradient by more than `tolerance`.
+    pub fn minimise(&mut self, penalty: Penalty, tolerance: f64, monitor: &Monitor) -> Result<()> {
         let takes_part = |&feature: &usize| {
             let block = &self.layout.blocks[feature];
             // The first feature carries the intercept when no other moves.
@@ -121,11 +136,11 @@ impl<'a> Quadratic<'a> {
             monitor.check()?;
             let (largest, change) = self.sweep(&features, penalty);
             self.sweeps += 1;
-            if largest <= tolerance || self.sweeps >= budget || largest.is_nan() {
+            if largest <= tolerance || self.is_spent() || largest.is_nan() {
                 return Ok(());
             }
             if let Some(state) = anderson.extrapolate(&self.state, change)
-                && self.objective_at(&state, penalty) < self.objective(penalty)
+                && self.objective_at(&state, penalty) < self.objective_at(&self.state, penalty)
             {
                 self.state = state;
             }
@@ -186,6 +201,10 @@ impl<'a> Quadratic<'a> {
     }
 
     fn objective_at(&self, state: &[f64], penalty: Penalty) -> f64 {
+        self.risk_change_at(state) + self.layout.size(&state[..self.origin.len()]).cost(penalty)
+    }
+
+    fn risk_change_at(&self, state: &[f64]) -> f64 {
         let (point, rest) = state.split_at(self.origin.len());
         let (shifts, projections) = rest.split_at(self.coupling.rows());
         let separable = sum_by(point.len(), |p| {
@@ -194,9 +213,7 @@ impl<'a> Quadratic<'a> {
         });
         let corrections = self.corrections.iter().zip(projections);
         let corrected: f64 = corrections.map(|((sign, _), along)| sign * along * along).sum();
-        separable
-            + (self.coupling.energy(shifts) + corrected) / 2.0
-            + self.layout.size(point).cost(penalty)
+        separable + (self.coupling.energy(shifts) + corrected) / 2.0
     }
 
     fn correct(&mut self, secants: &[Secant]) {
@@ -226,11 +243,21 @@ impl<'a> Quadratic<'a> {
         }
     }
 
+    pub fn hessian_times(&self, step: &[f64]) -> Vec<f64> {
+        let mut product = self.times(step);
+        self.corrections
+            .iter()
+            .for_each(|(sign, z)| add_scaled(&mut product, sign * dot(z, step), z));
+        product
+    }
+
     /// The uncorrected Hessian times `step`.
     fn times(&self, step: &[f64]) -> Vec<f64> {
         let (mut shifts, mut product) = (vec![0.0; self.coupling.rows()], vec![0.0; step.len()]);
         for (feature, (_, change)) in self.layout.parts(step).enumerate() {
-            self.coupling.apply(&self.coupling.movement(feature, change), &mut shifts);
+            if change.iter().any(|&change| change != 0.0) {
+                self.coupling.apply(&self.coupling.movement(feature, change), &mut shifts);
+            }
         }
         let still = self.coupling.movement(0, &product);
         for (feature, block) in self.layout.blocks.iter().enumerate() {

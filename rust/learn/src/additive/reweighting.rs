@@ -6,7 +6,7 @@ use stumprank_stats::math::sigmoid;
 
 use super::layout::Penalty;
 use super::solver::{Goal, Precision, Solver};
-use super::validation::{Folds, on_a_fold};
+use super::validation::Folds;
 use crate::Result;
 use crate::passes::{RowData, Task};
 
@@ -63,7 +63,8 @@ impl Reweighting {
     pub fn helps(self, folds: Folds<'_>, goal: Goal) -> Result<bool> {
         let gain = |mut solver: Solver<'_>| {
             let (plain, support) = self.measure(&mut solver)?;
-            self.apply(&mut solver, on_a_fold(goal))?;
+            let goal = goal.for_part(&solver.problem);
+            self.apply(&mut solver, goal)?;
             Ok(((self.measure(&mut solver)?.0 - plain) * support, support))
         };
         let gains = folds.0.into_par_iter().map(gain).collect::<Result<Vec<_>>>()?;

@@ -4,22 +4,19 @@
 use std::sync::Arc;
 
 use stumprank_stats::cost::{Cost, Phi};
-use stumprank_stats::math::dot;
 
 use super::certificate::Certificate;
-use super::coupling::Coupling;
-use super::layout::{Grouping, Layout, Penalty};
+use super::layout::{Block, Grouping, Layout, Penalty};
 use super::problem::{Evaluation, Problem};
-use super::quadratic::{Quadratic, Secant};
-use super::radius::RadiusSearch;
 use super::roots;
+use super::step::Stepping;
 use crate::Result;
 
-/// No parameter moves further in a step: where curvature vanishes, the model knows no limit.
-const LONGEST_STEP: f64 = 12.0;
-const SECANT_MEMORY: usize = 3;
-/// A model's sweeps stop after visiting about this many cells.
-const CELLS_A_MODEL: usize = 400_000_000;
+const MOST_FINAL_STEPS: usize = 600;
+const MOST_ROUGH_STEPS: usize = 12;
+/// A rough solve stops at this share of the penalty's value. The gap is first order in the error,
+/// so the risk is then far closer than that.
+const ROUGH_GAP: f64 = 0.3;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Goal {
@@ -28,6 +25,18 @@ pub enum Goal {
 }
 
 impl Goal {
+    /// The same goal for a problem on part of the rows, where the same evidence is a larger share
+    /// of the mean risk.
+    pub fn for_part(self, problem: &Problem<'_>) -> Self {
+        let share = problem.training_share();
+        match self {
+            Self::Penalty(Penalty { l1, ridge }) => {
+                Self::Penalty(Penalty { l1: l1 / share.sqrt(), ridge: ridge / share })
+            }
+            radius => radius,
+        }
+    }
+
     pub fn ridge(self) -> f64 {
         match self {
             Self::Radius { ridge, .. } | Self::Penalty(Penalty { ridge, .. }) => ridge,
@@ -60,10 +69,7 @@ pub struct Solver<'a> {
     /// The penalty for which the point was last solved.
     pub penalty: Penalty,
     pub history: Vec<Step>,
-    damping: f64,
-    secants: Vec<Secant>,
-    radius_search: RadiusSearch,
-    sweeps: usize,
+    pub stepping: Stepping,
 }
 
 impl<'a> Solver<'a> {
@@ -73,21 +79,33 @@ impl<'a> Solver<'a> {
         layout: Arc<Layout>,
         point: Option<Vec<f64>>,
     ) -> Result<Self> {
-        let point = point.unwrap_or_else(|| {
-            let free = !problem.ranks && !layout.constant_is_paid;
-            layout.constant_point(if free { best_constant(&problem) } else { 0.0 })
-        });
+        let point = match (point, problem.thinned()) {
+            (Some(point), _) => point,
+            (None, Some(thinned)) => Self::new_coarse(thinned, Arc::clone(&layout))?,
+            (None, None) => constant_start(&problem, &layout),
+        };
         Ok(Self {
             at: problem.evaluate(&layout, point)?,
             problem,
             layout,
             penalty: Penalty::default(),
             history: Vec::new(),
-            damping: 0.0,
-            secants: Vec::new(),
-            radius_search: RadiusSearch::default(),
-            sweeps: 0,
+            stepping: Stepping::default(),
         })
+    }
+
+    /// Newton's first steps are far from the end, and need only a few of the rows.
+    fn new_coarse(thinned: Problem<'a>, layout: Arc<Layout>) -> Result<Vec<f64>> {
+        let steps = if thinned.thinned().is_some() { 1.0 } else { 2.0 } as usize;
+        let mut solver = Self::new(thinned, layout, None)?;
+        let units = solver.penalty_units();
+        solver.penalty = Penalty { l1: 0.5 * units.l1, ridge: 2.0 * units.ridge };
+        let goal = Goal::Penalty(solver.penalty);
+        for _ in 0..steps {
+            let certificate = solver.certificate(goal.ridge());
+            solver.step(goal, &certificate, 0.3 * certificate.steepest)?;
+        }
+        Ok(solver.at.point)
     }
 
     /// To be called once `problem` has changed.
@@ -111,6 +129,17 @@ impl<'a> Solver<'a> {
         self.at.curvature[self.layout.blocks[0].range.clone()].iter().sum()
     }
 
+    /// The risk as Σ (½·h·t² − y·t) in one block's values t, with the others held still: h and y.
+    /// Each h is positive, even for a cost that has no curvature on part of the line.
+    pub fn newton_targets(&self, block: &Block) -> (Vec<f64>, Vec<f64>) {
+        let (at, mean) = (&self.at, self.mean_curvature().max(1e-9));
+        let terms = |p: usize| {
+            let curvature = 0.95 * at.curvature[p] + 0.05 * mean * (self.layout.masses[p] + 1e-9);
+            (curvature, curvature * at.point[p] - at.gradient[p])
+        };
+        block.range.clone().map(terms).unzip()
+    }
+
     /// The natural units of the two penalties: the noise in a stump's gradient, and the ridge that
     /// one row's evidence is worth.
     pub fn penalty_units(&self) -> Penalty {
@@ -121,25 +150,28 @@ impl<'a> Solver<'a> {
     /// The gap at which a final solve stops. Newton's method with an exact Hessian gains digits
     /// cheaply; with a sampled one, or a corner, each costs more passes.
     pub fn tolerance(&self) -> f64 {
-        match (self.problem.is_small(), self.problem.loss.cost) {
-            (true, Cost::Hinge { .. }) => 5e-5,
-            (false, Cost::Hinge { .. }) => 1e-3,
-            (true, _) => 1e-6,
-            (false, _) => 1e-4,
+        let hinge = matches!(self.problem.loss.cost, Cost::Hinge { .. });
+        match (self.problem.is_small(), hinge) {
+            (true, false) => 1e-6,
+            (true, true) => 5e-5,
+            (false, false) if self.problem.census.rows <= 250_000.0 => 1e-4,
+            (false, false) => 5e-4,
+            (false, true) => 1e-3,
         }
     }
 
     /// Returns the duality gap.
     pub fn solve(&mut self, goal: Goal, precision: Precision) -> Result<f64> {
-        let most_steps = if precision == Precision::Final { 200 } else { 12 };
-        let mut stalled = false;
-        for step in 0.. {
+        let is_final = precision == Precision::Final;
+        let most_steps = if is_final { MOST_FINAL_STEPS } else { MOST_ROUGH_STEPS };
+        let (mut steps, mut stalled, mut wider) = (0, false, None);
+        loop {
             let certificate = self.certificate(goal.ridge());
             let norm = certificate.size.norm;
             let (radius, error, reach) = match goal {
                 Goal::Radius { radius, .. } => {
                     let overshoot = (norm - radius).max(0.0) * certificate.steepest;
-                    (radius, certificate.gap(radius.max(norm)) + overshoot, radius)
+                    (radius, certificate.gap(radius.max(norm)) + overshoot, radius.max(1e-9))
                 }
                 Goal::Penalty(penalty) => {
                     self.penalty = penalty;
@@ -150,43 +182,66 @@ impl<'a> Solver<'a> {
             self.record(&certificate, gap);
             let (wanted, slack) = match precision {
                 Precision::Final => (self.tolerance(), self.at.slack),
-                Precision::Rough => (0.0, 0.0),
-            };
-            let wanted = if precision == Precision::Final {
-                wanted
-            } else if step == 0 {
-                1e-9
-            } else {
-                super::knob("ROUGH", 0.3)
-                    * certificate.size.cost(self.penalty).max(1e-2 * self.penalty.l1)
+                // A point that was solved for another goal must move at least once.
+                Precision::Rough if steps == 0 => (1e-9, 0.0),
+                Precision::Rough => (
+                    ROUGH_GAP * certificate.size.cost(self.penalty).max(1e-2 * self.penalty.l1),
+                    0.0,
+                ),
             };
 
             let sharpen = slack > wanted / 2.0 && (error < slack || stalled);
-            let done = error + slack <= wanted || (stalled && !sharpen) || step >= most_steps;
-            if done && (norm <= radius || precision == Precision::Rough) {
+            let gives_up = (stalled && !sharpen) || steps >= most_steps;
+            if (error + slack <= wanted || gives_up) && (norm <= radius || !is_final) {
                 return Ok(gap);
-            } else if done && (stalled || step >= most_steps) {
+            } else if gives_up {
                 self.shrink(radius / norm)?;
-            } else if sharpen && let Cost::Hinge { width } = &mut self.problem.loss.cost {
-                *width /= 3.0;
+            } else if sharpen {
+                wider = Some(self.sharpen(wider)?);
                 stalled = false;
-                self.restart()?;
             } else {
-                let share = if self.at.sample_is_complete {
-                    super::knob("SH1", 0.05)
-                } else {
-                    super::knob("SH2", 0.1)
-                };
-                let tolerance = (share * error).max(wanted / 4.0) / reach.max(1e-9);
+                // The gap of a sharp hinge can be huge at a point that is nearly right.
+                let error = if slack > 0.0 { error.min(3.0 * slack) } else { error };
+                let tolerance = self.step_tolerance(error, wanted, reach);
                 stalled = !self.step(goal, &certificate, tolerance)?;
             }
+            steps += 1;
         }
-        unreachable!("the loop returns once its steps are spent")
+    }
+
+    /// The error to allow in a stump's gradient when the quadratic model is solved: about what the
+    /// model itself will be wrong by.
+    fn step_tolerance(&self, error: f64, wanted: f64, reach: f64) -> f64 {
+        let share = if self.at.sample_is_complete { 0.1 } else { 0.3 };
+        let tolerance = (share * error).max(wanted / 2.0) / reach;
+        // On large data a pass costs many sweeps, so even the first models are solved well.
+        if self.problem.is_small() { tolerance } else { tolerance.min(0.3 * self.at.noise) }
+    }
+
+    /// Halves the width of the hinge's corner, and returns the point from before. The minimiser is
+    /// piecewise linear in the width, so that point and the `wider` one foretell the next.
+    fn sharpen(&mut self, wider: Option<Vec<f64>>) -> Result<Vec<f64>> {
+        if let Cost::Hinge { width } = &mut self.problem.loss.cost {
+            *width /= 2.0;
+        }
+        let before = self.at.point.clone();
+        self.restart()?;
+        if let Some(wider) = wider {
+            let next = self
+                .problem
+                .evaluate(&self.layout, self.layout.extrapolate(&wider, &before, 0.5))?;
+            let objective =
+                |at: &Evaluation| at.risk + self.layout.size(&at.point).cost(self.penalty);
+            if objective(&next) < objective(&self.at) {
+                self.at = next;
+            }
+        }
+        Ok(before)
     }
 
     fn record(&mut self, certificate: &Certificate, gap: f64) {
         let size = certificate.size;
-        let sweeps = std::mem::take(&mut self.sweeps);
+        let sweeps = std::mem::take(&mut self.stepping.sweeps);
         self.history.push(Step {
             norm: size.norm,
             steps: size.steps,
@@ -197,7 +252,7 @@ impl<'a> Solver<'a> {
     }
 
     fn move_to(&mut self, point: Vec<f64>) -> Result<()> {
-        self.secants.clear();
+        self.stepping.secants.clear();
         self.at = self.problem.evaluate(&self.layout, point)?;
         Ok(())
     }
@@ -213,112 +268,11 @@ impl<'a> Solver<'a> {
         }
         self.move_to(point)
     }
-
-    /// False if no step lowers the objective.
-    fn step(&mut self, goal: Goal, certificate: &Certificate, tolerance: f64) -> Result<bool> {
-        let scale = self.mean_curvature().max(certificate.steepest).max(1e-9);
-        for _ in 0..12 {
-            self.damping = self.damping.max(1e-8 * scale);
-            let (target, predicted) = self.propose(goal, certificate, tolerance)?;
-            let moves = target.iter().zip(&self.at.point).map(|(to, from)| (to - from).abs());
-            if moves.clone().all(|distance| distance <= LONGEST_STEP) {
-                if predicted >= 0.0 {
-                    return Ok(false);
-                }
-                let Some(agreement) = self.search_line(target, predicted)? else {
-                    return Ok(false);
-                };
-                if agreement < 0.25 {
-                    self.damping = (4.0 * self.damping).max(super::knob("DAMP", 1e-3) * scale);
-                } else if agreement > 0.6 {
-                    self.damping /= 4.0;
-                }
-                return Ok(true);
-            }
-            self.damping = (10.0 * self.damping).max(1e-4 * scale);
-        }
-        Ok(false)
-    }
-
-    /// The model's minimiser, and the change in the objective that the model expects.
-    fn propose(
-        &mut self,
-        goal: Goal,
-        certificate: &Certificate,
-        tolerance: f64,
-    ) -> Result<(Vec<f64>, f64)> {
-        let (layout, at, monitor) = (self.layout.as_ref(), &self.at, self.problem.monitor);
-        let coupling = Coupling::new(layout, &at.sample, at.weight.recip());
-        let cells = coupling.rows() * layout.blocks.len() + 20 * at.point.len();
-        let budget = (CELLS_A_MODEL / cells).clamp(30, 2000);
-        let steepest = &certificate.steepest_by_feature;
-        let mut model =
-            Quadratic::new(layout, at, &coupling, steepest, self.damping, &self.secants);
-        match goal {
-            Goal::Penalty(penalty) => model.minimise(penalty, tolerance, budget, monitor)?,
-            Goal::Radius { radius, ridge } => {
-                let floor = self.tolerance() / (4.0 * radius.max(1.0));
-                let start = if self.penalty.l1 > 0.0 {
-                    self.penalty.l1
-                } else {
-                    certificate.steepest / 16.0
-                };
-                let minimise = |l1: f64, tolerance: f64| {
-                    model.minimise(Penalty { l1, ridge }, tolerance, budget, monitor)?;
-                    Ok((layout.size(model.point()).norm, model.sweeps < budget))
-                };
-                let l1 = self.radius_search.find(
-                    minimise,
-                    radius,
-                    start.max(floor),
-                    floor,
-                    tolerance,
-                )?;
-                self.penalty = Penalty { l1, ridge };
-            }
-        }
-        self.sweeps += model.sweeps;
-        let predicted = model.objective(self.penalty) - certificate.size.cost(self.penalty);
-        Ok((model.point().to_vec(), predicted))
-    }
-
-    /// Moves towards `target`, and returns the share of `predicted` that the whole step gained.
-    fn search_line(&mut self, target: Vec<f64>, predicted: f64) -> Result<Option<f64>> {
-        let cost = |point: &[f64]| self.layout.size(point).cost(self.penalty);
-        let start = self.at.risk + cost(&self.at.point);
-        let step = difference(&target, &self.at.point);
-        let slope = dot(&self.at.gradient, &step) + cost(&target) - cost(&self.at.point);
-        let (mut length, mut point, mut agreement) = (1.0, target, None);
-        for _ in 0..20 {
-            let next = self.problem.evaluate(&self.layout, point)?;
-            let change = next.risk + cost(&next.point) - start;
-            // Below this the risk's rounding hides the gain, and the model is trusted.
-            let unmeasurable = -predicted < 1e-13 * start && change < 1e-11 * start;
-            let agreement =
-                *agreement.get_or_insert(if unmeasurable { 1.0 } else { change / predicted });
-            if change <= 1e-3 * length * predicted || unmeasurable {
-                if self.problem.ranks {
-                    let step = difference(&next.point, &self.at.point);
-                    self.secants.push(Secant {
-                        step,
-                        change: difference(&next.gradient, &self.at.gradient),
-                    });
-                    self.secants.drain(..self.secants.len().saturating_sub(SECANT_MEMORY));
-                }
-                self.at = next;
-                return Ok(Some(agreement));
-            }
-            let parabola = -slope * length / (2.0 * (change - slope * length));
-            length *= if parabola.is_nan() { 0.1 } else { parabola.clamp(0.1, 0.5) };
-            let target = self.at.point.iter().zip(&step).map(|(from, step)| from + length * step);
-            point = self.layout.without_wrong_jumps(target.collect());
-        }
-        Ok(None)
-    }
 }
 
-fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
-    a.iter().zip(b).map(|(a, b)| a - b).collect()
+fn constant_start(problem: &Problem<'_>, layout: &Layout) -> Vec<f64> {
+    let free = !problem.ranks && !layout.constant_is_paid;
+    layout.constant_point(if free { best_constant(problem) } else { 0.0 })
 }
 
 fn best_constant(problem: &Problem<'_>) -> f64 {

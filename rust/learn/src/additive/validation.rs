@@ -4,21 +4,29 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::layout::{Layout, Penalty};
+use super::layout::{Grouping, Layout, Penalty};
 use super::problem::Problem;
 use super::quadratic::add_scaled;
 use super::solver::{Goal, Precision, Solver};
-use super::{PathPoint, knob};
+use super::{PathPoint, scales};
 use crate::Result;
 use crate::passes::FOLDS;
 
 /// Folds are used until they have held out about this many rows.
 const HELD_OUT_ROWS: f64 = 40_000.0;
-const TRAINING_SHARE: f64 = 1.0 - 1.0 / FOLDS as f64;
+/// In their natural units the best penalties hardly depend on the number of rows, so a fold uses
+/// no more than this many.
+const MOST_ROWS: f64 = 250_000.0;
+
+/// Where the search starts, in the penalties' natural units, and the ratios that it moves by.
+const FIRST: Penalty = Penalty { l1: 0.2, ridge: 5.0 };
+const RATIOS: Penalty = Penalty { l1: 2.0, ridge: 4.0 };
+/// A move must gain this many nats on the held-out rows, or it would only chase their noise.
+const LEAST_GAIN: f64 = 3.0;
 
 /// A place on the search's grid: how often each penalty has been divided by its ratio.
 type Cell = [i32; 2];
-const CELL_LIMITS: [std::ops::RangeInclusive<i32>; 2] = [-3..=8, -3..=6];
+const CELL_LIMITS: [std::ops::RangeInclusive<i32>; 2] = [-6..=8, -4..=6];
 
 /// A solver for each fold in use.
 #[derive(Clone)]
@@ -28,7 +36,8 @@ impl<'a> Folds<'a> {
     /// A fold with nothing to train on or to measure is left out, so tiny data may have none.
     pub fn new(problem: &Problem<'a>, layout: &Arc<Layout>) -> Result<Self> {
         let wanted = (HELD_OUT_ROWS * f64::from(FOLDS) / problem.census.rows).ceil() as u8;
-        let start = |fold: u8| Solver::new(problem.holding_out(fold), Arc::clone(layout), None);
+        let start =
+            |fold: u8| Solver::new(problem.holding_out(fold, MOST_ROWS), Arc::clone(layout), None);
         let mut solvers =
             (0..wanted.clamp(1, FOLDS)).into_par_iter().map(start).collect::<Result<Vec<_>>>()?;
         solvers.retain(|Solver { at, .. }| {
@@ -40,8 +49,9 @@ impl<'a> Folds<'a> {
 
     /// Solves each fold for what `goal` means on all rows.
     pub fn solve(&mut self, goal: Goal) -> Result<()> {
-        let goal = on_a_fold(goal);
-        self.0.par_iter_mut().try_for_each(|solver| solver.solve(goal, Precision::Rough).map(drop))
+        self.0.par_iter_mut().try_for_each(|solver| {
+            solver.solve(goal.for_part(&solver.problem), Precision::Rough).map(drop)
+        })
     }
 
     pub fn mean_point(&self) -> Option<Vec<f64>> {
@@ -52,6 +62,21 @@ impl<'a> Folds<'a> {
         Some(self.0[0].layout.without_wrong_jumps(mean))
     }
 
+    /// The folds' layouts as one, with the geometric means of their features' scales.
+    pub fn shared_layout(&self) -> Option<Arc<Layout>> {
+        let mut layout = Layout::clone(&self.0.first()?.layout);
+        for (at, block) in layout.blocks.iter_mut().enumerate() {
+            let own = block.grouping.clone();
+            let ratio = |of: &dyn Fn(&Grouping) -> f64| {
+                self.mean(|solver| (of(&solver.layout.blocks[at].grouping) / of(&own)).ln()).exp()
+            };
+            block.grouping.price *= ratio(&|grouping| grouping.price);
+            let stiffer = ratio(&|grouping| grouping.stiffness[0]);
+            block.grouping.stiffness = own.stiffness.map(|stiffness| stiffness * stiffer);
+        }
+        Some(Arc::new(layout))
+    }
+
     fn mean(&self, of: impl Fn(&Solver<'a>) -> f64) -> f64 {
         self.0.iter().map(of).sum::<f64>() / self.0.len() as f64
     }
@@ -60,22 +85,12 @@ impl<'a> Folds<'a> {
         let size = |solver: &Solver<'_>| solver.layout.size(&solver.at.point);
         let held_out_risk = self.mean(|solver| solver.at.held_out.risk);
         PathPoint {
-            radius: self.mean(|solver| size(solver).norm),
+            radius: self.mean(|solver| size(solver).plain_norm),
             smoothing,
             steps: self.mean(|solver| size(solver).steps as f64).round() as usize,
             training_risk: self.mean(|solver| solver.at.risk),
             validation_risk: Some(held_out_risk / self.mean(|solver| solver.at.held_out.weight)),
         }
-    }
-}
-
-/// With fewer rows the same evidence is a larger share of the mean risk.
-pub fn on_a_fold(goal: Goal) -> Goal {
-    match goal {
-        Goal::Penalty(Penalty { l1, ridge }) => {
-            Goal::Penalty(Penalty { l1: l1 / TRAINING_SHARE.sqrt(), ridge: ridge / TRAINING_SHARE })
-        }
-        radius => radius,
     }
 }
 
@@ -95,9 +110,9 @@ impl Grid {
     }
 
     fn penalty(&self, cell: Cell) -> Penalty {
-        let ridge = self.units.ridge * knob("K0", 4.0) * knob("KR", 4.0).powi(-cell[1]);
+        let ridge = self.units.ridge * FIRST.ridge * RATIOS.ridge.powi(-cell[1]);
         Penalty {
-            l1: self.units.l1 * knob("L0", 0.5) * knob("LR", 2.0).powi(-cell[0]),
+            l1: self.units.l1 * FIRST.l1 * RATIOS.l1.powi(-cell[0]),
             ridge: self.fixed_ridge.unwrap_or(ridge),
         }
     }
@@ -109,9 +124,10 @@ pub fn search(
     fixed_ridge: Option<f64>,
     path: &mut Vec<PathPoint>,
 ) -> Result<Penalty> {
+    let share = folds.0[0].problem.training_share();
     let units = Penalty {
-        l1: folds.mean(|solver| solver.penalty_units().l1) * TRAINING_SHARE.sqrt(),
-        ridge: folds.mean(|solver| solver.penalty_units().ridge) * TRAINING_SHARE,
+        l1: folds.mean(|solver| solver.penalty_units().l1) * share.sqrt(),
+        ridge: folds.mean(|solver| solver.penalty_units().ridge) * share,
     };
     let grid = Grid::new(units, fixed_ridge);
     let mut measure = |folds: &mut Folds<'_>, cell: Cell| -> Result<f64> {
@@ -123,10 +139,15 @@ pub fn search(
     };
 
     let mut best: Cell = [0, 0];
+    if fixed_ridge.is_none() {
+        folds.solve(Goal::Penalty(grid.first()))?;
+        folds.0.par_iter_mut().for_each(scales::adapt);
+    }
+    let least_gain = LEAST_GAIN * units.ridge / share * f64::from(FOLDS - 1) / folds.0.len() as f64;
     let (mut lowest, mut tried) = (measure(folds, best)?, vec![best]);
     let axes = if fixed_ridge.is_some() { 1 } else { 2 };
     let moves = [(0, 1), (0, -1), (1, 1), (1, -1)];
-    for &(axis, by) in moves[..2 * axes].iter().cycle().take(knob("MOVES", 8.0) as usize) {
+    for &(axis, by) in moves[..2 * axes].iter().cycle().take(8) {
         loop {
             let mut cell = best;
             cell[axis] += by;
@@ -136,7 +157,7 @@ pub fn search(
             tried.push(cell);
             let mut trial = folds.clone();
             let risk = measure(&mut trial, cell)?;
-            if risk >= lowest * (1.0 - knob("GAIN", 1e-5)) {
+            if risk >= lowest - least_gain {
                 break;
             }
             (*folds, best, lowest) = (trial, cell, risk);

@@ -5,15 +5,16 @@ use stumprank_stats::pairs::{PairSums, Queries};
 use stumprank_stats::retrieval::query_ndcg;
 
 use super::shard::Shard;
-use super::{Request, Sums, Task, add_pairs, rows, sample};
-use crate::binning::BYTE_SLOTS;
-use crate::histogram::{GROUP, Pair, accumulate};
+use super::{Request, Sums, Task, rows, sample, tally};
+use crate::histogram::Pair;
 use crate::random::bits;
 
 const NDCG_CUTOFF: usize = 10;
 
 /// `slot_counts` has each feature's number of slots.
 pub(super) fn answer(shard: &Shard, slot_counts: &[usize], request: &Request<'_>) -> Sums {
+    let head = (request.row_share < 1.0).then(|| shard.head(request.row_share));
+    let shard = head.as_ref().unwrap_or(shard);
     let mut sums = Sums {
         has_weights: shard.weights.is_some(),
         queries: shard.offsets.as_ref().map_or(0, |offsets| offsets.len() - 1),
@@ -21,10 +22,10 @@ pub(super) fn answer(shard: &Shard, slot_counts: &[usize], request: &Request<'_>
     };
     let values = match request.task {
         Task::Census { weighted } => census(shard, weighted),
-        Task::Derivatives { sample_share } => {
+        Task::Derivatives { sample_share, seed } => {
             let derivatives = derivatives(shard, request, &mut sums);
             sums.noise = sum_by(shard.len(), |row| derivatives[row][0].powi(2));
-            sums.sample.extend(sample::draw(shard, &derivatives, sample_share));
+            sums.sample.extend(sample::draw(shard, &derivatives, sample_share, seed));
             derivatives
         }
         Task::RandomSigns { seed } => {
@@ -37,17 +38,14 @@ pub(super) fn answer(shard: &Shard, slot_counts: &[usize], request: &Request<'_>
         Task::Ndcg => return Sums { held_out: held_out_ndcg(shard, request), ..sums },
     };
 
-    sums.by_slot = vec![[0.0; 2]; slot_counts.iter().sum()];
-    let columns: Vec<&[u8]> = shard.columns().collect();
-    let mut start = 0;
-    for (columns, counts) in columns.chunks(GROUP).zip(slot_counts.chunks(GROUP)) {
-        let mut padded = [[[0.0; 2]; BYTE_SLOTS]; GROUP];
-        accumulate(columns, &values, &mut padded[..columns.len()]);
-        for (padded, &count) in padded.iter().zip(counts) {
-            add_pairs(&mut sums.by_slot[start..start + count], padded);
-            start += count;
-        }
-    }
+    // With a sampled Hessian the curvature sums are only a safeguard, and need few digits.
+    let packs = match request.task {
+        Task::Census { weighted } => !weighted,
+        Task::Derivatives { sample_share, .. } => sample_share < 1.0,
+        _ => false,
+    };
+    let tally = if packs { tally::packed } else { tally::exactly };
+    sums.by_slot = tally(shard, slot_counts, &values);
     sums
 }
 

@@ -9,6 +9,7 @@ mod rows;
 mod sample;
 mod shard;
 mod store;
+mod tally;
 
 use std::borrow::Cow;
 
@@ -45,6 +46,8 @@ pub struct Request<'a> {
     pub loss: Loss,
     /// The fold that is measured and not trained on.
     pub held_out: Option<u8>,
+    /// The share of each shard's rows to use. Less than one gives a cheap first approximation.
+    pub row_share: f64,
     /// The model whose ranking gives pairs their NDCG weights.
     pub ndcg_ranking: Option<Cow<'a, Tables>>,
     /// A factor on each row's weight. It has a value a row, so it never leaves this machine.
@@ -62,6 +65,7 @@ impl Request<'_> {
             tables: Tables::default(),
             loss: Loss { cost: Cost::Logit, flip_rate: 0.0 },
             held_out: None,
+            row_share: 1.0,
             ndcg_ranking: None,
             emphasis: None,
             derivatives: None,
@@ -75,7 +79,7 @@ pub enum Task {
     /// Rows and positive rows, by count or by weight.
     Census { weighted: bool },
     /// The risk's gradient and curvature, with about this share of the rows as a sample.
-    Derivatives { sample_share: f64 },
+    Derivatives { sample_share: f64, seed: u64 },
     /// The gradient under two draws of random signs.
     RandomSigns { seed: u64 },
     /// Nothing; `held_out` gets the held-out queries' total NDCG@10 and their number.
@@ -114,13 +118,9 @@ impl Sums {
         self.queries += other.queries;
         self.has_weights |= other.has_weights;
         self.by_slot.resize(self.by_slot.len().max(other.by_slot.len()), [0.0; 2]);
-        add_pairs(&mut self.by_slot, &other.by_slot);
+        let pairs = self.by_slot.as_flattened_mut().iter_mut().zip(other.by_slot.as_flattened());
+        pairs.for_each(|(sum, term)| *sum += term);
         self.sample.extend(other.sample);
         self
     }
-}
-
-fn add_pairs(sums: &mut [Pair], terms: &[Pair]) {
-    let pairs = sums.as_flattened_mut().iter_mut().zip(terms.as_flattened());
-    pairs.for_each(|(sum, term)| *sum += term);
 }

@@ -8,10 +8,8 @@ use stumprank_stats::math::sum_by;
 
 use super::shard::Shard;
 use crate::histogram::Pair;
-use crate::random::uniform;
+use crate::random::{bits, uniform};
 
-const ROW_SEED: u64 = 1;
-const QUERY_SEED: u64 = 2;
 /// A drawn query keeps about this many rows: enough to know its mean, few enough to draw many.
 const ROWS_A_QUERY: usize = 48;
 
@@ -32,7 +30,7 @@ impl Piece {
 }
 
 /// About `share` of the shard's rows, or all that have curvature if `share` is one.
-pub(super) fn draw(shard: &Shard, derivatives: &[Pair], share: f64) -> Option<Piece> {
+pub(super) fn draw(shard: &Shard, derivatives: &[Pair], share: f64, seed: u64) -> Option<Piece> {
     let total = sum_by(derivatives.len(), |row| derivatives[row][1]);
     if share == 0.0 || total <= 0.0 {
         return None;
@@ -43,13 +41,14 @@ pub(super) fn draw(shard: &Shard, derivatives: &[Pair], share: f64) -> Option<Pi
         return Some(Piece { slots, curvatures, offsets });
     }
 
+    let [row_seed, query_seed] = [0, 1].map(|stream| bits(seed, stream));
     // A row with this much curvature or more is certain to be drawn.
     let certain = if share >= 1.0 { 0.0 } else { total / (share * shard.len() as f64) };
     let (mut rows, mut curvatures) = (Vec::new(), Vec::new());
     let mut draw_among = |range: std::ops::Range<usize>, certain: f64, chance: f64| {
         for row in range {
             let curvature = derivatives[row][1];
-            if curvature > certain * uniform(ROW_SEED, (shard.first_row + row) as u64) {
+            if curvature > certain * uniform(row_seed, (shard.first_row + row) as u64) {
                 rows.push(row);
                 curvatures.push(curvature.max(certain) / chance);
             }
@@ -65,15 +64,20 @@ pub(super) fn draw(shard: &Shard, derivatives: &[Pair], share: f64) -> Option<Pi
         }
         let curvature: f64 = derivatives[range.clone()].iter().map(|pair| pair[1]).sum();
         let chance = (curvature / certain / range.len().min(ROWS_A_QUERY) as f64).min(1.0);
-        if uniform(QUERY_SEED, (shard.first_row + range.start) as u64) < chance {
+        if uniform(query_seed, (shard.first_row + range.start) as u64) < chance {
             let certain = if range.len() <= ROWS_A_QUERY { 0.0 } else { certain * chance };
             ends.push(draw_among(range, certain, chance));
         }
     }
     ends.dedup();
 
-    let mut slots = Vec::with_capacity(rows.len() * shard.slots.len() / shard.len());
-    shard.columns().for_each(|column| slots.extend(rows.iter().map(|&row| column[row])));
+    if rows.is_empty() {
+        return None;
+    }
+    let mut slots = vec![0; rows.len() * shard.slots.len() / shard.len()];
+    for (column, out) in shard.columns().zip(slots.chunks_mut(rows.len())) {
+        out.iter_mut().zip(&rows).for_each(|(out, &row)| *out = column[row]);
+    }
     let offsets = shard.offsets.as_ref().map(|_| ends);
-    (!rows.is_empty()).then(|| Piece { slots: Arc::new(ByteBuf::from(slots)), curvatures, offsets })
+    Some(Piece { slots: Arc::new(ByteBuf::from(slots)), curvatures, offsets })
 }

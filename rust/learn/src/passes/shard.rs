@@ -146,6 +146,26 @@ impl Shard {
         }
     }
 
+    /// The first rows, about `share` of them, ending with a whole query.
+    pub fn head(&self, share: f64) -> Self {
+        let wanted = ((share * self.len() as f64).ceil() as usize).clamp(1, self.len());
+        let offsets = self
+            .offsets
+            .as_ref()
+            .map(|all| all[..=all.partition_point(|&at| at < wanted)].to_vec());
+        let rows = offsets.as_ref().map_or(wanted, |offsets| offsets[offsets.len() - 1]);
+        let columns: Vec<&[u8]> = self.columns().map(|column| &column[..rows]).collect();
+        Self {
+            first_row: self.first_row,
+            slots: Arc::new(ByteBuf::from(columns.concat())),
+            labels: self.labels[..rows].to_vec(),
+            weights: self.weights.as_ref().map(|weights| weights[..rows].to_vec()),
+            folds: self.folds[..rows].to_vec(),
+            offsets,
+            queries: OnceLock::new(),
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.labels.len()
     }
