@@ -1,17 +1,14 @@
 //! `cargo bench`: one module of criterion benchmarks for each family of kernels.
 
+mod additive;
 mod boosting;
-
-mod cost;
-
 mod metrics;
 mod mirror;
-
 mod pairs;
 
 criterion::criterion_main! {
     boosting::benches,
-    cost::benches,
+    additive::benches,
     mirror::benches,
     metrics::benches,
     pairs::benches,

@@ -79,7 +79,7 @@ def test_smoothing_is_the_documented_ridge(radius):
 
     table = model.model_.table()
     jumps = table.filter(kind="interval").select(
-        (pl.col("score").diff().over("feature") ** 2 * pl.col("feature").replace_strict(stiffness))
+        pl.col("score").diff().over("feature") ** 2 * pl.col("feature").replace_strict(stiffness)
     )
     levels = table.filter(pl.col("kind") != "interval", pl.col("count") > 0)["score"] ** 2
     penalty = 0.002 * (jumps.to_series().sum() + levels.sum()) / 4
@@ -98,7 +98,8 @@ def test_label_smoothing_minimises_the_expected_loss(cost):
 
 @pytest.mark.parametrize("cost", COSTS)
 @pytest.mark.parametrize(
-    ("labels", "queries", "radius"), [("binary", 0, 1), ("real", 0, 5), ("graded", 6, 3), ("real", 20, 8)]
+    ("labels", "queries", "radius"),
+    [("binary", 0, 1), ("real", 0, 5), ("graded", 6, 3), ("real", 20, 8)],
 )
 def test_ranker_on_explicit_pairs(cost, labels, queries, radius):
     rows = 80 if queries else 40

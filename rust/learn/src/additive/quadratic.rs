@@ -15,6 +15,8 @@ use crate::{Monitor, Result};
 const CURVATURE_FLOOR: f64 = 0.7;
 /// A flat feature sits out unless its steepest stump is this close to paying its price.
 const NEARLY_ACTIVE: f64 = 0.8;
+/// No value moves further in a step: where curvature vanishes, the model knows no limit.
+pub const LONGEST_STEP: f64 = 12.0;
 const SWEEP_MEMORY: usize = 6;
 /// A model's sweeps stop after visiting about this many cells.
 const CELLS_A_MODEL: usize = 400_000_000;
@@ -119,6 +121,11 @@ impl<'a> Quadratic<'a> {
     pub fn is_spent(&self) -> bool {
         let cells = self.coupling.rows() * self.layout.blocks.len() + 20 * self.origin.len();
         self.sweeps >= (CELLS_A_MODEL / cells).clamp(30, 2000)
+            || (self.sweeps >= 12 && self.has_run_away())
+    }
+
+    pub fn has_run_away(&self) -> bool {
+        !self.layout.is_within(self.point(), self.origin, 2.0 * LONGEST_STEP)
     }
 
     /// Sweeps until none changes a stump's gradient by more than `tolerance`.

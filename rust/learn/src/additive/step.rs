@@ -8,13 +8,11 @@ use super::active_set::ActiveSet;
 use super::certificate::Certificate;
 use super::coupling::Coupling;
 use super::layout::{Penalty, Size};
-use super::quadratic::{Quadratic, Secant};
+use super::quadratic::{LONGEST_STEP, Quadratic, Secant};
 use super::radius::{Aim, RadiusSearch};
 use super::solver::{Goal, Solver};
 use crate::Result;
 
-/// No value moves further in a step: where curvature vanishes, the model knows no limit.
-const LONGEST_STEP: f64 = 12.0;
 const SECANT_MEMORY: usize = 3;
 
 /// What one step passes on to the next.
@@ -44,6 +42,13 @@ impl Solver<'_> {
         } else {
             0.0
         };
+        // So may the first point of any cost that has no curvature on part of the line.
+        let is_first = self.stepping.damping == 0.0;
+        if self.at.sample.is_empty()
+            || (is_first && (least > 0.0 || self.problem.loss.cost == Cost::Psi))
+        {
+            self.stepping.damping = self.stepping.damping.max(0.1 * scale);
+        }
         let mut failures = 0;
         for _ in 0..16 {
             self.stepping.damping = self.stepping.damping.max(1e-8 * scale).max(least);
@@ -59,6 +64,7 @@ impl Solver<'_> {
                 return Ok(true);
             } else if failures < 3 {
                 failures += 1;
+                self.stepping.sweeps_crawl = true;
                 tolerance /= 10.0;
                 self.stepping.damping = (4.0 * self.stepping.damping).max(1e-3 * scale);
             } else {
@@ -115,7 +121,7 @@ impl Solver<'_> {
             }
         }
         self.stepping.sweeps += model.sweeps;
-        self.stepping.sweeps_crawl |= model.is_spent();
+        self.stepping.sweeps_crawl |= model.is_spent() && !model.has_run_away();
         Ok((model.point().to_vec(), model.risk_change()))
     }
 

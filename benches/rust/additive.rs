@@ -1,0 +1,93 @@
+use criterion::{Criterion, criterion_group};
+use stumprank_learn::Monitor;
+use stumprank_learn::additive::{self, Direction, FeatureRule, Limits, Monotone, Radius, Settings};
+use stumprank_learn::binning::edges::{EdgeFinder, EdgeRule};
+use stumprank_learn::binning::{Bins, Levels};
+use stumprank_learn::column::Frame;
+use stumprank_learn::passes::{Batch, Loss, Request, Source, Store, Task};
+use stumprank_learn::random::uniform;
+use stumprank_learn::scoring::AdditiveScorer;
+use stumprank_stats::cost::Cost;
+
+use rayon::prelude::*;
+
+const ROWS: usize = 1_000_000;
+const FEATURES: usize = 50;
+
+fn find_bins(columns: &[Vec<f32>]) -> Vec<Bins> {
+    let finder = EdgeFinder::new(ROWS, None);
+    let rule = EdgeRule { max_intervals: Some(255), ..EdgeRule::default() };
+    let bins = |column: &Vec<f32>| {
+        Bins::new(finder.find(&column.as_slice(), &rule), Levels::Numbers(vec![]))
+    };
+    columns.par_iter().map(|column| bins(column).unwrap()).collect()
+}
+
+fn kernels(criterion: &mut Criterion) {
+    let draws = |seed: u64| (0..ROWS as u64).map(move |row| uniform(seed, row) as f32);
+    let columns: Vec<Vec<f32>> = (0..FEATURES as u64).map(|seed| draws(seed).collect()).collect();
+    let label = |(row, noise): (usize, f32)| {
+        let signal: f32 = columns[..20].iter().map(|column| column[row]).sum();
+        if signal - 11.0 > (noise / (1.0 - noise)).ln() { 1.0 } else { -1.0 }
+    };
+    let labels: Vec<f64> = draws(999).enumerate().map(label).collect();
+    let frame = Frame {
+        columns: columns.iter().map(|column| column.as_slice().into()).collect(),
+        rows: ROWS,
+    };
+    let (bins, monitor) = (find_bins(&columns), Monitor::default());
+    let binned = || {
+        let mut store = Store::new(bins.clone(), 0, 0, None);
+        store
+            .append(
+                &Batch { frame: &frame, labels: &labels, weights: None, offsets: None },
+                &monitor,
+            )
+            .unwrap();
+        store
+    };
+    let rule = FeatureRule {
+        monotone: Monotone::Given(Direction::Free),
+        categorical: false,
+        fixed: false,
+    };
+    let settings = Settings {
+        loss: Loss { cost: Cost::Logit, flip_rate: 0.0 },
+        pair_weight: None,
+        radius: Radius::Given(12.0),
+        smoothing: None,
+        fit_intercept: true,
+        top: None,
+        limits: Limits::default(),
+        features: bins.iter().map(|bins| (bins.shape(), rule)).collect(),
+        seed: 0,
+    };
+    let store = binned();
+    let fit = || additive::fit(&store, &settings, &monitor).unwrap();
+    let tables = fit().tables;
+    let scorer =
+        AdditiveScorer::new(bins.clone(), tables.values.clone(), tables.intercept).unwrap();
+    let census = Request::census(false);
+    let pass = Request {
+        task: Task::Derivatives { sample_share: 0.032, seed: 0 },
+        tables,
+        ..census.clone()
+    };
+
+    let mut group = criterion.benchmark_group("additive, 1M × 50 float32");
+    group.sample_size(10);
+    // The floor for any kernel that reads the frame.
+    let read = |column: &Vec<f32>| column.iter().fold(0, |bits, value| bits ^ value.to_bits());
+    group.bench_function("reading the frame", |bencher| {
+        bencher.iter(|| columns.par_iter().map(read).max())
+    });
+    group.bench_function("finding edges", |bencher| bencher.iter(|| find_bins(&columns)));
+    group.bench_function("binning", |bencher| bencher.iter(binned));
+    group.bench_function("a histogram", |bencher| bencher.iter(|| store.answer(&census, &monitor)));
+    group.bench_function("a whole pass", |bencher| bencher.iter(|| store.answer(&pass, &monitor)));
+    group.bench_function("a fit on binned rows", |bencher| bencher.iter(fit));
+    let mut scores = vec![0.0; ROWS];
+    group.bench_function("scoring", |bencher| bencher.iter(|| scorer.score(&frame, &mut scores)));
+}
+
+criterion_group!(benches, kernels);
