@@ -62,6 +62,14 @@ def test_shapes_keep_text_as_text():
     assert "[a]&lt;b&gt;" in picture
 
 
+def test_many_steps_with_no_missing_values_can_be_saved_as_a_picture(tmp_path):
+    frame = sr.datasets.make_twonorm(500)
+    edges = {frame.columns[0]: np.linspace(-2, 2, 30)}
+    fitted = sr.AdditiveClassifier(edges=edges, radius=5.0).fit(frame, "label")
+    sr.plot.shapes(fitted, frame.columns[:2]).save(tmp_path / "shapes.png")
+    assert (tmp_path / "shapes.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_path_has_both_risks():
     fitted = sr.AdditiveClassifier().fit(sr.datasets.make_twonorm(300), "label")
     chart = sr.plot.path(fitted)

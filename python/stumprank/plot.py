@@ -1,4 +1,4 @@
-"""Charts of models and scores. Each function returns an Altair chart, and needs the `plot` extra."""
+"""Charts of models and scores. Each is an Altair chart, and needs the `plot` extra."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -59,7 +59,7 @@ def shapes(
         for feature, table in chosen
     ]
     chart = alt.ConcatChart(concat=panels, columns=_arguments.integer("columns", columns, 1))
-    return chart.resolve_scale(color="independent")
+    return chart.resolve_scale(color="independent")  # type: ignore[no-any-return]
 
 
 def _slots(feature: Feature, table: Table) -> pl.DataFrame:
@@ -92,15 +92,14 @@ def _steps(feature: Feature, table: Table, axis: dict[str, Any]) -> Any:
         across = alt.X("start:Q", title=None, scale=alt.Scale(zero=False, nice=False))
     up, tooltip = alt.Y("value:Q", **axis), ["bin:N", "value:Q", "count:Q"]
     line = alt.Chart(steps.gather_every(1 + steps.height // _ROWS))
-    others = alt.Chart(slots[feature.intervals :].filter(pl.col("count") > 0))
-    return alt.layer(
-        line.mark_line(interpolate="step-after").encode(x=across, y=up, tooltip=tooltip),
-        others.mark_rule(strokeDash=[4, 4]).encode(
-            y=up,
-            color=alt.Color("bin:N", title=None, scale=alt.Scale(scheme="dark2")),
-            tooltip=tooltip,
-        ),
-    )
+    line = line.mark_line(interpolate="step-after").encode(x=across, y=up, tooltip=tooltip)
+    others = slots[feature.intervals :].filter(pl.col("count") > 0)
+    # Vega cannot lay out a legend with no entries.
+    if others.is_empty():
+        return line
+    colour = alt.Color("bin:N", title=None, scale=alt.Scale(scheme="dark2"))
+    rules = alt.Chart(others).mark_rule(strokeDash=[4, 4])
+    return line + rules.encode(y=up, color=colour, tooltip=tooltip)
 
 
 @documented
@@ -182,7 +181,7 @@ def path(estimator: Any) -> alt.LayerChart:
         alt.Chart(risks)
         .mark_line(point=True)
         .encode(
-            x=alt.X("radius:Q", title="L1 radius"),
+            x=alt.X("radius:Q", title="L1 radius", scale=alt.Scale(zero=False)),
             y=alt.Y("risk:Q", scale=alt.Scale(zero=False)),
             color=alt.Color("rows:N", title=None),
             detail="smoothing:Q",

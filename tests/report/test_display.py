@@ -21,7 +21,7 @@ def test_a_card_prints_as_its_table():
 def test_a_model_prints_its_features_by_importance():
     lines = str(small_model()).splitlines()
     assert [line.split()[0] for line in lines[-3:]] == ["home", "age", "noise"]
-    assert "rises and falls" not in lines[-1]
+    assert "mostly falls, 4 intervals" in lines[-2]
     assert "A sum of 30 trees with 105 leaves." in str(awkward.tree_model())
 
 

@@ -209,7 +209,7 @@ def test_models_that_are_no_cards(write):
     ranker = write(awkward.additive_model(labels=None, link=None), rows)
     assert ranker.status("Calibration") == ranker.status("Stability of the score") == "Not tested"
     assert "details" in ranker.tags
-    assert "the first period (False)" in write(awkward.tree_model(), rows, by="flag").source
+    assert "the first group (False)" in write(awkward.tree_model(), rows, by="flag").source
 
 
 def test_tiny_samples_and_constant_scores_get_a_page(card, write):

@@ -5,6 +5,7 @@ import sqlglot
 
 import stumprank as sr
 from stumprank._feature import Feature
+from stumprank._scorecard.reasons import default_texts
 from tests.support import awkward, engines
 from tests.support.cards import APPLICANTS, small_card
 
@@ -46,10 +47,20 @@ def test_texts_read_as_sentences():
     assert small_card().reasons(APPLICANTS, 3, "max").rows() == [
         ("age is below 25", "home is one of boat, rent", None),
         (None, None, None),
-        ("age is at least 25 and below 60", "home is one of boat, rent", None),
+        ("age is below 60", "home is one of boat, rent", None),
         ("age is missing", "home has a value not seen in development", None),
         ("age has the special code -9", "home is one of boat, rent", None),
     ]
+
+
+def test_an_interval_names_the_sides_on_which_points_are_higher():
+    feature = Feature("x", "number", (1.0, 2.0, 3.0))
+    assert default_texts(feature, [5, 3, 1, 2, 0])[:4] == (
+        "x is below 1",
+        "x is at least 1",
+        "x is at least 2 and below 3",
+        "x is at least 3",
+    )
 
 
 def test_dates_and_booleans_read_as_such(card):

@@ -79,8 +79,8 @@ def _on_scale(ticks: pl.Expr, dtype: pl.DataTypeExpr, kind: FeatureType) -> pl.E
     in_nanoseconds = dtype.matches(cs.datetime("ns") | cs.duration("ns") | cs.time())
     in_milliseconds = dtype.matches(cs.datetime("ms") | cs.duration("ms"))
     divisor = pl.when(in_nanoseconds).then(pl.lit(1000, pl.Int64)).otherwise(1)
-    times = pl.when(dtype.matches(cs.date())).then(pl.lit(day, pl.Int64))
-    times = times.when(in_milliseconds).then(1000).otherwise(1)
+    of_dates = pl.when(dtype.matches(cs.date())).then(pl.lit(day, pl.Int64))
+    times = of_dates.when(in_milliseconds).then(1000).otherwise(1)
     if kind == "date":
         return (ticks // (pl.lit(day, pl.Int64) * divisor // times)).cast(pl.Float64)
     return (ticks // divisor).cast(pl.Float64) * times

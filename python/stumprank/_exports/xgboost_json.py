@@ -58,7 +58,7 @@ def _dump(tree: _Tree, names: Sequence[str]) -> dict[str, Any]:
     written: list[dict[str, Any]] = []
     for place, node in enumerate(tree.nodes):
         entry: dict[str, Any] = {"nodeid": place}
-        parent = written[node.parent] if place else {"depth": -1, "children": []}
+        parent: dict[str, Any] = written[node.parent] if place else {"depth": -1, "children": []}
         if node.leaf is not None:
             entry["leaf"] = float(tree.values[node.leaf])
         else:

@@ -17,6 +17,9 @@ from stumprank._vectors import Floats
 from stumprank.metrics import Estimate
 from stumprank.metrics._intervals import Measured
 
+# Each costs a pass over the rows. They are close where the curve bends.
+_TOPS = [percent / 100 for percent in (1, *range(2, 20, 2), *range(20, 50, 5), *range(50, 101, 10))]
+
 
 @dataclass(frozen=True)
 class _Power:
@@ -34,7 +37,7 @@ class _Power:
         estimates = {m: Estimate(*row) for m, row in zip(found["metric"], figures, strict=True)}
         roc = metrics.roc_curve(events, risk, weight=weights)
         estimates["ks"] = ks_interval(roc, events, risk, weights)
-        local = metrics.local_auc_curve(events, risk, weight=weights)
+        local = metrics.local_auc_curve(events, risk, tops=_TOPS, weight=weights)
         cautions = found["note"].drop_nulls().unique(maintain_order=True).to_list()
         return cls(estimates, thinned(roc), local, cautions)
 

@@ -103,7 +103,11 @@ def shape_in_words(feature: Feature, table: Table) -> str:
     steps = np.diff(table.scores[: feature.intervals])
     if not steps.any():
         return "missing or special only"
-    trend = "rises" if steps.min() >= 0 else "falls" if steps.max() <= 0 else "rises and falls"
+    trend = "rises" if steps.sum() > 0 else "falls"
+    if steps.min() < 0 < steps.max():
+        trend = (
+            f"mostly {trend}" if abs(steps.sum()) > 0.7 * abs(steps).sum() else "rises and falls"
+        )
     return f"{trend}, {feature.intervals} intervals"
 
 

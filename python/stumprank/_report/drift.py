@@ -119,7 +119,8 @@ class Monitor:
         first = self.sample.rows.where(self.periods.index == 0)
         if first.weights is not None and not first.weights.any():
             return None
-        return f"the first period ({self.periods.names[0]})", first
+        kind = "period" if self.periods.in_time else "group"
+        return f"the first {kind} ({self.periods.names[0]})", first
 
     def _drift(self, baseline: _Baseline, by_period: Floats) -> Drift:
         def index(masses: Floats, rows: int) -> float:

@@ -24,10 +24,9 @@ def calibration(sample: Sample) -> Section:
         return Section("Calibration", cause, findings=[Finding("Calibration", cause, "quiet")])
     edges = _bins.edges_for(rows.risk, rows.weights, _GRADES)
     grades = np.searchsorted(edges, rows.risk, side="right").astype(np.uint8)
-    table, overall = (
-        metrics.calibration_table(sample.events, chances, grade=grade, weight=rows.weights)
-        for grade in (grades, np.zeros_like(grades))
-    )
+    table = metrics.calibration_table(sample.events, chances, grade=grades, weight=rows.weights)
+    # No probability is below an edge at zero, so this is one grade.
+    overall = metrics.calibration_table(sample.events, chances, bins=[0.0], weight=rows.weights)
     bands = _bands(edges, is_card=sample.subject.card is not None)
     lines = [
         [
@@ -126,7 +125,8 @@ def cutoffs(sample: Sample) -> Section:
         lead = "What follows from selecting the cases with at least this score."
         headings = ["Select from", "Left", "Positive rate, left", "Selected"]
         headings += ["Positive rate, selected", "Positives selected", "Negatives selected"]
-        cuts = [number(cut, ".4f") for cut in table["cutoff"]]
+        # Rounding up would leave out the rows that tie at the cut.
+        cuts = [number(cut, ".4f") for cut in np.floor(table["cutoff"].to_numpy() * 1e4) / 1e4]
     rates = table.select(
         (1 - pl.col("share")).alias("rest"),
         *("rest_positive_rate", "share", "positive_rate", "tpr", "fpr"),

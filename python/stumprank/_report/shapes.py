@@ -34,11 +34,13 @@ def features(subject: Subject, censuses: Sequence[Census]) -> Section:
     blocks = []
     for (feature, table), census in ranked:
         long = feature.intervals > _LISTED_INTERVALS
-        aside = f"{display.shape_in_words(feature, table)} · {table.importance() / total:.0%} of the importance"
+        shape, share = display.shape_in_words(feature, table), table.importance() / total
+        aside = f"{shape} · {share:.0%} of the importance"
         charts = (_steps(feature, table, subject.unit),) if long else ()
         grid = _bins(subject, feature, table, census, reach)
         folded = long or feature.slot_count > _LISTED_BINS
-        blocks.append(Block(feature.name, aside, charts, grid, folded=folded))
+        note = _uncharted(feature, table) if long else ""
+        blocks.append(Block(feature.name, aside, charts, grid, note, folded))
     if idle := sorted(set(subject.model.features) - {feature.name for feature, _ in tables}):
         blocks.append(Block(note=f"Without any effect: {', '.join(idle)}."))
     return Section("The scorecard" if subject.card else "The features", _lead(subject), blocks)
@@ -91,6 +93,16 @@ def _rows(feature: Feature, table: Table, masses: Floats) -> list[list[int]]:
         else:
             unreached.setdefault(table.scores[at], []).append(at)
     return [*rows, *unreached.values()]
+
+
+def _uncharted(feature: Feature, table: Table) -> str:
+    rows = list(zip(feature.slots(), table.scores, table.weights, strict=True))
+    others = [
+        f"{_name(slot)} earns {score:.3g} ({weight / sum(table.weights):.1%} of development)"
+        for slot, score, weight in rows[feature.intervals :]
+        if weight
+    ]
+    return f"Outside the chart: {'; '.join(others)}." if others else ""
 
 
 def _ratio(parts: Floats, wholes: Floats | float) -> Floats:

@@ -1,5 +1,6 @@
 """The report's section on whether the sample resembles the development population."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from stumprank._report.subject import Sample
 from stumprank.metrics import _bins
 
 _STABLE, _SHIFTED = 0.1, 0.25
-_TICKS = 6
+_AXIS_CHARACTERS = 56
 _NAMED = 3
 # Ten bins of n cases have a PSI of about 9/n by chance, which matters below this n.
 _FEW_CASES = 300
@@ -115,7 +116,9 @@ def _by_period(sample: Sample, periods: Periods, drift: Drift | None) -> Block:
 
 def _charts(periods: Periods, gini: pl.DataFrame, drift: Drift | None) -> tuple[Figure, ...]:
     count, by = len(periods.names), "period" if periods.in_time else "segment"
-    ticks = [(at, name[:12]) for at, name in enumerate(periods.names)][:: -(-count // _TICKS)]
+    names = [name if len(name) <= 10 else f"{name[:9]}…" for name in periods.names]
+    step = math.ceil(count * (max(map(len, names)) + 2) / _AXIS_CHARACTERS)
+    ticks = list(enumerate(names))[::step]
     across, places = Axis("", -0.5, count - 0.5, ticks), np.arange(count)
     value, low, high = (gini[name].to_numpy() for name in ("value", "low", "high"))
     span = np.concatenate([[0.0, 0.1], value, low, high])
@@ -132,7 +135,8 @@ def _charts(periods: Periods, gini: pl.DataFrame, drift: Drift | None) -> tuple[
 
 
 def _by_feature(drifts: dict[str, Drift], periods: Periods | None) -> Block:
-    names, lines = [] if periods is None else periods.names, []
+    names = [] if periods is None else periods.names
+    lines: list[list[Cell | str]] = []
     for name, drift in sorted(drifts.items(), key=lambda item: -item[1].overall):
         # The column that defines the periods differs between them by construction.
         defines = periods is not None and name == periods.column

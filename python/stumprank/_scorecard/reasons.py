@@ -96,8 +96,19 @@ def _just_above(content: Content, cutoff: float | None) -> Sequence[float]:
     return [math.fsum(sums[near]) / math.fsum(weights[near]) for sums in population.point_sums]
 
 
-def default_text(feature: Feature, slot: Slot) -> str:
-    return f"{feature.name} {_predicate(feature, slot)}"
+def default_texts(feature: Feature, points: Sequence[int]) -> tuple[str, ...]:
+    """An interval names only the bounds beyond which there are more points to earn."""
+    slots, earned = list(feature.slots()), points[: feature.intervals]
+    for at, own in enumerate(earned):
+        more_below, more_above = (
+            max(side, default=own) > own for side in (earned[:at], earned[at:])
+        )
+        if more_below != more_above:
+            slot = slots[at]
+            slots[at] = (
+                replace(slot, upper=math.inf) if more_below else replace(slot, lower=-math.inf)
+            )
+    return tuple(f"{feature.name} {_predicate(feature, slot)}" for slot in slots)
 
 
 def _predicate(feature: Feature, slot: Slot) -> str:

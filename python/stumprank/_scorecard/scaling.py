@@ -14,7 +14,7 @@ from stumprank._feature import Feature
 from stumprank._link import Link
 from stumprank._model import Model
 from stumprank._scorecard.content import Characteristic, Content, Population, Scale
-from stumprank._scorecard.reasons import default_text
+from stumprank._scorecard.reasons import default_texts
 from stumprank._vectors import Floats, Label
 
 
@@ -92,7 +92,7 @@ def _characteristic(
         if not points_to_bad:
             bads = tuple(max(0.0, both - goods) for both, goods in zip(weights, bads, strict=True))
     whole = tuple(int(points[slots[0]]) for slots in sources)
-    texts = tuple(default_text(feature, slot) for slot in feature.slots())
+    texts = default_texts(feature, whole)
     return Characteristic(feature, whole, texts, gathered(table.counts), weights, bads)
 
 
