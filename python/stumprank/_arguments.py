@@ -6,6 +6,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from stumprank._errors import InputError
 
 COSTS = ("logit", "exp", "psi", "hinge")
@@ -26,22 +28,39 @@ def integer(name: str, value: Any, low: int, high: int = 2**62) -> int:
 
 def number(name: str, value: Any, low: float, high: float = math.inf, ends: str = "()") -> float:
     """A finite number between `low` and `high`; `ends` says which of them are included."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, Real) and not isinstance(value, bool) and is_finite(value):
         real = float(value)
         on_an_end = (real, ends[0]) == (low, "[") or (real, ends[1]) == (high, "]")
-        if math.isfinite(real) and (low < real < high or on_an_end):
+        if low < real < high or on_an_end:
             return real
     raise InputError(
         f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}"
     )
 
 
+def is_finite(value: Any) -> bool:
+    """Whether a float can hold this number."""
+    try:
+        return math.isfinite(value)
+    except OverflowError:
+        return False
+
+
+def flag(name: str, value: Any) -> bool:
+    """Small whole numbers pass too, since scikit-learn's `verbose` is one."""
+    if not isinstance(value, Integral | np.bool_) or not 0 <= int(value) <= 100:
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def threads(n_jobs: Any) -> int | None:
     """None for every core. A negative count leaves cores out, as in scikit-learn."""
-    if n_jobs is None or n_jobs == -1:
+    if n_jobs is None:
         return None
     if (count := integer("n_jobs", n_jobs, -1024, 1024)) == 0:
         raise InputError("n_jobs must not be 0; None uses every core")
+    if count == -1:
+        return None
     return count if count > 0 else max(1, (os.cpu_count() or 1) + 1 + count)
 
 

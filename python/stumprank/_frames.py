@@ -1,14 +1,16 @@
 """The door: every kind of table becomes a Polars frame here, and its columns are found by name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from stumprank import _limits
 from stumprank._errors import InputError
 from stumprank._feature import Feature
 from stumprank._types import physical
+from stumprank._vectors import UNREADABLE, from_array
 
 
 class CellTypeError(InputError, TypeError):
@@ -42,6 +44,16 @@ def as_frame(
     return frame
 
 
+def join(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """The columns side by side. Given a list, Polars would rename one whose name is empty."""
+    return pl.DataFrame({column.name: column for column in columns})
+
+
+def require_width(columns: int) -> None:
+    if columns > _limits.COLUMNS:
+        raise InputError(f"X has {columns:,} columns; the limit is {_limits.COLUMNS:,}")
+
+
 def _library(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
@@ -54,8 +66,8 @@ def _convert(table: Any) -> pl.DataFrame:
             return pl.from_pandas(table.rename(columns=str))
         if hasattr(table, "column_names"):
             return pl.DataFrame(table)
-        array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        array = np.asanyarray(table, dtype=object if isinstance(table, list | tuple) else None)
+    except UNREADABLE as error:
         raise InputError(f"X cannot be read as a table: {error}") from error
     return _from_array(array, type(table).__name__)
 
@@ -73,12 +85,15 @@ def _from_array(array: np.ndarray[Any, Any], given: str) -> pl.DataFrame:
         raise InputError(
             f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
         )
-    return pl.DataFrame([_array_column(f"x{j}", column) for j, column in enumerate(array.T)])
+    require_width(array.shape[1])
+    # A matrix's columns would keep two dimensions.
+    columns = (np.asarray(array) if isinstance(array, np.matrix) else array).T
+    return join(_array_column(f"x{j}", column) for j, column in enumerate(columns))
 
 
 def _array_column(name: str, values: np.ndarray[Any, Any]) -> pl.Series:
     if values.dtype != object:
-        return pl.Series(name, np.ascontiguousarray(values))
+        return from_array(values).alias(name)
     import pyarrow as pa
 
     try:

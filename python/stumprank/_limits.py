@@ -3,6 +3,8 @@
 COLUMNS = 100_000
 # Rare categories that a model lists by name in their pooled bin.
 POOLED_CATEGORIES = 10_000
+# The largest weight lies between this and its inverse, so that sums over pairs stay numbers.
+WEIGHT = 1e100
 MODEL_FILE_BYTES = 128 << 20
 MODEL_FILE_DEPTH = 32
 

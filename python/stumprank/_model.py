@@ -252,7 +252,11 @@ class Model:
         if layout is None or layout[0] != names:
             plain = all(each.type in ("number", "boolean", "text") for each in self._features)
             layout = self._layout = names, _frames.positions(names, self.features) if plain else []
-        return self._scorer.score_row(frame.row(0), layout[1]) if layout[1] else None
+        try:
+            return self._scorer.score_row(frame.row(0), layout[1]) if layout[1] else None
+        except (ValueError, OverflowError, pl.exceptions.PanicException):
+            # Some other column has a date beyond Python's calendar.
+            return None
 
 
 def from_content(content: Any) -> Model:

@@ -47,7 +47,7 @@ def read(path: PathLike, kind: FileKind, build: Callable[[Any], T]) -> T:
         if version != VERSION or document.get("sha256") != checksum(document.get("content")):
             raise ValueError("its checksum or version does not match")
         return build(document["content"])
-    except (ValueError, KeyError, msgspec.ValidationError) as error:
+    except (ValueError, KeyError, OverflowError, RecursionError, msgspec.ValidationError) as error:
         if _is_too_deep(document):
             raise _nesting_refusal(path) from None
         raise ModelFileError(f"{path} was edited or damaged after it was saved: {error}") from error
@@ -55,7 +55,9 @@ def read(path: PathLike, kind: FileKind, build: Callable[[Any], T]) -> T:
 
 def checksum(content: Any) -> str:
     """Of the content and not its layout, so that reformatting a file does no harm."""
-    text = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    text = json.dumps(
+        content, ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")
+    )
     return hashlib.sha256(text.encode()).hexdigest()
 
 

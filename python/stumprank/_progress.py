@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from stumprank._arguments import flag
+
 _QUIET_SECONDS = 2
 
 
@@ -16,7 +18,7 @@ def progress(
     With `verbose=None`, a bar appears in a terminal or notebook once the work has proved long.
     """
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched if verbose is None else verbose):
+    if not (watched if verbose is None else flag("verbose", verbose)):
         yield None
         return
     from tqdm import tqdm

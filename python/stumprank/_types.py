@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from stumprank._arguments import is_finite
 from stumprank._errors import InputError
 
 # Dates count days since 1970. The other temporal types count microseconds: "datetime" on a wall
@@ -71,20 +72,24 @@ def physical(series: pl.Series, wanted: FeatureType) -> pl.Series:
     if wanted == "number" and type(dtype) in _READ_IN_PLACE:
         return series
     found = feature_type(series.name, dtype)
+    # Many Series methods would take a name such as "^a$" for a pattern.
+    values = series.alias("")
     if found != wanted and {found, wanted} not in _INTERCHANGEABLE:
         # A column with no values has whatever type its reader guessed.
-        if (series.fill_nan(None) if dtype.is_float() else series).count() == 0:
+        if (values.fill_nan(None) if dtype.is_float() else values).count() == 0:
             blank = pl.String if wanted == "text" else pl.Float64
-            return pl.Series(series.name, dtype=blank).clear(len(series))
+            return pl.Series(dtype=blank).clear(len(series)).alias(series.name)
         raise InputError(
             f"column {series.name!r} held {_DESCRIPTIONS[wanted]} in training but now holds "
             f"{_DESCRIPTIONS[found]} ({dtype}); convert it back"
         )
     if dtype.is_temporal():
-        return _ticks(series, wanted)
-    if found == "number" and type(dtype) not in _READ_IN_PLACE:
-        return series.cast(pl.Float64)
-    return series
+        return _ticks(values, wanted).alias(series.name)
+    return (
+        series.cast(pl.Float64)
+        if found == "number" and type(dtype) not in _READ_IN_PLACE
+        else series
+    )
 
 
 def _ticks(series: pl.Series, wanted: FeatureType) -> pl.Series:
@@ -99,14 +104,14 @@ def _ticks(series: pl.Series, wanted: FeatureType) -> pl.Series:
     return ticks // 1000 if unit == "ns" else ticks
 
 
-def to_number(value: Any, kind: FeatureType, name: str) -> float:
-    """An edge or code that a user wrote for column `name`, on the feature's numeric scale."""
+def to_number(value: Any, kind: FeatureType, argument: str) -> float:
+    """An edge or code that a user wrote in `argument`, on the feature's numeric scale."""
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")
     if isinstance(value, np.generic):
         value = value.item()
     if kind in ("number", "boolean"):
-        if isinstance(value, Real | Decimal) and math.isfinite(value):
+        if isinstance(value, Real | Decimal) and is_finite(value):
             return float(value) + 0.0
     elif kind == "time":
         if isinstance(value, dt.time) and value.tzinfo is None:
@@ -121,8 +126,8 @@ def to_number(value: Any, kind: FeatureType, name: str) -> float:
         else:
             return float(math.ceil(ticks / _DAY)) if kind == "date" else ticks
     raise InputError(
-        f"column {name!r} holds {_DESCRIPTIONS[kind]}, so {value!r} cannot be one of its edges or "
-        "codes; give a finite value of the column's own type"
+        f"{argument} is for a column that holds {_DESCRIPTIONS[kind]}, so it cannot have "
+        f"{value!r}; give a finite value of the column's own type"
     )
 
 

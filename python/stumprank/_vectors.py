@@ -10,6 +10,8 @@ from stumprank._errors import InputError
 
 Floats = NDArray[np.float64]
 Label = bool | int | float | str
+# What Polars, pandas and PyArrow raise for values that they cannot convert.
+UNREADABLE = (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError)
 
 
 def as_series(values: Any, role: str) -> pl.Series:
@@ -21,7 +23,9 @@ def as_series(values: Any, role: str) -> pl.Series:
     series: pl.Series = values
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
         raise InputError(f"{describe(series, role)} must hold one plain value a row")
-    return series
+    # Many Series methods would take such a name for a pattern.
+    is_pattern = series.name.startswith("^") and series.name.endswith("$")
+    return series.alias(f"{series.name} ") if is_pattern else series
 
 
 def _convert(values: Any, role: str) -> pl.Series:
@@ -31,14 +35,30 @@ def _convert(values: Any, role: str) -> pl.Series:
             return pl.Series(values)
         if isinstance(values, list | tuple) and not any(map(np.ndim, values[:1])):
             return _from_items(values)
-        array = np.asarray(values)
+        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
         if array.ndim == 2 and array.shape[1] == 1:
             array = array[:, 0]
         if array.ndim == 1 and array.dtype.kind != "c":
-            return _from_items(array) if array.dtype == object else pl.Series(array)
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+            return _from_items(array) if array.dtype == object else from_array(array)
+    except UNREADABLE as error:
         raise InputError(f"{role} cannot be read as one vector: {error}") from error
     raise InputError(f"{role} must be a vector of real values, not of shape {array.shape}")
+
+
+def from_array(values: NDArray[Any]) -> pl.Series:
+    """A vector of any byte order and precision. Masked values are nulls."""
+    kind, dtype = values.dtype.kind, values.dtype
+    if not dtype.isnative:
+        dtype = dtype.newbyteorder()
+    if kind == "f" and dtype.itemsize > 8:
+        dtype = np.dtype(np.float64)
+    elif kind in "mM" and np.datetime_data(dtype)[0] not in ("ms", "us", "ns"):
+        whole_days = kind == "M" and np.datetime_data(dtype)[0] in "YMWD"
+        dtype = np.dtype(f"{kind}8[{'D' if whole_days else 'us'}]")
+    series = pl.Series(np.ascontiguousarray(values, dtype))
+    if isinstance(values, np.ma.MaskedArray):
+        return series.set(pl.Series(np.ma.getmaskarray(values)), None)
+    return series
 
 
 def _from_items(items: Any) -> pl.Series:
@@ -52,17 +72,18 @@ def describe(series: pl.Series, role: str) -> str:
     return f"{role} (column {series.name!r})" if series.name else role
 
 
-def require_complete(series: pl.Series, role: str) -> None:
-    """Refuse nulls and NaN."""
+def require_complete(series: pl.Series, role: str, rows: NDArray[Any] | None = None) -> None:
+    """Refuse nulls and NaN. If some rows were dropped, `rows` says where the rest stood."""
     # A sum is NaN if any term is, and costs far less than a mask.
     if series.has_nulls() or (series.dtype.is_float() and np.isnan(series.sum())):
         absent = series.is_null()
         if series.dtype.is_float():
             absent = series.is_nan().fill_null(True)
         if absent.any():
+            first = absent.arg_true()[0]
             raise InputError(
                 f"{describe(series, role)} have {absent.sum()} null or NaN values, the first in "
-                f"row {absent.arg_max()}; drop or fill those rows"
+                f"row {first if rows is None else rows[first]}; drop or fill those rows"
             )
 
 
@@ -141,7 +162,7 @@ def resolve_positive(classes: tuple[Label, Label], positive: Any, *, required: b
                 "point to with positive="
             )
         return classes[1]
-    if positive not in classes:
+    if np.ndim(positive) or positive not in classes:
         raise InputError(
             f"positive={positive!r} is not one of the labels, {classes[0]!r} and {classes[1]!r}"
         )

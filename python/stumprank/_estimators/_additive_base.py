@@ -84,7 +84,7 @@ class AdditiveEstimator(Estimator):
         arguments: dict[str, Any] = {
             "cost": _arguments.choice("cost", self.cost, _arguments.COSTS),
             "smoothing": None if automatic else _number_or("smoothing", self.smoothing, '"auto"'),
-            "fit_intercept": bool(self.fit_intercept),
+            "fit_intercept": _arguments.flag("fit_intercept", self.fit_intercept),
             "top": _optional(_arguments.number, "top", self.top, 0, 1, "(]"),
             "max_levels": _optional(_arguments.integer, "max_levels", self.max_levels, 1),
             "min_bin_share": _optional(

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from stumprank import _frames, metrics
+from stumprank import _frames, _vectors, metrics
 from stumprank._atomic import PathLike
 from stumprank._estimators._training import vector
 from stumprank._model import Model
@@ -88,7 +88,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`, as in scikit-learn."""
-        return float(super().score(*self._with_vectors(X, y, sample_weight)))
+        X, y, weight = self._with_vectors(X, y, sample_weight)
+        if isinstance(y, pl.Series) and y.dtype.is_decimal():
+            y = y.cast(pl.Float64)
+        return float(super().score(X, y, weight))
 
     def _points_to_second_class(self) -> bool:
         labels = self.model_._about.labels
@@ -106,9 +109,13 @@ class Ranker(Estimator):
         return self.predict_score(X).to_numpy(writable=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, qid: Any = None) -> float:
-        """NDCG@10 with `qid`; without, the share of pairs with different labels put in order."""
+        """NDCG@10 with `qid`; without, the share of pairs with different labels put in order.
+
+        For the NDCG, negative grades are first shifted so that the lowest is zero.
+        """
         X, y, weight, qid = self._with_vectors(X, y, sample_weight, qid)
         scores = self.predict_score(X)
         if qid is not None:
-            return float(metrics.ndcg(y, scores, qid, weight=weight))
+            grades = _vectors.real_values(y, "the labels")
+            return float(metrics.ndcg(grades - grades.min(initial=0), scores, qid, weight=weight))
         return (1 + float(metrics.somers_d(y, scores, weight=weight))) / 2

@@ -1,7 +1,8 @@
 """Choosing each column's candidate bins from training data and the user's arguments."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ MAX_BINS = 255
 _RARE_ROWS = 5
 # Above this many categories, a column with one for every second row looks like an id.
 _FEW_CATEGORIES = 20
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Binning:
         names = (
             [categorical] if isinstance(categorical, str) else _items("categorical", categorical)
         )
-        categorical = list(by_column("categorical", dict.fromkeys(names), training))
+        categorical = _column_names("categorical", names, training)
         edges = by_column("edges", getattr(estimator, "edges", None), training)
         groups = by_column("groups", getattr(estimator, "groups", None), training)
         special = getattr(estimator, "special", None)
@@ -96,7 +98,7 @@ class Binning:
 
     def _edges(self, name: str, kind: FeatureType) -> tuple[float, ...]:
         given = _items(f"edges[{name!r}]", self.edges[name])
-        edges = [to_number(edge, kind, name) for edge in given]
+        edges = [to_number(edge, kind, f"edges[{name!r}]") for edge in given]
         if edges != sorted(set(edges)):
             raise InputError(f"the edges of column {name!r} must be strictly increasing: {given}")
         return tuple(edges)
@@ -116,16 +118,22 @@ def by_column(argument: str, given: Any, training: Training) -> dict[str, Any]:
         return {}
     if not isinstance(given, Mapping):
         raise InputError(f"{argument} must map column names to values, not be {given!r}")
+    return dict(zip(_column_names(argument, given, training), given.values(), strict=True))
+
+
+def _column_names(argument: str, keys: Collection[Any], training: Training) -> list[str]:
     known = {key: name for at, name in enumerate(training.names) for key in (at, name)}
-    if unknown := [key for key in given if key not in known]:
-        raise InputError(f"{argument} names {unknown[0]!r}, which is not a feature column")
-    return {known[key]: value for key, value in given.items()}
+    for key in keys:
+        # A mask's True and False are not the positions 1 and 0.
+        if isinstance(key, bool) or not isinstance(key, str | Integral) or key not in known:
+            raise InputError(f"{argument} names {key!r}, which is not a feature column")
+    return [known[key] for key in keys]
 
 
 def _items(argument: str, given: Any) -> list[Any]:
     if given is None:
         return []
-    if isinstance(given, str) or not isinstance(given, Iterable):
+    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
         raise InputError(f"{argument} must be a list, not {given!r}")
     return list(given)
 
@@ -136,17 +144,24 @@ def _members(argument: str, given: Any, column: pl.Series, kind: FeatureType) ->
         if not all(isinstance(value, str) for value in values):
             raise InputError(f"{argument} must be text, as the column is, not {values!r}")
         return tuple(map(str, values))
-    numbers = [to_number(value, kind, column.name) for value in values]
-    # A float32 column holds the code rounded.
-    return tuple(np.float32(numbers).tolist() if column.dtype == pl.Float32 else numbers)
+    numbers = [to_number(value, kind, argument) for value in values]
+    if column.dtype != pl.Float32:
+        return tuple(numbers)
+    # The column holds a code rounded, unless the code is beyond its range.
+    return tuple(float(np.float32(n)) if abs(n) <= _FLOAT32_MAX else n for n in numbers)
 
 
 def _categories(column: pl.Series, kind: FeatureType) -> tuple[Level, ...]:
     """A level for each category, or for the frequent ones and one for the rest."""
     values = column.rename("label").drop_nulls()
     if kind != "text":
-        values = values.cast(pl.Float64)
-        values = values.filter(values.is_finite()).replace(-0.0, 0.0)
+        numbers = values.cast(pl.Float64)
+        if values.dtype.is_integer() and numbers.n_unique() < values.n_unique():
+            raise InputError(
+                f"column {column.name!r} has codes above 2**53 that a float cannot tell apart; "
+                "cast it to text"
+            )
+        values = numbers.filter(numbers.is_finite()).replace(-0.0, 0.0)
     counts = values.value_counts(name="rows")
     if kind == "text":
         counts = counts.cast({"label": pl.String})
@@ -166,6 +181,11 @@ def _categories(column: pl.Series, kind: FeatureType) -> tuple[Level, ...]:
     if levels and 0 < rare <= _limits.POOLED_CATEGORIES:
         levels.append(tuple(counts["label"].filter(~counts["label"].is_in(kept.implode())).sort()))
     return tuple(levels)
+
+
+def is_constrained(monotone: Any) -> bool:
+    entries = monotone.values() if isinstance(monotone, Mapping) else [monotone]
+    return any(entry is not None for entry in entries)
 
 
 def directions(monotone: Any, features: Sequence[Feature], training: Training) -> list[str | None]:

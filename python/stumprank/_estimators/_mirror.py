@@ -246,7 +246,7 @@ def _first_rows(batches: Iterator[Batch]) -> Training:
     weights = [each.weights for each in parts if each.weights is not None]
     return replace(
         parts[0],
-        columns=pl.concat(pl.DataFrame(each.columns) for each in parts).get_columns(),
+        columns=pl.concat(_frames.join(each.columns) for each in parts).get_columns(),
         labels=pl.concat([each.labels for each in parts]),
         weights=np.concatenate(weights) if weights else None,
     )

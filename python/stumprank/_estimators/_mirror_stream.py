@@ -86,7 +86,7 @@ class Stream:
         """A later batch, whose columns are matched to the first's."""
         names = [feature.name for feature in self.features]
         frame = _frames.as_frame(X, names, _NAME)
-        columns = pl.DataFrame(_frames.feature_columns(frame, self.features))
+        columns = _frames.join(_frames.feature_columns(frame, self.features))
         return read_batch(columns, vector(frame, y), vector(frame, sample_weight))
 
     def after(self, batch: Training) -> "Stream":

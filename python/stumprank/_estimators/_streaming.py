@@ -54,7 +54,7 @@ class Survey:
         weights = [sample.weights for sample in samples if sample.weights is not None]
         sample = replace(
             samples[0],
-            columns=pl.concat(pl.DataFrame(sample.columns) for sample in samples).get_columns(),
+            columns=pl.concat(_frames.join(sample.columns) for sample in samples).get_columns(),
             labels=pl.concat(sample.labels for sample in samples),
             weights=np.concatenate(weights) if weights else None,
         )
@@ -216,13 +216,13 @@ def _batches(frame: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
 
 
 def _extremes(labels: pl.Series) -> pl.Series:
-    distinct = labels.unique().sort()
+    distinct = _vectors.as_series(labels, "the labels").unique().sort()
     return _detached(pl.concat([distinct.head(2), distinct.tail(1)]).to_frame()).to_series()
 
 
 def _runs(ids: pl.Series) -> pl.Series:
     # Only rows of zero weight may lack an id, and they are left out later.
-    return ids.drop_nulls().rle().struct.field("value")
+    return ids.alias("id").drop_nulls().rle().struct.field("value")
 
 
 def _are_together(batches: Iterable[pl.Series]) -> bool:
@@ -240,7 +240,7 @@ def _joined(batches: Iterable[pl.DataFrame], qid: str) -> Iterator[pl.DataFrame]
     held: pl.DataFrame | None = None
     for batch in batches:
         batch = batch if held is None else pl.concat([held, batch])
-        last = batch.get_column(qid).rle().struct.field("len")[-1]
+        last = batch.get_column(qid).alias("id").rle().struct.field("len")[-1]
         held = batch.tail(last)
         yield batch.head(batch.height - last)
     if held is not None:
@@ -275,7 +275,7 @@ def _regrouped(batches: Iterable[pl.DataFrame], qid: str, buckets: int) -> Itera
 
 
 def _dealt(batch: pl.DataFrame, qid: str, buckets: int) -> Iterator[tuple[int, pl.DataFrame]]:
-    ids = batch.get_column(qid)
+    ids = batch.get_column(qid).alias("id")
     # A category's code, unlike its text, differs between processes.
     hashes = (ids if ids.dtype.is_numeric() else ids.cast(pl.String)).hash()
     members = (hashes % buckets).to_frame("bucket").with_row_index().group_by("bucket").agg("index")
@@ -286,6 +286,4 @@ def _dealt(batch: pl.DataFrame, qid: str, buckets: int) -> Iterator[tuple[int, p
 def _detached(frame: pl.DataFrame) -> pl.DataFrame:
     """A copy of the text, which would otherwise keep its whole batch's buffers alive."""
     columns = frame.get_columns()
-    return pl.DataFrame(
-        [column + "" if column.dtype == pl.String else column for column in columns]
-    )
+    return _frames.join(column + "" if column.dtype == pl.String else column for column in columns)

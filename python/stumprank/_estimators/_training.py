@@ -39,7 +39,7 @@ class Training:
 
     def take(self, rows: NDArray[Any]) -> "Training":
         """The rows at these positions, with no queries."""
-        columns = pl.DataFrame(self.columns)[rows].get_columns()
+        columns = _frames.join(self.columns)[rows].get_columns()
         weights = None if self.weights is None else self.weights[rows]
         return replace(
             self, columns=columns, labels=self.labels[rows], weights=weights, offsets=None
@@ -80,7 +80,16 @@ def read_training(X: Any, y: Any, sample_weight: Any = None, qid: Any = None) ->
     training = read_batch(X, y, sample_weight, qid)
     if training.rows == 0:
         require_rows(weighted=sample_weight is not None)
+    if training.weights is not None and training.weights.max() < 1 / _limits.WEIGHT:
+        raise _weight_refusal("small")
     return training
+
+
+def _weight_refusal(fault: str) -> InputError:
+    return InputError(
+        f"the weights are too {fault}: the largest must lie within the limits of "
+        f"{1 / _limits.WEIGHT:g} and {_limits.WEIGHT:g}; multiply them all by a constant"
+    )
 
 
 def require_rows(*, weighted: bool) -> None:
@@ -99,6 +108,8 @@ def read_batch(X: Any, y: Any, sample_weight: Any = None, qid: Any = None) -> Tr
     labels = _vectors.as_series(y, "the labels")
     _vectors.require_length(labels, frame.height, "the labels")
     weights = _vectors.weight_values(sample_weight, frame.height)
+    if weights is not None and weights.max(initial=0) > _limits.WEIGHT:
+        raise _weight_refusal("large")
 
     given = [column for column in frame.get_columns() if column.name in names]
     types = [feature_type(column.name, column.dtype) for column in given]
@@ -107,12 +118,13 @@ def read_batch(X: Any, y: Any, sample_weight: Any = None, qid: Any = None) -> Tr
     queries = None if qid is None else _vectors.as_series(qid, "the query ids")
     if queries is not None:
         _vectors.require_length(queries, frame.height, "the query ids")
-    if weights is not None and not weights.all():
-        kept = np.flatnonzero(weights)
+    kept = None if weights is None or weights.all() else np.flatnonzero(weights)
+    if kept is not None:
         training, queries = training.take(kept), None if queries is None else queries[kept]
-    _vectors.require_complete(training.labels, "the labels")
+    _vectors.require_complete(training.labels, "the labels", kept)
     if queries is None:
         return training
+    _vectors.require_complete(queries, "the query ids", kept)
     order, offsets = _vectors.group_queries(queries, training.rows)
     return replace(training if order is None else training.take(order), offsets=offsets)
 
@@ -128,6 +140,5 @@ def feature_names(columns: Sequence[str], *vectors: Any) -> list[str]:
     names = [name for name in columns if name not in taken]
     if not names:
         raise InputError("X has no feature columns")
-    if len(names) > _limits.COLUMNS:
-        raise InputError(f"X has {len(names):,} columns; the limit is {_limits.COLUMNS:,}")
+    _frames.require_width(len(names))
     return names

@@ -1,11 +1,12 @@
 """L1-regularised stump boosting for two classes, solved to its optimum."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Self
 
 from stumprank import _arguments, theory
 from stumprank._estimators._additive_base import AdditiveEstimator
 from stumprank._estimators._base import Classifier
+from stumprank._estimators._binning import is_constrained
 from stumprank._estimators._streaming import Survey
 from stumprank._estimators._training import Classes
 
@@ -113,14 +114,8 @@ class AdditiveClassifier(AdditiveEstimator, Classifier):
         return self._fit(X, y, sample_weight, None)
 
     def _classes(self, survey: Survey) -> Classes:
-        constrained = (
-            any(self.monotone.values())
-            if isinstance(self.monotone, Mapping)
-            else self.monotone is not None
-        )
-        return Classes.of(
-            survey.labels, self.positive, required=constrained or self.top is not None
-        )
+        directed = is_constrained(self.monotone) or self.top is not None
+        return Classes.of(survey.labels, self.positive, required=directed)
 
     def _objective(self, survey: Survey) -> dict[str, Any]:
         flip_rate = _arguments.number("label_smoothing", self.label_smoothing, 0, 0.5, "[)")

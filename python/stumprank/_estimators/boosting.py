@@ -10,7 +10,7 @@ import polars as pl
 from stumprank import _arguments, _core, _frames
 from stumprank._errors import InputError, warn
 from stumprank._estimators._base import Classifier, Estimator, Ranker
-from stumprank._estimators._binning import MAX_BINS, Binning
+from stumprank._estimators._binning import MAX_BINS, Binning, is_constrained
 from stumprank._estimators._training import Classes, Training, read_training
 from stumprank._estimators.boosting_plan import (
     Plan,
@@ -156,7 +156,7 @@ class BoostingClassifier(_Boosting, Classifier):
         training = read_training(X, y, sample_weight)
         algorithms = ("logitboost", "adaboost", "marginboost", "marginboost_l1")
         plan = read_plan(self, algorithms, training.rows)
-        classes = Classes.of(training.labels, self.positive, required=bool(self.monotone))
+        classes = Classes.of(training.labels, self.positive, required=is_constrained(self.monotone))
         inputs, link = tuple(training.names), link_of_cost(plan.cost)
         about = About(type(self).__name__, inputs, plan.cost, classes.oriented, link)
         self._boost(training, classes.signs(training.labels), plan, about)

@@ -68,9 +68,10 @@ def read_plan(
         return default if value is None else value
 
     def share(name: str, default: float) -> float:
+        value = _arguments.number(name, given(name, default if newton else 1), 0, 1, "(]")
         if base != "tree" and given(name, 1) != 1:
             raise InputError(f"{name} applies only to trees; leave it out, or pass base='tree'")
-        return _arguments.number(name, given(name, default if newton else 1), 0, 1, "(]")
+        return value
 
     base = _arguments.choice("base", given("base", "tree" if newton else "stump"), _BASES)
     stops = given("early_stopping", newton and estimator.n_rounds is None)

@@ -1,0 +1,88 @@
+"""Saved models of every kind, the rows that they score, and what they gave when they were saved.
+
+`python -m tests.compatibility.samples` writes those that are absent. It never replaces one: an
+old file that stops working is the fault that they exist to catch.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import stumprank as sr
+from tests.support.estimators import mixed
+
+FOLDER = Path(__file__).parent / "format-1"
+
+_BINS = {"special": {"count": [0]}, "max_bins": 6}
+_BLENDED = ["chance", "flag"]
+_FITS = {
+    "additive": lambda d: sr.AdditiveClassifier(radius=6, label_smoothing=0.05, **_BINS).fit(*d),
+    "top": lambda d: sr.AdditiveRanker(radius=3, top=0.2, **_BINS).fit(*d),
+    "trees": lambda d: sr.BoostingClassifier(n_rounds=4, max_leaves=6, **_BINS).fit(*d),
+    "hyperplanes": lambda d: sr.BoostingClassifier(base="hyperplane", n_rounds=3).fit(*d),
+    "boxes": lambda d: sr.BoostingRanker(base="box", n_rounds=3).fit(*d),
+    "balls": lambda d: sr.BoostingClassifier(algorithm="adaboost", base="ball", n_rounds=3).fit(*d),
+    "linear": lambda d: sr.SVMRanker().fit(*d),
+    "rbf": lambda d: sr.SVMRanker(kernel="rbf", n_components=5).fit(*d),
+    "blend": lambda d: sr.MirrorAveragingClassifier(pool="probabilities").fit(d[0][_BLENDED], d[1]),
+    "scorecard": lambda d: sr.fit_scorecard(*d, bad=1, radius=6, **_BINS),
+}
+KINDS = list(_FITS)
+
+
+def _draw(rows, seed):
+    """A column of every type of feature, each with nulls and a bearing on the label."""
+    rng, frame = np.random.default_rng(seed), mixed(rows, seed)
+
+    def ticks(unit):
+        return pl.Series(rng.integers(0, 10, rows) + 3 * frame["y"].to_numpy()) * unit
+
+    X = frame.drop("y").with_columns(
+        flag=ticks(1) > 6,
+        chance=ticks(1) / 13,
+        day=(ticks(30) + 19_000).cast(pl.Date),
+        moment=ticks(10**14 + 1).cast(pl.Datetime("us")),
+        instant=ticks(10**14).cast(pl.Datetime("us", "UTC")),
+        waited=ticks(10**6).cast(pl.Duration("us")),
+        hour=ticks(3600 * 10**9).cast(pl.Time),
+    )
+    gaps = (pl.when(pl.Series(rng.random(rows) > 0.1)).then(name) for name in X.columns)
+    return X.select(gaps), frame["y"]
+
+
+def read_rows():
+    return pl.read_parquet(FOLDER / "rows.parquet")
+
+
+def results(kind, rows):
+    """What the saved file gives now."""
+    if kind == "scorecard":
+        card = sr.Scorecard.load(FOLDER / "scorecard.json")
+        columns = [card.points(rows), card.predict_probability(rows), *card.reasons(rows, n=1)]
+    else:
+        model = sr.load(FOLDER / f"{kind}.json")
+        columns = [model.predict_score(rows)]
+        columns += [model.predict_probability(rows)] if model._about.link else []
+    return {column.name: column.to_list() for column in columns}
+
+
+def write_absent():
+    FOLDER.mkdir(exist_ok=True)
+    if not (FOLDER / "rows.parquet").exists():
+        rows = _draw(24, seed=1)[0]
+        odd = {
+            "size": pl.Series([np.inf, -np.inf, np.nan], dtype=pl.Float32),
+            "colour": pl.lit("new"),
+        }
+        pl.concat([rows, rows.head(3).with_columns(**odd)]).write_parquet(FOLDER / "rows.parquet")
+    for kind, fit in _FITS.items():
+        if not (FOLDER / f"{kind}.json").exists():
+            fit(_draw(600, seed=0)).save(FOLDER / f"{kind}.json")
+            expected = json.dumps(results(kind, read_rows()))
+            (FOLDER / f"{kind}.expected.json").write_text(expected + "\n")
+
+
+if __name__ == "__main__":
+    write_absent()
