@@ -1,0 +1,39 @@
+# Needs Python 3.11 or later, a Rust toolchain and make. Everything else goes into .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+
+.PHONY: demo test lint bench experiments packages
+
+demo: .venv/with-plot
+	$(BIN)/stumprank demo
+
+test: .venv/with-dev
+	cargo test --locked -p stumprank-stats -p stumprank-learn
+	$(BIN)/pytest
+
+lint: .venv/with-dev
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+# Every comparison, or some by name: make bench ONLY="fit_speed scoring"
+bench: .venv/with-bench
+	$(BIN)/python -m benches $(ONLY)
+
+experiments: .venv/with-dev
+	$(BIN)/python -m experiments
+
+packages: .venv/with-dev
+	.ci/packages $(CURDIR)/$(BIN)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# Builds the extension, and installs the package in place with the named extra.
+.venv/with-%: $(SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
+	touch $@
