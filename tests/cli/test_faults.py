@@ -9,7 +9,7 @@ import time
 import polars as pl
 import pytest
 
-from stumprank._cli import stumprank as group
+from stumprank._cli.commands import stumprank as group
 
 COMMAND = [sys.executable, "-m", "stumprank"]
 FIT = "fit loans.csv --drop id --out new.json"
