@@ -275,6 +275,9 @@ impl Layout {
                     };
                 }
             }
+            if block.grouping.is_dropped() {
+                out[1] = out[0];
+            }
             block.centre(out);
         }
         self.without_wrong_jumps(carried)

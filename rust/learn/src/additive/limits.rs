@@ -160,7 +160,7 @@ fn select_features(solver: &mut Solver<'_>, goal: Goal, most: usize) -> Result<(
             let weighted = || values.iter().zip(&solver.layout.masses[block.range.clone()]);
             let mean: f64 = weighted().map(|(value, mass)| value * mass).sum();
             let variance = weighted().map(|(value, mass)| mass * (value - mean).powi(2)).sum();
-            if block.is_flat(values) { 0.0 } else { variance }
+            if block.grouping.is_dropped() || block.is_flat(values) { 0.0 } else { variance }
         };
         let mut ranked: Vec<(f64, usize)> =
             solver.layout.parts(&solver.at.point).map(spread).zip(0..).collect();

@@ -70,8 +70,8 @@ impl Reweighting {
         let gains = folds.0.into_par_iter().map(gain).collect::<Result<Vec<_>>>()?;
         let (gain, support) =
             gains.iter().fold((0.0, 0.0), |sum, each| (sum.0 + each.0, sum.1 + each.1));
-        // For two models that rank much alike, about one standard error of the local AUCs' gap.
-        let margin = if self == Self::Ndcg { 0.0 } else { 0.25 / f64::sqrt(support) };
+        // For two models that rank much alike, about one standard error of the difference.
+        let margin = if self == Self::Ndcg { 0.05 } else { 0.25 } / f64::sqrt(support);
         Ok(gain / support > margin)
     }
 

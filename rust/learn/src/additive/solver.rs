@@ -10,9 +10,11 @@ use super::layout::{Block, Grouping, Layout, Penalty};
 use super::problem::{Evaluation, Problem};
 use super::roots;
 use super::step::Stepping;
-use crate::Result;
+use crate::{Error, Result};
 
 const MOST_FINAL_STEPS: usize = 600;
+/// A solve that has taken this many steps goes over to the exact method, if it is small enough.
+const PATIENCE: usize = 30;
 const MOST_ROUGH_STEPS: usize = 12;
 /// A rough solve stops at this share of the penalty's value. The gap is first order in the error,
 /// so the risk is then far closer than that.
@@ -168,6 +170,11 @@ impl<'a> Solver<'a> {
         loop {
             let certificate = self.certificate(goal.ridge());
             let norm = certificate.size.norm;
+            if !(norm + self.at.risk).is_finite() {
+                return Err(Error::Input(
+                    "the risk overflowed; rescale the weights or use a smaller radius".into(),
+                ));
+            }
             let (radius, error, reach) = match goal {
                 Goal::Radius { radius, .. } => {
                     let overshoot = (norm - radius).max(0.0) * certificate.steepest;
@@ -206,6 +213,7 @@ impl<'a> Solver<'a> {
                 stalled = !self.step(goal, &certificate, tolerance)?;
             }
             steps += 1;
+            self.stepping.sweeps_crawl |= steps == PATIENCE;
         }
     }
 
@@ -278,6 +286,7 @@ fn constant_start(problem: &Problem<'_>, layout: &Layout) -> Vec<f64> {
 fn best_constant(problem: &Problem<'_>) -> f64 {
     let (cost, flip) = (problem.loss.cost, problem.loss.flip_rate);
     let share = flip + (1.0 - 2.0 * flip) * problem.census.positive / problem.census.weight;
+    let share = share.clamp(1e-15, 1.0 - 1e-15);
     let slope =
         |score: f64| ((1.0 - share) * cost.at(score).slope / (share * cost.at(-score).slope)).ln();
     roots::from_guess(|score| slope(score).clamp(-50.0, 50.0), 0.0, 1.0, 1e-13)

@@ -21,7 +21,7 @@ pub struct Stepping {
     /// Curvature added for each unit of a parameter's mass.
     damping: f64,
     radius_search: RadiusSearch,
-    sweeps_crawl: bool,
+    pub sweeps_crawl: bool,
     pub secants: Vec<Secant>,
     /// Sweeps since the history was last written.
     pub sweeps: usize,
