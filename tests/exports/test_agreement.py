@@ -1,6 +1,7 @@
 """Every export gives the model's score, on and beside each edge."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -68,6 +69,34 @@ def test_xgboost_agrees_to_float32(build, features, form, run, tmp_path):
     model, rows = build(features), edge_rows(features, dtype=np.float32)
     model.to_xgboost_json(tmp_path / "m.json", form)
     assert_allclose(run(tmp_path / "m.json", model, rows), model.predict_score(rows), atol=1e-5)
+
+
+def test_xgboost_splits_text_without_copying_subtrees(tmp_path):
+    import xgboost
+
+    features = [replace(PLAIN[-1], name=f"text {j}") for j in range(6)]
+    features.append(Feature("one label", "text", None, (("a",),), categorical=True))
+    model, rows = tree_model(features, sizes=[31] * 10), edge_rows(features)
+    model.to_xgboost_json(tmp_path / "m.json")
+    booster = xgboost.Booster(model_file=tmp_path / "m.json")
+    assert sum(tree.count("leaf=") for tree in booster.get_dump()) <= 1 + 31 * 10
+    data = xgboost.DMatrix(engines.as_matrix(model, rows), feature_names=model.features)
+    assert_allclose(booster.predict(data), model.predict_score(rows), atol=1e-5)
+
+
+def test_fitted_trees_agree_in_every_export(tmp_path):
+    loans = sr.datasets.make_loans(1_500)
+    settings = {"base": "tree", "max_leaves": 8, "n_rounds": 10, "early_stopping": False}
+    model = sr.BoostingClassifier(special=[-7, -9], **settings).fit(loans, "label").model_
+    model.to_onnx(tmp_path / "m.onnx")
+    model.to_xgboost_json(tmp_path / "m.json")
+    for found, tolerance in (
+        (loans.select(model.to_expr())["score"], 0),
+        (engines.run_sql("sqlite", model.to_sql("sqlite"), loans), 0),
+        (engines.run_onnx(tmp_path / "m.onnx", loans)["score"], 1e-13),
+        (engines.run_xgboost(tmp_path / "m.json", model, loans), 1e-5),
+    ):
+        assert_allclose(found, model.predict_score(loans), rtol=0, atol=tolerance)
 
 
 def test_the_dump_is_what_xgboost_would_dump(tmp_path):

@@ -1,4 +1,4 @@
-"""Lookups and trees as trees that only ask "x < threshold" and have a side for missing values."""
+"""Lookups and trees as trees that ask "x < threshold" and have a side for missing values."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -72,6 +72,8 @@ class Node:
     threshold: float = 0.0
     missing_left: bool = False
     left: int = -1
+    # In place of the threshold: the positions of the text groups that go right.
+    groups: Sequence[int] = ()
 
     @property
     def right(self) -> int:
@@ -90,6 +92,8 @@ class _Reach(NamedTuple):
 class Expander:
     features: Sequence[Feature]
     dtype: type[np.floating]
+    # Whether a split may list text groups, which spares it from copying its subtrees.
+    lists_groups: bool = False
     nodes_made: int = 0
     _lines: dict[int, Line] = field(default_factory=dict)
 
@@ -117,24 +121,34 @@ class Expander:
                 node.leaf = ~source
                 continue
             at, children = route(source)
-            line = self._line(at)
-            reach = reaches.get(at, _Reach(0, len(line.slots), True))
-            targets = children[line.slots[reach.start : reach.stop]]
-            reached = {*targets.tolist(), *([int(children[-1])] if reach.missing else [])}
-            if len(reached) == 1:
-                pending.append((place, reached.pop(), reaches))
+            if self.lists_groups and self.features[at].type == "text":
+                sides = [(target, reaches) for target in _by_groups(node, children)]
+            else:
+                sides = self._by_threshold(node, source, at, children, reaches)
+            if len(sides) == 1:
+                pending.append((place, *sides[0]))
                 continue
-            piece, node.missing_left = _parting(reach, targets, children[-1], len(line.slots))
-            node.feature, node.threshold = at, float(line.thresholds[piece - 1])
-            node.left = len(nodes)
-            for side in (
-                _Reach(reach.start, piece, reach.missing and node.missing_left),
-                _Reach(piece, reach.stop, reach.missing and not node.missing_left),
-            ):
-                pending.append((len(nodes), source, {**reaches, at: side}))
-                nodes.append(Node(place))
+            node.feature, node.left = at, len(nodes)
+            pending += [(node.left, *sides[0]), (node.right, *sides[1])]
+            nodes += [Node(place), Node(place)]
             self._count(2)
         return nodes
+
+    def _by_threshold(
+        self, node: Node, source: int, at: int, children: Indices, reaches: Mapping[int, _Reach]
+    ) -> list[tuple[int, Mapping[int, _Reach]]]:
+        """The child that all values here go to, or `source` again for each side of a threshold."""
+        line = self._line(at)
+        reach = reaches.get(at, _Reach(0, len(line.slots), True))
+        targets = children[line.slots[reach.start : reach.stop]]
+        reached = {*targets.tolist(), *([int(children[-1])] if reach.missing else [])}
+        if len(reached) == 1:
+            return [(reached.pop(), reaches)]
+        piece, node.missing_left = _parting(reach, targets, children[-1], len(line.slots))
+        node.threshold = float(line.thresholds[piece - 1])
+        left = _Reach(reach.start, piece, reach.missing and node.missing_left)
+        right = _Reach(piece, reach.stop, reach.missing and not node.missing_left)
+        return [(source, {**reaches, at: side}) for side in (left, right)]
 
     def _line(self, at: int) -> Line:
         if at not in self._lines:
@@ -145,10 +159,21 @@ class Expander:
         self.nodes_made += nodes
         if self.nodes_made > MAX_NODES:
             raise InputError(
-                f"with thresholds alone these trees need more than the limit of {MAX_NODES:,} "
-                "nodes, because splits on categories and special codes copy their subtrees; fit "
-                "with fewer leaves, or use another export"
+                f"in this format the trees need more than the limit of {MAX_NODES:,} nodes, "
+                "because a split on special codes or numeric categories, and in a dump also one on "
+                "text, copies its subtrees; fit with fewer leaves, or use another export"
             )
+
+
+def _by_groups(node: Node, children: Indices) -> list[int]:
+    """XGBoost sends an unknown category left, so the left child is that of the unseen slot."""
+    goes_right = children != children[0]
+    if not goes_right.any():
+        return [int(children[0])]
+    # The list may not be empty, so a position beyond the last group stands in.
+    node.groups = np.flatnonzero(goes_right[1:-1]).tolist() or [len(children)]
+    node.missing_left = not goes_right[-1]
+    return [int(children[0]), int(children[goes_right][0])]
 
 
 def _parting(reach: _Reach, targets: Indices, of_missing: int, pieces: int) -> tuple[int, bool]:

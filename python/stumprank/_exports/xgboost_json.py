@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def to_xgboost_json(program: Program, path: PathLike, form: str) -> None:
     # The dump has no place for a base score, so the intercept is a tree of its own.
     trees = [_Tree([Node(-1, leaf=0)], [program.intercept], [1.0])]
     trees += [_Tree(expander.lookup(t.feature), t.values, t.covers) for t in program.lookups]
+    # The plug-ins that load a dump know only thresholds.
+    expander = replace(expander, lists_groups=form == "model")
     trees += [_Tree(expander.tree(tree), tree.values, tree.covers) for tree in program.trees]
     _warn_of_coarse_columns(program)
     document = _model(trees, names) if form == "model" else [_dump(t, names) for t in trees]
@@ -79,6 +82,8 @@ def _dump(tree: _Tree, names: Sequence[str]) -> dict[str, Any]:
 def _model(trees: Sequence[_Tree], names: Sequence[str]) -> dict[str, Any]:
     # XGBoost refuses data with such names, and then a model that has any.
     nameable = all(name.isprintable() and not set(name) & set("[]<") for name in names)
+    listed = {node.feature for tree in trees for node in tree.nodes if node.groups}
+    kinds = ["c" if at in listed else "float" for at in range(len(names))]
     booster = {
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
         "iteration_indptr": list(range(len(trees) + 1)),
@@ -88,7 +93,7 @@ def _model(trees: Sequence[_Tree], names: Sequence[str]) -> dict[str, Any]:
     learner = {
         "attributes": {},
         "feature_names": names if nameable else [],
-        "feature_types": [],
+        "feature_types": kinds if listed else [],
         "gradient_booster": {"name": "gbtree", "model": booster},
         "learner_model_param": {
             "base_score": "0",
@@ -106,6 +111,8 @@ def _model(trees: Sequence[_Tree], names: Sequence[str]) -> dict[str, Any]:
 def _arrays(tree: _Tree, features: int) -> dict[str, Any]:
     nodes = tree.nodes
     values = [0.0 if node.leaf is None else float(tree.values[node.leaf]) for node in nodes]
+    listing = {place: node.groups for place, node in enumerate(nodes) if node.groups}
+    sizes = [len(groups) for groups in listing.values()]
     return {
         "tree_param": {
             "num_deleted": "0",
@@ -121,12 +128,15 @@ def _arrays(tree: _Tree, features: int) -> dict[str, Any]:
             node.threshold if node.leaf is None else value
             for node, value in zip(nodes, values, strict=True)
         ],
-        "split_type": [0] * len(nodes),
+        "split_type": [int(bool(node.groups)) for node in nodes],
         "default_left": [int(node.missing_left) for node in nodes],
         "base_weights": values,
         "loss_changes": [0.0] * len(nodes),
         "sum_hessian": _covers(tree),
-        **{f"categories{part}": [] for part in ("", "_nodes", "_segments", "_sizes")},
+        "categories": [group for groups in listing.values() for group in groups],
+        "categories_nodes": list(listing),
+        "categories_segments": list(accumulate(sizes, initial=0))[:-1],
+        "categories_sizes": sizes,
     }
 
 
