@@ -11,7 +11,7 @@ import polars.selectors as cs
 
 from stumprank._exports import choices
 from stumprank._exports.choices import Choice, Condition
-from stumprank._exports.program import Lookup, Program, total
+from stumprank._exports.program import TERMS_IN_A_ROW, Lookup, Program, total
 from stumprank._feature import Feature, Level
 from stumprank._types import FeatureType
 
@@ -40,8 +40,14 @@ def to_expr(program: Program) -> pl.Expr:
     if not program.used:
         start = pl.repeat(start, pl.len())
     guards = [_type_guard(program.features[at]) for at in program.used]
-    start = total([start, *guards], operator.add, lambda run: run)
-    return total([start, *terms], operator.add, lambda run: run).alias(program.output)
+    # Polars' time to plan a sum grows with its size times its depth. So only an additive model's
+    # scores, where that keeps every bit, are added in one long run.
+    run = TERMS_IN_A_ROW if program.lookups and not program.is_card else 2
+    return _sum([_sum([start, *guards], 2), *terms], run).alias(program.output)
+
+
+def _sum(terms: Sequence[pl.Expr], run: int) -> pl.Expr:
+    return total(terms, operator.add, lambda group: group, run)
 
 
 def _column(feature: Feature) -> pl.Expr:

@@ -14,7 +14,7 @@ from stumprank._link import Link
 T = TypeVar("T")
 
 # SQLite and DuckDB refuse expressions deeper than 1,000, and Polars recurses on them.
-_TERMS_IN_A_ROW = 256
+TERMS_IN_A_ROW = 256
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,14 @@ def left_slots(tree: Tree, split: int, feature: Feature) -> set[int]:
     return {*range(min(tree.cut[split], feature.intervals)), *tree.left_slots[split]}
 
 
-def total(terms: Sequence[T], add: Callable[[T, T], T], group: Callable[[T], T]) -> T:
-    """Add from left to right, as the model does, in groups if one run would nest too deep."""
-    if len(terms) <= _TERMS_IN_A_ROW:
+def total(
+    terms: Sequence[T], add: Callable[[T, T], T], group: Callable[[T], T], run: int = TERMS_IN_A_ROW
+) -> T:
+    """Add from left to right, as the model does, in groups if there are more than `run` terms."""
+    if len(terms) <= run:
         return reduce(add, terms)
-    runs = (terms[at : at + _TERMS_IN_A_ROW] for at in range(0, len(terms), _TERMS_IN_A_ROW))
-    return total([group(reduce(add, run)) for run in runs], add, group)
+    groups = [group(reduce(add, terms[at : at + run])) for at in range(0, len(terms), run)]
+    return total(groups, add, group, run)
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
