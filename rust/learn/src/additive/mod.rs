@@ -222,9 +222,9 @@ fn plan<'a>(
     }
     let goal = match (goal, &settings.radius) {
         (Some(goal), _) => goal,
-        (None, Radius::Validated) => {
-            Goal::Penalty(Grid::new(solver.penalty_units(), settings.smoothing).first())
-        }
+        (None, Radius::Validated) => Goal::Penalty(
+            Grid::new(solver.penalty_units(), settings.features.len(), settings.smoothing).first(),
+        ),
         (None, chosen) => {
             let goal = match chosen {
                 Radius::Charged(charges) => {

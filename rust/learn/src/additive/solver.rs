@@ -98,7 +98,7 @@ impl<'a> Solver<'a> {
 
     /// Newton's first steps are far from the end, and need only a few of the rows.
     fn new_coarse(thinned: Problem<'a>, layout: Arc<Layout>) -> Result<Vec<f64>> {
-        let steps = if thinned.thinned().is_some() { 1.0 } else { 2.0 } as usize;
+        let steps = if thinned.thinned().is_some() { 1 } else { 2 };
         let mut solver = Self::new(thinned, layout, None)?;
         let units = solver.penalty_units();
         solver.penalty = Penalty { l1: 0.5 * units.l1, ridge: 2.0 * units.ridge };

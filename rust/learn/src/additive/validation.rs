@@ -20,6 +20,7 @@ const MOST_ROWS: f64 = 250_000.0;
 
 /// Where the search starts, in the penalties' natural units, and the ratios that it moves by.
 const FIRST: Penalty = Penalty { l1: 0.2, ridge: 5.0 };
+const USUAL_FEATURES: f64 = 25.0;
 const RATIOS: Penalty = Penalty { l1: 2.0, ridge: 4.0 };
 /// A move must gain this many nats on the held-out rows, or it would only chase their noise.
 const LEAST_GAIN: f64 = 3.0;
@@ -101,7 +102,11 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(units: Penalty, fixed_ridge: Option<f64>) -> Self {
+    pub fn new(mut units: Penalty, features: usize, fixed_ridge: Option<f64>) -> Self {
+        // Among many features each is less likely to matter, and together they can fit more noise.
+        let crowding = (features as f64 / USUAL_FEATURES).max(1.0).sqrt();
+        units.l1 *= crowding.min(12.0);
+        units.ridge *= crowding.sqrt();
         Self { units, fixed_ridge }
     }
 
@@ -129,7 +134,7 @@ pub fn search(
         l1: folds.mean(|solver| solver.penalty_units().l1) * share.sqrt(),
         ridge: folds.mean(|solver| solver.penalty_units().ridge) * share,
     };
-    let grid = Grid::new(units, fixed_ridge);
+    let grid = Grid::new(units, folds.0[0].layout.blocks.len(), fixed_ridge);
     let mut measure = |folds: &mut Folds<'_>, cell: Cell| -> Result<f64> {
         let penalty = grid.penalty(cell);
         folds.solve(Goal::Penalty(penalty))?;
@@ -146,7 +151,8 @@ pub fn search(
     let least_gain = LEAST_GAIN * units.ridge / share * f64::from(FOLDS - 1) / folds.0.len() as f64;
     let (mut lowest, mut tried) = (measure(folds, best)?, vec![best]);
     let axes = if fixed_ridge.is_some() { 1 } else { 2 };
-    let moves = [(0, 1), (0, -1), (1, 1), (1, -1)];
+    // Stronger penalties first: their fits are cheaper.
+    let moves = [(0, -1), (0, 1), (1, -1), (1, 1)];
     for &(axis, by) in moves[..2 * axes].iter().cycle().take(8) {
         loop {
             let mut cell = best;
