@@ -51,8 +51,10 @@ def test_edges_come_from_all_over_data_larger_than_the_sample(monkeypatch):
     monkeypatch.setattr(_streaming, "_BATCH_CELLS", 100_000)
     x = np.linspace(0, 1, 300_000)
     frame = pl.DataFrame({"x": x, "label": np.random.default_rng(0).random(len(x)) < x})
-    streamed = assert_alike(classifier, frame, frame.lazy(), "label")
-    assert streamed.model_.edges == classifier().fit(frame, "label").model_.edges
+    whole, streamed = (classifier().fit(data, "label") for data in (frame, frame.lazy()))
+    assert streamed.model_.edges == whole.model_.edges
+    risks = [each.path_["training_risk"][-1] for each in (whole, streamed)]
+    assert abs(risks[0] - risks[1]) <= max(whole.duality_gap_, streamed.duality_gap_) + 1e-12
 
 
 def test_a_third_label_outside_the_sample_is_refused(monkeypatch):

@@ -1,6 +1,6 @@
 """The course of an additive fit, which the classifier and the ranker share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
@@ -60,21 +60,22 @@ class AdditiveEstimator(Estimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, qid: Any) -> Self:
         threads = _arguments.threads(self.n_jobs)
         memory_limit = _optional(_arguments.integer, "memory_limit", self.memory_limit, 0)
-        batches: Iterable[Training]
+        batches: Generator[Training, None, None]
         if isinstance(X, pl.LazyFrame):
             stream = Stream(X, y, sample_weight, qid)
             plan, batches = self._plan(stream.survey()), stream.batches()
             memory_limit = STREAM_MEMORY_LIMIT if memory_limit is None else memory_limit
         else:
             training = read_training(X, y, sample_weight, qid)
-            plan, batches = self._plan(Survey.of(training)), [training]
+            plan, batches = self._plan(Survey.of(training)), (each for each in [training])
         store = plan.new_store(memory_limit)
         try:
             for batch in batches:
                 plan.append(store, batch, threads)
             return self._solve(plan, store)
         finally:
-            # A traceback would keep this frame, and with it the temporary file.
+            # A traceback would keep this frame, and with it the temporary files.
+            batches.close()
             store.clear()
 
     def _plan(self, survey: Survey) -> Plan:

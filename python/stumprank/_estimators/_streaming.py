@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -144,7 +144,7 @@ class Stream:
             start += batch.height
         return found
 
-    def batches(self) -> Iterator[Training]:
+    def batches(self) -> Generator[Training, None, None]:
         """The second read, with every query whole in one batch."""
         frames = self._read()
         if self._qid is not None:

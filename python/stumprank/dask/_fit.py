@@ -162,7 +162,7 @@ def _fit(estimator: Additive, cluster: Cluster, data: Source, roles: Roles) -> A
 
 
 def _survey(cluster: Cluster, data: Source, roles: Roles) -> tuple[Survey, list[int]]:
-    """The survey of a streamed fit, and where each part starts among the rows of positive weight."""
+    """A streamed fit's survey, and where each part starts among the rows of positive weight."""
 
     def call(function: Callable[[Stream], Any], at: int) -> Call[Any]:
         return data.call(partial(_on_stream, function, roles, None), data.parts[at])

@@ -4,12 +4,11 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-import dask.dataframe as dd
-import pandas as pd
 import polars as pl
 
 from stumprank import _frames
 from stumprank._errors import InputError
+from stumprank._extras import needing
 from stumprank._model import Model
 from stumprank._scorecard.card import Scorecard
 from stumprank.dask._cluster import Cluster, task
@@ -25,6 +24,10 @@ def predict_score(model: Any, source: Any, *, client: Any) -> Any:
             as `stumprank.dask.fit` takes them, and the result's index numbers their rows.
         client: A `distributed.Client`. Its workers need this version of stumprank.
     """
+    # Workers import this package to fit, which needs no data frames but Polars'.
+    with needing("dask", "stumprank.dask.predict_score"):
+        import dask.dataframe as dd
+
     if hasattr(model, "_fitted_model"):
         model = model._fitted_model()
     if not isinstance(model, Model | Scorecard):
@@ -39,7 +42,7 @@ def predict_score(model: Any, source: Any, *, client: Any) -> Any:
 
     data = Source.of(cluster, source, features)
     if not data.parts:
-        return dd.from_pandas(meta, npartitions=1)
+        return dd.from_pandas(meta, npartitions=1)  # type: ignore[no-untyped-call]
     *starts, rows = accumulate((part.rows for part in data.parts), initial=0)
     pairs = zip(starts, data.parts, strict=True)
     calls = (data.call(partial(_scores, model, start), part) for start, part in pairs)
@@ -48,6 +51,8 @@ def predict_score(model: Any, source: Any, *, client: Any) -> Any:
 
 
 def _scores(model: Model | Scorecard, first_row: int, frame: pl.LazyFrame) -> Any:
+    import pandas as pd
+
     scores = model.points(frame) if isinstance(model, Scorecard) else model.predict_score(frame)
     rows = pd.RangeIndex(first_row, first_row + len(scores))
     return pd.Series(scores.to_numpy(writable=True), rows, name=scores.name)

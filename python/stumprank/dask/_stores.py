@@ -10,7 +10,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from distributed import WorkerPlugin, get_worker
@@ -73,8 +73,9 @@ def fill(shelf_name: str, plan: Plan, first_row: int, stream: Stream) -> None:
     row += _WEIGHT_BYTES * stream.has_weights + _QUERY_BYTES * stream.has_queries
     store = plan.new_store(shelf.reserve(key, stream.count() * row), first_row)
     try:
-        for batch in stream.batches():
-            plan.append(store, batch, shelf.threads)
+        with closing(stream.batches()) as batches:
+            for batch in batches:
+                plan.append(store, batch, shelf.threads)
     except BaseException:
         # Dask keeps the traceback, and with it the temporary file.
         store.clear()
@@ -157,7 +158,7 @@ class Stores:
             if not all(any(future is own for own in self._futures) for future in futures):
                 break
             for future in futures:
-                if future.status in ("error", "cancelled") and future in self._futures:
+                if future.status in ("error", "cancelled"):
                     future.result()
             holders: dict[str, Any] = client.who_has(futures)
             if all(holders.get(future.key) for future in futures):
