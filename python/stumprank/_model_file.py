@@ -73,7 +73,9 @@ def _parse(path: Path) -> Any:
     except ValueError as error:
         if data.lstrip()[:1] not in (b"{", b""):
             raise ModelFileError(f"{path} is not a stumprank model file: it is not JSON") from error
-        fault = "edited or truncated" if data.rstrip().endswith(b"}}") else "truncated"
+        end = data.rstrip()
+        is_whole = end.endswith(b"}") and end.count(b"{") == end.count(b"}")
+        fault = "edited" if is_whole else "truncated or edited"
         raise ModelFileError(f"{path} is {fault}: its JSON is broken ({error})") from error
 
 

@@ -88,6 +88,12 @@ def test_weights_and_labels_that_cannot_be_used(name):
             quick(name).fit(*data)
 
 
+@each()
+def test_a_label_left_among_the_features_gets_a_warning(name):
+    with pytest.warns(UserWarning, match="'y' is both the label and a feature; pass y='y'"):
+        fit(name, TRAIN, Y)
+
+
 @each(CLASSIFIERS)
 def test_three_classes_are_refused(name):
     with pytest.raises(sr.InputError, match=r"\(column 'colour'\) have 3 classes, such as \['blue"):

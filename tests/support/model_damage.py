@@ -1,4 +1,4 @@
-"""Damaged model files. `python -m tests.support.model_damage SECONDS` fuzzes the loaders."""
+"""Damaged model files. `python -m tests.support.model_damage SECONDS [SEED]` fuzzes."""
 
 import copy
 import json
@@ -81,8 +81,8 @@ def survives(kind, seed, path, rows):
     return True
 
 
-def fuzz(seconds):
-    rows, end, seed, opened, faults = read_rows(), time.monotonic() + seconds, 0, 0, set()
+def fuzz(seconds, first=0):
+    rows, end, seed, opened, faults = read_rows(), time.monotonic() + seconds, first, 0, set()
     with tempfile.TemporaryDirectory() as folder:
         while time.monotonic() < end:
             seed += 1
@@ -97,9 +97,9 @@ def fuzz(seconds):
                     if (fault := (type(error).__name__, *ours[-1:])) not in faults:
                         faults.add(fault)
                         print(kind, seed, *fault, ascii(str(error))[:200], flush=True)
-    print(f"{seed * len(KINDS)} files, {opened} opened, {len(faults)} kinds of fault")
+    print(f"{(seed - first) * len(KINDS)} files, {opened} opened, {len(faults)} kinds of fault")
     return bool(faults)
 
 
 if __name__ == "__main__":
-    sys.exit(fuzz(float(sys.argv[1])))
+    sys.exit(fuzz(*map(int, sys.argv[1:])))

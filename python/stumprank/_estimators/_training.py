@@ -112,6 +112,8 @@ def read_batch(X: Any, y: Any, sample_weight: Any = None, qid: Any = None) -> Tr
         raise _weight_refusal("large")
 
     given = [column for column in frame.get_columns() if column.name in names]
+    if any(column.name == labels.name and column.equals(labels) for column in given):
+        warn(f"column {labels.name!r} is both the label and a feature; pass y={labels.name!r}")
     types = [feature_type(column.name, column.dtype) for column in given]
     columns = [physical(column, kind) for column, kind in zip(given, types, strict=True)]
     training = Training(columns, types, labels, weights, None, _frames.has_names(X))
