@@ -1,0 +1,1 @@
+"""The thesis's simulations, and three for its later chapters. docs/experiments.md reads them."""
