@@ -53,7 +53,9 @@ def run_xgboost(settings, train, test, deadline):
             booster.update(matrix, iteration)
         seconds += time.perf_counter() - start
         rounds = (done, done + STRIDE)
-        scores = scores + booster.inplace_predict(test, rounds, predict_type="margin").astype(float)
+        scores = scores + booster.inplace_predict(
+            test, iteration_range=rounds, predict_type="margin"
+        ).astype(float)
         yield seconds, scores
 
 
@@ -79,9 +81,11 @@ def run_catboost(settings, train, test, deadline):
 
 # Each peer's quickest setting on `credit_like`, of those that docs/benchmarks.md lists.
 CLASSIFIERS = {
-    "LightGBM": partial(run_lightgbm, {"learning_rate": 0.5}),
-    "XGBoost": partial(run_xgboost, {"eta": 0.5}),
-    "CatBoost": partial(run_catboost, {"learning_rate": 0.5, "bootstrap_type": "No"}),
+    "LightGBM": partial(
+        run_lightgbm, {"learning_rate": 0.6, "feature_fraction": 0.2, "force_col_wise": True}
+    ),
+    "XGBoost": partial(run_xgboost, {"eta": 0.6, "colsample_bytree": 0.2}),
+    "CatBoost": partial(run_catboost, {"learning_rate": 0.5, "bootstrap_type": "No", "rsm": 0.2}),
 }
 
 

@@ -90,6 +90,9 @@ mod avx512 {
 
     use super::{Heap, descend};
 
+    /// Values are fetched from memory this far ahead.
+    const AHEAD: usize = 1024;
+
     /// Float64 values are searched as float32. Rounding keeps order, so if it keeps the edges
     /// apart the count is at most one too high, and one exact comparison corrects it.
     #[derive(Debug, Clone)]
@@ -146,6 +149,10 @@ mod avx512 {
         let (groups, rest) = values.as_chunks::<64>();
         let (out_groups, out_rest) = out.as_chunks_mut::<64>();
         for (values, out) in groups.iter().zip(out_groups) {
+            // The processor's own prefetcher stops at each page's end. A hint never faults.
+            for line in 0..4 {
+                _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().wrapping_add(AHEAD + 16 * line).cast());
+            }
             // SAFETY: as above.
             let values = unsafe { transmute::<[f32; 64], [__m512; 4]>(*values) };
             let mut nodes = [one; 4];
