@@ -137,10 +137,13 @@ def pooled_test_ndcg(**settings):
     return sr.metrics.ndcg(frame["relevance"], scores, frame["qid"])
 
 
-def rankboost_test_map():
+def rankboost_test_map(rounds):
     """LETOR's protocol: three parts train, the next chooses the rounds, and the last tests."""
     frame = read_set("mq2008")
-    parts = [part.drop("docid", "part") for part in frame.sort("part").partition_by("part")]
+    parts = [
+        part.drop("docid", "part")
+        for part in frame.sort("part", maintain_order=True).partition_by("part")
+    ]
 
     def precision(part, scores):
         relevant = part.group_by("qid").agg(pl.col("relevance").max() > 0)["relevance"].mean()
@@ -149,7 +152,7 @@ def rankboost_test_map():
     found = []
     for k in range(5):
         *train, validation, test = parts[k:] + parts[:k]
-        ranker = sr.BoostingRanker(algorithm="rankboost", n_rounds=300)
+        ranker = sr.BoostingRanker(algorithm="rankboost", n_rounds=rounds)
         stages = ranker.fit(pl.concat(train), "relevance", qid="qid").staged_predict_score
         best = np.argmax([precision(validation, scores) for scores in stages(validation)])
         found.append(precision(test, list(stages(test))[best]))
@@ -158,9 +161,10 @@ def rankboost_test_map():
 
 @comparison
 def boosting_ranking():
-    ndcg, precision = pooled_test_ndcg(), rankboost_test_map()
+    ndcg = pooled_test_ndcg()
     yield Row("NDCG@10, lightgbm_rank", f"{ndcg:.4f}", "LightGBM 0.7754", ndcg, at_least=0.772)
-    shown = f"{precision:.4f}", "published 0.4775"
-    yield Row(
-        "RankBoost on MQ2008: distance in MAP", *shown, abs(precision - 0.4775), at_most=0.005
-    )
+    for rounds in (100, 300):
+        precision = rankboost_test_map(rounds)
+        measure = f"RankBoost on MQ2008, best of {rounds} rounds: distance in MAP"
+        shown = f"{precision:.4f}", "published 0.4775"
+        yield Row(measure, *shown, abs(precision - 0.4775), at_most=0.005)

@@ -40,7 +40,8 @@ _SHARED_ARGUMENTS = """
         and 1 otherwise.
     leaf_ridge: added to each leaf's curvature in a Newton step.
     row_share, column_share: the shares of the rows that each tree sees and of the columns that
-        each split chooses among. By default 0.8 and 0.5 for Newton steps, and 1 otherwise.
+        each split chooses among. By default 0.8 and 0.5 for Newton steps (a ranker's splits see at
+        most 2.5·√d of d columns), and 1 otherwise.
     monotone: `{column: "increasing" / "decreasing" / "auto"}`, or "auto" for all numeric columns.
     special: codes that belong to no interval: `{column: [codes]}`, or one list for all.
     categorical: numeric columns to treat as categories.
@@ -155,7 +156,7 @@ class BoostingClassifier(_Boosting, Classifier):
         """`y` and `sample_weight` are vectors, or name columns of `X` that are then no features."""
         training = read_training(X, y, sample_weight)
         algorithms = ("logitboost", "adaboost", "marginboost", "marginboost_l1")
-        plan = read_plan(self, algorithms, training.rows)
+        plan = read_plan(self, algorithms, training)
         classes = Classes.of(training.labels, self.positive, required=is_constrained(self.monotone))
         inputs, link = tuple(training.names), link_of_cost(plan.cost)
         about = About(type(self).__name__, inputs, plan.cost, classes.oriented, link)
@@ -214,7 +215,7 @@ class BoostingRanker(_Boosting, Ranker):
                 "no pair to put in order"
             )
         by_ndcg = self._weights_by_ndcg(offsets is not None and bool(grades.min() >= 0))
-        plan = read_plan(self, ("newton", "rankboost"), training.rows, by_ndcg=by_ndcg)
+        plan = read_plan(self, ("newton", "rankboost"), training, by_ndcg=by_ndcg)
         about = About(type(self).__name__, tuple(training.names), plan.cost)
         self._boost(training, grades, plan, about)
         return self

@@ -58,7 +58,7 @@ class Targets:
 
 
 def read_plan(
-    estimator: Any, algorithms: Sequence[str], rows: int, *, by_ndcg: bool = False
+    estimator: Any, algorithms: Sequence[str], training: Training, *, by_ndcg: bool = False
 ) -> Plan:
     algorithm = _arguments.choice("algorithm", estimator.algorithm, algorithms)
     newton = algorithm in _NEWTON
@@ -80,7 +80,9 @@ def read_plan(
     rounds = given("n_rounds", _MOST_ROUNDS if stops else _FIXED_ROUNDS)
     rate = given("learning_rate", (0.05 if base == "tree" else 0.2) if newton else 1)
     leaves = _arguments.integer("max_leaves", estimator.max_leaves, 2, _core.boosting.MAX_LEAVES)
-    leaf_rows = given("min_leaf_rows", min(_LEAF_ROWS, 1 + rows // _LEAF_ROWS) if newton else 1)
+    leaf_rows = min(_LEAF_ROWS, 1 + training.rows // _LEAF_ROWS) if newton else 1
+    # A ranker's many features tend to repeat each other, so a split needs to see few of them.
+    columns = min(0.5, 2.5 / len(training.columns) ** 0.5) if algorithm == "newton" else 0.5
     return Plan(
         algorithm=algorithm,
         base=base,
@@ -91,10 +93,10 @@ def read_plan(
         early_stopping=bool(stops),
         radius=_radius(algorithm, getattr(estimator, "radius", "auto")),
         max_leaves=leaves,
-        min_leaf_rows=_arguments.integer("min_leaf_rows", leaf_rows, 1),
+        min_leaf_rows=_arguments.integer("min_leaf_rows", given("min_leaf_rows", leaf_rows), 1),
         leaf_ridge=_arguments.number("leaf_ridge", estimator.leaf_ridge, 0, ends="[)"),
         row_share=share("row_share", 0.8),
-        column_share=share("column_share", 0.5),
+        column_share=share("column_share", columns),
         seed=_arguments.seed(estimator.random_state),
     )
 

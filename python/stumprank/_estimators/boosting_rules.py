@@ -156,7 +156,7 @@ def read_rules(
 ) -> StumpRules | TreeRules | RegionRules:
     """`tally` scales the columns of the stumps' census; a ranker's leaves out the third."""
     if "stumps" in found:
-        census = [np.array(rows)[:, : len(tally)] * tally for rows in found["census"]]
+        census = [flat.reshape(-1, 3)[:, : len(tally)] * tally for flat in found["census"]]
         return StumpRules(features, msgspec.convert(found["stumps"], list[Stump]), census, fixed)
     if "trees" in found:
         features, trees = _drop_unused_edges(features, found["trees"], fixed)

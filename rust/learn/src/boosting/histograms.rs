@@ -21,7 +21,7 @@ const PANEL: usize = 32;
 /// The features summed in one loop, whose cells fit the first-level cache together.
 const GROUP: usize = 8;
 /// The rows gathered at a time.
-const TILE: usize = 2048;
+const TILE: usize = 4096;
 /// Additions below which another thread does not pay.
 const MIN_TASK: usize = 100_000;
 
@@ -33,14 +33,14 @@ pub(super) struct Cell([i64; 2]);
 impl AddAssign for Cell {
     #[inline(always)]
     fn add_assign(&mut self, other: Self) {
-        self.0 = [0, 1].map(|k| self.0[k].wrapping_add(other.0[k]));
+        self.0 = [self.0[0].wrapping_add(other.0[0]), self.0[1].wrapping_add(other.0[1])];
     }
 }
 
 impl SubAssign for Cell {
     #[inline(always)]
     fn sub_assign(&mut self, other: Self) {
-        self.0 = [0, 1].map(|k| self.0[k].wrapping_sub(other.0[k]));
+        self.0 = [self.0[0].wrapping_sub(other.0[0]), self.0[1].wrapping_sub(other.0[1])];
     }
 }
 
@@ -72,10 +72,9 @@ impl Scale {
     fn cell(&self, row: Pair) -> Cell {
         // Adding 1.5 · 2⁵² rounds to an integer and leaves it in the low bits.
         const ROUNDER: f64 = 6_755_399_441_055_744.0;
-        let [slope, curvature] = [0, 1].map(|k| {
-            (row[k] * self.to_integer[k] + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
-        });
-        Cell([slope, curvature << self.count_bits | 1])
+        let round = |x: f64| (x + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
+        let curvature = round(row[1] * self.to_integer[1]);
+        Cell([round(row[0] * self.to_integer[0]), curvature << self.count_bits | 1])
     }
 
     #[inline(always)]
@@ -138,7 +137,11 @@ impl<'a> Panels<'a> {
                 places[feature] = (panels.len(), at * BYTE_SLOTS..at * BYTE_SLOTS + slots);
             }
             let row = |row: usize| {
-                Row(std::array::from_fn(|at| members.get(at).map_or(0, |member| member.1[row])))
+                let mut slots = [0; PANEL];
+                for (slot, (_, column, _)) in slots.iter_mut().zip(members) {
+                    *slot = column[row];
+                }
+                Row(slots)
             };
             let rows = (0..binned.rows).into_par_iter().with_min_len(TILE).map(row).collect();
             panels.push(Panel::Bytes { rows, features: members.len() });
@@ -162,7 +165,9 @@ impl<'a> Panels<'a> {
     }
 
     pub(super) fn build(&self, members: Members, gradient: &Gradient, scale: Scale) -> Histogram {
-        let tasks = (members.count * self.places.len() / MIN_TASK).min(members.count / TILE);
+        // Each task also blanks and merges a histogram of its own.
+        let least = MIN_TASK.max(2 * self.histogram_bytes() / size_of::<Cell>());
+        let tasks = (members.count * self.places.len() / least).min(2 * members.count / TILE);
         let tasks = tasks.min(rayon::current_num_threads());
         self.build_part(0..self.binned.rows, tasks, members, &gradient.rows, scale)
     }
@@ -214,18 +219,30 @@ impl<'a> Panels<'a> {
             return first;
         }
         let mut histogram = self.blank();
-        let (mut next, mut tile, mut values) = (rows.start, Vec::new(), Vec::new());
-        while next < rows.end {
-            next = find_members(&members.leaves[..rows.end], members.leaf, next, &mut tile);
+        let (mut current, mut upcoming, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        let leaves = &members.leaves[..rows.end];
+        let mut next = find_members(leaves, members.leaf, rows.start, &mut upcoming);
+        while !upcoming.is_empty() {
+            std::mem::swap(&mut current, &mut upcoming);
+            next = find_members(leaves, members.leaf, next, &mut upcoming);
             values.clear();
-            values.extend(tile.iter().map(|&row| scale.cell(gradient[row as usize])));
-            let panels = self.panels.par_iter().zip(&mut histogram.0).with_min_len(4);
-            panels.for_each_init(Vec::new, |gathered, (panel, cells)| {
-                panel.add(&tile, &values, gathered, cells);
+            values.extend(current.iter().map(|&row| scale.cell(gradient[row as usize])));
+            let tile = Tile { rows: &current, values: &values, upcoming: &upcoming };
+            let panels = self.panels.par_iter().zip(&mut histogram.0).enumerate().with_min_len(4);
+            panels.for_each_init(Vec::new, |gathered, (at, (panel, cells))| {
+                panel.add(tile, if at == 0 { gradient } else { &[] }, gathered, cells);
             });
         }
         histogram
     }
+}
+
+/// Some of a leaf's rows with their values, and the rows that come next.
+#[derive(Clone, Copy)]
+struct Tile<'a> {
+    rows: &'a [u32],
+    values: &'a [Cell],
+    upcoming: &'a [u32],
 }
 
 impl Panel<'_> {
@@ -236,38 +253,45 @@ impl Panel<'_> {
         }
     }
 
-    fn add(&self, tile: &[u32], values: &[Cell], gathered: &mut Vec<Row>, cells: &mut [Cell]) {
-        match (self, tile) {
-            (Self::Wide { column, .. }, _) => {
-                for (&row, &value) in tile.iter().zip(values) {
+    /// Meanwhile the upcoming rows are fetched, from this panel and from `gradient`.
+    fn add(&self, tile: Tile, gradient: &[Pair], gathered: &mut Vec<Row>, cells: &mut [Cell]) {
+        match self {
+            Self::Wide { column, .. } => {
+                for (&row, &value) in tile.rows.iter().zip(tile.values) {
                     cells[column[row as usize] as usize] += value;
                 }
             }
-            (Self::Bytes { rows, .. }, &[first, .., last])
-                if (last - first) as usize + 1 == tile.len() =>
-            {
-                add_rows(&rows[first as usize..=last as usize], values, cells.as_chunks_mut().0);
-            }
-            (Self::Bytes { rows, .. }, _) => {
-                gathered.clear();
-                gathered.extend(tile.iter().map(|&row| rows[row as usize]));
-                add_rows(gathered, values, cells.as_chunks_mut().0);
+            Self::Bytes { rows: all, .. } => {
+                let (first, len) = (tile.rows[0] as usize, tile.rows.len());
+                let rows = if tile.rows[len - 1] as usize == first + len - 1 {
+                    &all[first..first + len]
+                } else {
+                    gathered.clear();
+                    gathered.extend(tile.rows.iter().map(|&row| all[row as usize]));
+                    gathered
+                };
+                add_rows(rows, tile, all, gradient, cells.as_chunks_mut().0);
             }
         }
     }
 }
 
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
-fn add_rows(rows: &[Row], values: &[Cell], cells: &mut [BySlot<Cell>]) {
+fn add_rows(rows: &[Row], tile: Tile, all: &[Row], gradient: &[Pair], cells: &mut [BySlot<Cell>]) {
     #[inline(always)]
-    fn together<const N: usize>(
+    fn together<const N: usize, T>(
         rows: &[Row],
-        values: &[Cell],
+        tile: Tile,
         group: usize,
+        wanted: &[T],
         cells: &mut [BySlot<Cell>],
     ) {
         let cells = &mut cells[..N];
-        for (row, &value) in rows.iter().zip(values) {
+        let upcoming = if wanted.is_empty() { &[] } else { tile.upcoming };
+        for (at, (row, &value)) in rows.iter().zip(tile.values).enumerate() {
+            if let Some(&later) = upcoming.get(at) {
+                prefetch(wanted.as_ptr().wrapping_add(later as usize));
+            }
             let slots = &row.0.as_chunks::<GROUP>().0[group % (PANEL / GROUP)];
             for feature in 0..N {
                 cells[feature][usize::from(slots[feature])] += value;
@@ -276,17 +300,31 @@ fn add_rows(rows: &[Row], values: &[Cell], cells: &mut [BySlot<Cell>]) {
     }
 
     for (group, cells) in cells.chunks_mut(GROUP).enumerate() {
+        let wanted = if group == 0 { all } else { &[] };
         match cells.len() {
-            1 => together::<1>(rows, values, group, cells),
-            2 => together::<2>(rows, values, group, cells),
-            3 => together::<3>(rows, values, group, cells),
-            4 => together::<4>(rows, values, group, cells),
-            5 => together::<5>(rows, values, group, cells),
-            6 => together::<6>(rows, values, group, cells),
-            7 => together::<7>(rows, values, group, cells),
-            _ => together::<GROUP>(rows, values, group, cells),
+            1 => together::<1, _>(rows, tile, group, wanted, cells),
+            2 => together::<2, _>(rows, tile, group, wanted, cells),
+            3 => together::<3, _>(rows, tile, group, wanted, cells),
+            4 => together::<4, _>(rows, tile, group, wanted, cells),
+            5 => together::<5, _>(rows, tile, group, wanted, cells),
+            6 => together::<6, _>(rows, tile, group, wanted, cells),
+            7 => together::<7, _>(rows, tile, group, wanted, cells),
+            _ if group == 2 => together::<GROUP, _>(rows, tile, group, gradient, cells),
+            _ => together::<GROUP, _>(rows, tile, group, wanted, cells),
         }
     }
+}
+
+/// Into the second-level cache, so that the cells keep the first.
+#[inline(always)]
+fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 /// Lists about a tile of the leaf's rows from `start` on, and returns where to go on from.

@@ -10,13 +10,15 @@ mod objective;
 pub mod regions;
 pub mod splits;
 pub mod stumps;
+#[cfg(test)]
+mod tests;
 pub mod trees;
 mod validation;
 
 use stumprank_stats::cost::Cost;
 
 use crate::{Monitor, Result};
-pub use bases::Problem;
+pub use bases::{Census, Problem};
 use booster::Booster;
 pub use criterion::Criterion;
 pub use histograms::Panels;

@@ -155,7 +155,9 @@ impl Objective for PairRisk {
             return 0.0;
         }
         let factor = self.scale() / sums.weight;
-        out.par_iter_mut().with_min_len(BLOCK).for_each(|row| *row = row.map(|x| x * factor));
+        out.par_iter_mut()
+            .with_min_len(BLOCK)
+            .for_each(|row| *row = [row[0] * factor, row[1] * factor]);
         sums.risk / sums.weight
     }
 

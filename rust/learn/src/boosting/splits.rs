@@ -25,7 +25,7 @@ pub struct Split {
 impl Split {
     #[inline]
     pub fn goes_left(&self, slot: usize) -> bool {
-        slot < self.cut || self.left_slots.binary_search(&slot).is_ok()
+        (slot < self.cut) | self.left_slots.binary_search(&slot).is_ok()
     }
 
     /// The runs of slots that go right.
@@ -206,7 +206,8 @@ fn scan_cuts(
     gains: &mut Vec<f64>,
 ) -> Option<(usize, f64)> {
     let criterion = &scan.criterion;
-    gains.resize(below.len(), 0.0);
+    gains.clear();
+    gains.resize(below.len().next_multiple_of(8), f64::NEG_INFINITY);
     for (gain, &below) in gains.iter_mut().zip(below) {
         let left = scan.left(below);
         let right = scan.total - left;
@@ -217,7 +218,13 @@ fn scan_cuts(
         let both = criterion.gain(left, values[0]) + criterion.gain(right, values[1]);
         *gain = if allowed { both } else { f64::NEG_INFINITY };
     }
-    let most = gains.iter().copied().fold(least, f64::max);
+    let mut lanes = [least; 8];
+    for group in gains.as_chunks::<8>().0 {
+        for (most, &gain) in lanes.iter_mut().zip(group) {
+            *most = if gain > *most { gain } else { *most };
+        }
+    }
+    let most = lanes.into_iter().fold(least, f64::max);
     let at = gains.iter().position(|&gain| gain == most).filter(|_| most > least)?;
     Some((at, most))
 }

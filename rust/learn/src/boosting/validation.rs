@@ -9,6 +9,8 @@ use crate::{Monitor, Result};
 
 /// Rounds without a better held-out loss after which a fit stops.
 const PATIENCE: usize = 50;
+/// NDCG moves in jumps, so an early high is often luck.
+const NDCG_PATIENCE: usize = 100;
 /// A smaller fall in the loss does not count, or separable data would never stop.
 const MIN_IMPROVEMENT: f64 = 1e-6;
 const NDCG_DEPTH: usize = 10;
@@ -49,9 +51,10 @@ pub(super) fn run<'a, B: BaseClass>(
     let judges: Vec<_> =
         held_out.iter().map(|(labels, rows)| judge(labels, rows, settings)).collect();
 
+    let patience = if settings.risk == Risk::NdcgPairs { NDCG_PATIENCE } else { PATIENCE };
     let (mut curve, mut best) = (Vec::<f64>::new(), 0);
     while curve.len() < settings.rounds
-        && !(settings.early_stopping && curve.len() > best + PATIENCE)
+        && !(settings.early_stopping && curve.len() > best + patience)
     {
         let advance = |(booster, judge): (&mut Booster<B>, &Judge)| {
             Ok((booster.advance()?, judge(&booster.scores)))

@@ -1,10 +1,13 @@
 //! The arguments and the result of a boosting fit.
 
-use numpy::PyReadonlyArray1;
+use std::borrow::Cow;
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use stumprank_learn::boosting::regions::Family;
 use stumprank_learn::boosting::trees::{GrownTree, Growth};
-use stumprank_learn::boosting::{Fit, Problem, Risk, Settings, Step};
+use stumprank_learn::boosting::{Census, Fit, Problem, Risk, Settings, Step};
 use stumprank_learn::{Error, Result};
 use stumprank_stats::cost::Cost;
 
@@ -43,9 +46,25 @@ pub struct Targets<'py> {
 
 #[derive(IntoPyObject)]
 enum Rules {
-    Stumps { stumps: Vec<StumpRecord>, census: Vec<Vec<[f64; 3]>> },
-    Trees { trees: Vec<TreeRecord>, gains: Vec<Vec<f64>> },
-    Regions { regions: Vec<RegionRecord>, axes: Vec<AxisRecord> },
+    Stumps {
+        stumps: Vec<StumpRecord>,
+        #[pyo3(into_py_with = flat_arrays)]
+        census: Census,
+    },
+    Trees {
+        trees: Vec<TreeRecord>,
+        gains: Vec<Vec<f64>>,
+    },
+    Regions {
+        regions: Vec<RegionRecord>,
+        axes: Vec<AxisRecord>,
+    },
+}
+
+/// With every threshold kept, lists of Python floats would cost more than the fit.
+fn flat_arrays<'py>(census: Cow<'_, Census>, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    let arrays = census.iter().map(|slots| PyArray1::from_slice(py, slots.as_flattened()));
+    arrays.collect::<Vec<_>>().into_bound_py_any(py)
 }
 
 #[derive(IntoPyObject)]

@@ -68,7 +68,7 @@ struct Leaf {
 }
 
 /// What is fixed while one tree grows.
-struct Season<'a> {
+struct Context<'a> {
     gradient: &'a Gradient,
     splitter: Splitter<'a>,
     seed: u64,
@@ -97,33 +97,32 @@ impl<'a> Grower<'a> {
                     *leaf = if uniform(seed, row) < share { 0 } else { LEFT_OUT };
                 }
             }
-            for (leaf, &marked) in
-                leaves.iter_mut().zip(self.marked.iter().flat_map(|all| &all[first..]))
-            {
+            let marked = self.marked.as_ref().map_or(&[][..], |all| &all[first..]);
+            for (leaf, &marked) in leaves.iter_mut().zip(marked) {
                 *leaf = if marked { *leaf } else { LEFT_OUT };
             }
         });
     }
 
-    fn histogram(&self, season: &Season, leaf: usize, count: usize) -> Histogram {
+    fn histogram(&self, context: &Context, leaf: usize, count: usize) -> Histogram {
         let members = Members { leaves: &self.leaf_of_row, leaf: leaf as u8, count };
-        self.panels.build(members, season.gradient, season.splitter.scale)
+        self.panels.build(members, context.gradient, context.splitter.scale)
     }
 
     /// Looks among a draw of the features, and among the others only if none of those can split.
-    fn find_split(&self, season: &Season, leaf: &mut Leaf, histogram: Histogram, node: usize) {
+    fn find_split(&self, context: &Context, leaf: &mut Leaf, histogram: Histogram, node: usize) {
         let mut features: Vec<usize> = (0..self.growth.monotone.len()).collect();
         let count = (self.growth.column_share * features.len() as f64).ceil() as usize;
         if count < features.len() {
-            let seed = bits(season.seed, node as u64);
+            let seed = bits(context.seed, node as u64);
             features.select_nth_unstable_by_key(count, |&feature| bits(seed, feature as u64));
         }
         let (drawn, others) = features.split_at(count.min(features.len()));
-        let best = |features| season.splitter.best(&histogram, features, &leaf.criterion);
-        if leaf.sums.rows >= 2.0 * leaf.criterion.min_rows {
+        let best = |features| context.splitter.best(&histogram, features, &leaf.criterion);
+        if leaf.can_split() {
             // The root splits even for no gain: on an exclusive or, the gain comes a level down.
             let pays =
-                |best: &Candidate| node == 0 || best.gain > NO_GAIN * season.gradient.magnitude;
+                |best: &Candidate| node == 0 || best.gain > NO_GAIN * context.gradient.magnitude;
             leaf.best = best(drawn).or_else(|| best(others)).filter(pays);
         }
         if leaf.best.is_some() && node / 2 * self.panels.histogram_bytes() < HISTOGRAM_BUDGET {
@@ -133,20 +132,20 @@ impl<'a> Grower<'a> {
         }
     }
 
-    fn plant(&mut self, season: &Season, row_share: f64) -> Leaf {
-        self.draw_rows(bits(season.seed, u64::MAX), row_share);
-        let histogram = self.histogram(season, 0, self.leaf_of_row.len());
-        let sums = season.splitter.scale.sums(self.panels.total(&histogram));
-        let criterion = self.criterion.for_round(season.gradient);
+    fn plant(&mut self, context: &Context, row_share: f64) -> Leaf {
+        self.draw_rows(bits(context.seed, u64::MAX), row_share);
+        let histogram = self.histogram(context, 0, self.leaf_of_row.len());
+        let sums = context.splitter.scale.sums(self.panels.total(&histogram));
+        let criterion = self.criterion.for_round(context.gradient);
         let mut root = Leaf { sums, criterion, parent: None, best: None, histogram: None };
-        self.find_split(season, &mut root, histogram, 0);
+        self.find_split(context, &mut root, histogram, 0);
         root
     }
 
     /// The left child keeps the leaf's number, and the right one takes the next.
     fn divide(
         &mut self,
-        season: &Season,
+        context: &Context,
         grown: &mut GrownTree,
         leaves: &mut Vec<Leaf>,
         at: usize,
@@ -155,21 +154,22 @@ impl<'a> Grower<'a> {
         let (node, numbers) = (grown.tree.splits.len(), [at, leaves.len()]);
         let mut children = leaves[at].children(&best, node);
         let mut parent_histogram = leaves[at].histogram.take();
-        if leaves.len() + 1 < self.growth.max_leaves {
+        if leaves.len() + 1 < self.growth.max_leaves && children.iter().any(Leaf::can_split) {
             let Binned { shapes, columns, .. } = self.panels.binned;
             let turns: Vec<_> = turns(&best.split, shapes, at as u8, numbers[1] as u8).collect();
             let blocks = self.leaf_of_row.par_chunks_mut(TURN_ROWS).enumerate();
             blocks.for_each(|(block, rows)| take_turns(&turns, columns, block * TURN_ROWS, rows));
 
-            let build =
-                |side: usize| self.histogram(season, numbers[side], best.sides[side].rows as usize);
+            let build = |side: usize| {
+                self.histogram(context, numbers[side], best.sides[side].rows as usize)
+            };
             let small = usize::from(best.sides[1].rows < best.sides[0].rows);
             let smaller = build(small);
             parent_histogram.iter_mut().for_each(|whole| self.panels.subtract(whole, &smaller));
             let larger = parent_histogram.take().unwrap_or_else(|| build(1 - small));
             let [left, right] = if small == 0 { [smaller, larger] } else { [larger, smaller] };
-            self.find_split(season, &mut children[0], left, 2 * node + 1);
-            self.find_split(season, &mut children[1], right, 2 * node + 2);
+            self.find_split(context, &mut children[0], left, 2 * node + 1);
+            self.find_split(context, &mut children[1], right, 2 * node + 2);
         }
         parent_histogram.into_iter().for_each(|histogram| self.panels.recycle(histogram));
 
@@ -186,6 +186,10 @@ impl<'a> Grower<'a> {
 }
 
 impl Leaf {
+    fn can_split(&self) -> bool {
+        self.sums.rows >= 2.0 * self.criterion.min_rows
+    }
+
     fn children(&self, best: &Candidate, node: usize) -> [Self; 2] {
         let middle =
             self.criterion.value(best.sides[0]).midpoint(self.criterion.value(best.sides[1]));
@@ -207,11 +211,11 @@ impl BaseClass for Grower<'_> {
     fn search(&mut self, gradient: &Gradient, round: u64) -> Result<Option<GrownTree>> {
         let (panels, scale) = (self.panels, Scale::new(gradient));
         let splitter = Splitter { panels, scale, monotone: self.growth.monotone };
-        let season = Season { gradient, splitter, seed: bits(self.growth.seed, round) };
-        let mut root = self.plant(&season, self.growth.row_share);
+        let context = Context { gradient, splitter, seed: bits(self.growth.seed, round) };
+        let mut root = self.plant(&context, self.growth.row_share);
         // One unlucky draw of rows must not end the fit.
         if root.best.is_none() && self.growth.row_share < 1.0 {
-            root = self.plant(&season, 1.0);
+            root = self.plant(&context, 1.0);
         }
         let (mut grown, mut leaves) =
             (GrownTree { tree: Tree::default(), gains: Vec::new() }, vec![root]);
@@ -220,7 +224,7 @@ impl BaseClass for Grower<'_> {
             let gains =
                 (0..).zip(&leaves).filter_map(|(at, leaf)| Some((at, leaf.best.as_ref()?.gain)));
             let Some((at, _)) = gains.reduce(|a, b| if b.1 > a.1 { b } else { a }) else { break };
-            self.divide(&season, &mut grown, &mut leaves, at);
+            self.divide(&context, &mut grown, &mut leaves, at);
         }
         grown.tree.values = leaves.iter().map(|leaf| leaf.criterion.output(leaf.sums)).collect();
         leaves.into_iter().flat_map(|leaf| leaf.histogram).for_each(|kept| panels.recycle(kept));

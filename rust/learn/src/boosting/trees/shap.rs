@@ -92,12 +92,12 @@ impl<'a> Explainer<'a> {
             for (at, split) in self.tree.splits.iter().enumerate() {
                 let earlier = self.branches[2 * at].earlier;
                 let arrives = earlier.map_or([1.0; LANES], |branch| space[branch].passes);
-                let mut left = [0.0; LANES];
-                for (lane, left) in left[..len].iter_mut().enumerate() {
-                    *left = split.goes_left(columns[split.feature].at(first + lane)).into();
+                let (mut passes, mut fails) = ([0.0; LANES], [0.0; LANES]);
+                for lane in 0..len {
+                    let left = split.goes_left(columns[split.feature].at(first + lane));
+                    passes[lane] = arrives[lane] * f64::from(left);
+                    fails[lane] = arrives[lane] - passes[lane];
                 }
-                let passes: Lanes = std::array::from_fn(|lane| arrives[lane] * left[lane]);
-                let fails: Lanes = std::array::from_fn(|lane| arrives[lane] - passes[lane]);
                 (space[2 * at].passes, space[2 * at].fails) = (passes, fails);
                 (space[2 * at + 1].passes, space[2 * at + 1].fails) = (fails, passes);
             }
