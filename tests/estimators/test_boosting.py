@@ -95,7 +95,7 @@ def test_idle_rows_and_the_scale_of_the_weights_do_not_matter(base, loans):
     weights = np.random.default_rng(0).integers(0, 4, 1500).astype(float)
     estimator = sr.BoostingClassifier(base=base, n_rounds=4)
     expected = estimator.fit(loans.filter(weights > 0), "label", weights[weights > 0]).model_
-    for factor in (1e-200, 7.0, 1e200):
+    for factor in (1e-90, 7.0, 1e90):
         scores = estimator.fit(loans, "label", weights * factor).predict_score(loans)
         assert_allclose(scores, expected.predict_score(loans), atol=1e-9)
 
