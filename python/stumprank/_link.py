@@ -25,7 +25,7 @@ class Link:
         if self.linear:
             return np.clip(self.slope * scores + self.shift, 0, 1)
         with np.errstate(over="ignore"):
-            smoothed = 1 / (1 + np.exp(-(self.slope * scores + self.shift)))
+            smoothed: Floats = 1 / (1 + np.exp(-(self.slope * scores + self.shift)))
         if self.flip_rate:
             return np.clip((smoothed - self.flip_rate) / (1 - 2 * self.flip_rate), 0, 1)
         return smoothed

@@ -75,7 +75,7 @@ def describe(series: pl.Series, role: str) -> str:
 def require_complete(series: pl.Series, role: str, rows: NDArray[Any] | None = None) -> None:
     """Refuse nulls and NaN. If some rows were dropped, `rows` says where the rest stood."""
     # A sum is NaN if any term is, and costs far less than a mask.
-    if series.has_nulls() or (series.dtype.is_float() and np.isnan(series.sum())):
+    if series.has_nulls() or (series.dtype.is_float() and np.isnan(float(series.sum()))):
         absent = series.is_null()
         if series.dtype.is_float():
             absent = series.is_nan().fill_null(True)
