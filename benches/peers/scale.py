@@ -1,5 +1,6 @@
 """Streaming against a fit in memory, its peak memory, and a cluster against peers' trainers."""
 
+import logging
 import tempfile
 from contextlib import contextmanager
 from functools import partial
@@ -83,10 +84,13 @@ def two_workers():
     from distributed import Client, LocalCluster
 
     def import_libraries():
-        import lightgbm.dask  # noqa: F401
+        import lightgbm.dask
         import xgboost.dask  # noqa: F401
 
         import stumprank.dask  # noqa: F401
+
+        # It would print among the table's rows.
+        lightgbm.register_logger(logging.getLogger("lightgbm"))
 
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
     with (
@@ -119,7 +123,8 @@ def counted_passes():
 def read_arrays(files):
     import dask.dataframe as dd
 
-    frame = dd.read_parquet(files)
+    # Otherwise Dask reads the narrow labels in fewer partitions than the features.
+    frame = dd.read_parquet(files).persist()
     return frame.drop(columns="label"), frame["label"]
 
 
