@@ -150,7 +150,7 @@ class BoostingClassifier(_Boosting, Classifier):
         random_state: Any = 0,
         verbose: bool | None = None,
     ) -> None:
-        vars(self).update(_given(locals()))
+        self.__dict__.update(_given(locals()))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` and `sample_weight` are vectors, or name columns of `X` that are then no features."""
@@ -199,7 +199,7 @@ class BoostingRanker(_Boosting, Ranker):
         random_state: Any = 0,
         verbose: bool | None = None,
     ) -> None:
-        vars(self).update(_given(locals()))
+        self.__dict__.update(_given(locals()))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, qid: Any = None) -> Self:
         """`y` holds grades, higher being better. Pairs form within each `qid`, or among all rows.

@@ -33,8 +33,8 @@ pub(super) struct Booster<'a, B: BaseClass> {
     risk: f64,
     /// The values of the rule under consideration.
     direction: Vec<f64>,
-    /// The scores and derivatives that a line search tries.
-    trial: Option<(Vec<f64>, Gradient)>,
+    /// The scores that a line search tries.
+    trial: Vec<f64>,
     /// In an L1 ball: each rule's weight, and what is left of the radius.
     holdings: Vec<f64>,
     unspent: f64,
@@ -62,7 +62,7 @@ impl<'a, B: BaseClass> Booster<'a, B> {
             gradient: Gradient::new(vec![[0.0; 2]; rows]),
             risk: 0.0,
             direction: vec![0.0; rows],
-            trial: None,
+            trial: Vec::new(),
             holdings: Vec::new(),
             unspent: radius.unwrap_or(0.0),
             done: false,
@@ -145,7 +145,7 @@ impl<'a, B: BaseClass> Booster<'a, B> {
             let weight = self.search_line(alignment.abs(), 1.0, MAX_WEIGHT)?;
             self.fit.intercept = weight * alignment.signum();
             self.scores.fill(self.fit.intercept);
-            self.trial = None;
+            self.trial = Vec::new();
             self.differentiate();
         }
         Ok(())
@@ -246,11 +246,12 @@ impl<'a, B: BaseClass> Booster<'a, B> {
         rule
     }
 
-    /// The weight of least risk along `direction`, whose alignment is positive.
+    /// The weight of least risk along `direction`, whose alignment is positive. It overwrites the
+    /// gradient's rows, which are taken afresh after every step.
     fn search_line(&mut self, alignment: f64, guess: f64, limit: f64) -> Result<f64> {
-        let rows = self.scores.len();
-        let (scores, gradient) = (self.trial)
-            .get_or_insert_with(|| (vec![0.0; rows], Gradient::new(vec![[0.0; 2]; rows])));
+        let tolerance = 1e-10 * alignment + 1e-13 * self.gradient.magnitude;
+        self.trial.resize(self.scores.len(), 0.0);
+        let (scores, gradient) = (&mut self.trial, &mut self.gradient);
         let slope = |weight: f64| {
             self.monitor.check()?;
             let moved = scores.par_iter_mut().zip(&self.scores).zip(&self.direction);
@@ -258,7 +259,6 @@ impl<'a, B: BaseClass> Booster<'a, B> {
             self.objective.evaluate(scores, &self.scores, &mut gradient.rows);
             Ok(-gradient.alignment(&self.direction))
         };
-        let tolerance = 1e-10 * alignment + 1e-13 * self.gradient.magnitude;
         line_search::minimise(slope, -alignment, guess, limit, tolerance)
     }
 }
