@@ -6,7 +6,7 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: demo test lint bench experiments packages
 
-demo: .venv/with-plot
+demo: .venv/installed
 	$(BIN)/stumprank demo
 
 test: .venv/with-dev
@@ -33,7 +33,11 @@ packages: .venv/with-dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-# Builds the extension, and installs the package in place with the named extra.
+# These build the extension, and install the package in place: alone, or with the named extra.
+.venv/installed: $(SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
 .venv/with-%: $(SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
