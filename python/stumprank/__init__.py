@@ -7,11 +7,11 @@ from stumprank._core import __version__ as __version__
 from stumprank._errors import InputError, ModelFileError, StumprankError
 
 if TYPE_CHECKING:
-    from stumprank._estimators._mirror import MirrorAveragingClassifier
-    from stumprank._estimators._svm import SVMRanker
     from stumprank._estimators.additive_classifier import AdditiveClassifier
     from stumprank._estimators.additive_ranker import AdditiveRanker
     from stumprank._estimators.boosting import BoostingClassifier, BoostingRanker
+    from stumprank._estimators.mirror import MirrorAveragingClassifier
+    from stumprank._estimators.svm import SVMRanker
     from stumprank._model import Model, load
     from stumprank._report.page import report
     from stumprank._scorecard.card import Scorecard
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 # Imported on first use: scikit-learn alone takes several times as long to import as Polars.
 _SUBMODULES = ("dask", "datasets", "io", "metrics", "plot", "theory")
 _HOMES = {
-    "MirrorAveragingClassifier": "_estimators._mirror",
     "AdditiveClassifier": "_estimators.additive_classifier",
     "AdditiveRanker": "_estimators.additive_ranker",
     "BoostingClassifier": "_estimators.boosting",
     "BoostingRanker": "_estimators.boosting",
+    "MirrorAveragingClassifier": "_estimators.mirror",
     "Model": "_model",
-    "SVMRanker": "_estimators._svm",
+    "SVMRanker": "_estimators.svm",
     "Scorecard": "_scorecard.card",
     "fit_scorecard": "_scorecard.fit",
     "load": "_model",

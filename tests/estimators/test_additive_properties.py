@@ -1,4 +1,4 @@
-"""Random problems under random settings: each must converge, stay in its ball and obey its limits."""
+"""Random problems under random settings: each must converge, keep to its ball and its limits."""
 
 import os
 

@@ -11,7 +11,7 @@ import pytest
 
 import stumprank as sr
 from stumprank._estimators import _streaming
-from stumprank._estimators._plan import Plan
+from stumprank._estimators.additive_plan import Plan
 from tests.support.books import arranged, largest_difference, searches, weighted, write_files
 
 LOANS = sr.datasets.make_loans(4000)

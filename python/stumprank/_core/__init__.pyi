@@ -1,9 +1,9 @@
+from . import additive as additive
 from . import boosting as boosting
 from . import complexity as complexity
 from . import dense as dense
 from . import letor as letor
 from . import mirror as mirror
-from . import additive as additive
 from . import stats as stats
 from . import tables as tables
 

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from stumprank._estimators._plan import Settings
+from stumprank._estimators.additive_plan import Settings
 from stumprank._feature import Feature
 
 class Store:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from stumprank import _arguments, theory
-from stumprank._estimators._additive_base import AdditiveEstimator
-from stumprank._estimators._base import Classifier
-from stumprank._estimators._binning import is_constrained
-from stumprank._estimators._streaming import Survey
-from stumprank._estimators._training import Classes
+from stumprank._estimators.additive_base import AdditiveEstimator
+from stumprank._estimators.base import Classifier
+from stumprank._estimators.binning import is_constrained
+from stumprank._estimators.streaming import Survey
+from stumprank._estimators.training import Classes
 
 # The radii that a penalty chooses among: from 1/64 to 256, in steps of √2.
 _PENALIZED_RADII = tuple(2 ** (k / 2) for k in range(-12, 17))

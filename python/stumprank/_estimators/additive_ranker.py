@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from stumprank import _arguments
 from stumprank._errors import InputError
-from stumprank._estimators._additive_base import AdditiveEstimator
-from stumprank._estimators._base import Ranker
-from stumprank._estimators._streaming import Survey
+from stumprank._estimators.additive_base import AdditiveEstimator
+from stumprank._estimators.base import Ranker
+from stumprank._estimators.streaming import Survey
 
 if TYPE_CHECKING:
     from stumprank._core.additive import Fit
@@ -28,7 +28,8 @@ class AdditiveRanker(AdditiveEstimator, Ranker):
         smoothing: A ridge on the stumps' weights, which spreads a slope over many small steps.
             `"auto"` is tuned along with `radius="auto"`, and is 0 otherwise.
         top: A fraction u: fit for the local AUC of the top u, if that does better than the plain
-            fit on held-out rows. `top_cut_` is then the score that selects the top u. Not with `qid`.
+            fit on held-out rows. `top_cut_` is then the score that selects the top u. Not with
+            `qid`.
         monotone: `{column: "increasing" | "decreasing" | "auto" | "where_supported"}`, or one of
             the last two for every ordered column. `"auto"` takes the direction that fits better;
             `"where_supported"` also leaves a column free if the data contradict both.

@@ -9,9 +9,8 @@ import polars as pl
 
 from stumprank import _arguments, _core, _frames
 from stumprank._errors import InputError, warn
-from stumprank._estimators._base import Classifier, Estimator, Ranker
-from stumprank._estimators._binning import MAX_BINS, Binning, is_constrained
-from stumprank._estimators._training import Classes, Training, read_training
+from stumprank._estimators.base import Classifier, Estimator, Ranker
+from stumprank._estimators.binning import MAX_BINS, Binning, is_constrained
 from stumprank._estimators.boosting_plan import (
     Plan,
     has_pairs,
@@ -20,6 +19,7 @@ from stumprank._estimators.boosting_plan import (
     read_targets,
 )
 from stumprank._estimators.boosting_rules import Course, read_rules
+from stumprank._estimators.training import Classes, Training, read_training
 from stumprank._link import link_of_cost
 from stumprank._model import About, Model
 from stumprank._progress import progress

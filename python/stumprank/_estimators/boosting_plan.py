@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from stumprank import _arguments, _core
 from stumprank._errors import InputError
-from stumprank._estimators._binning import directions
-from stumprank._estimators._training import Training
+from stumprank._estimators.binning import directions
+from stumprank._estimators.training import Training
 from stumprank._feature import Feature
 from stumprank._vectors import Floats
 

@@ -8,7 +8,7 @@ import polars as pl
 import stumprank
 from stumprank import _frames
 from stumprank._errors import InputError
-from stumprank._estimators._training import feature_names
+from stumprank._estimators.training import feature_names
 from stumprank._scorecard import scaling
 from stumprank._scorecard.card import Scorecard
 from stumprank._scorecard.content import Scale

@@ -13,11 +13,11 @@ import polars as pl
 
 from stumprank import _arguments
 from stumprank._errors import InputError
-from stumprank._estimators._additive_base import AdditiveEstimator
-from stumprank._estimators._base import Ranker
-from stumprank._estimators._plan import Plan
-from stumprank._estimators._streaming import Stream, Survey, sampled_rows, within
-from stumprank._estimators._training import require_rows
+from stumprank._estimators.additive_base import AdditiveEstimator
+from stumprank._estimators.additive_plan import Plan
+from stumprank._estimators.base import Ranker
+from stumprank._estimators.streaming import Stream, Survey, sampled_rows, within
+from stumprank._estimators.training import require_rows
 from stumprank._scorecard import scaling
 from stumprank._scorecard.card import Scorecard
 from stumprank._scorecard.content import Content, Population, Scale

@@ -14,7 +14,7 @@ import polars as pl
 
 from stumprank import _frames
 from stumprank._errors import InputError
-from stumprank._estimators._streaming import reading
+from stumprank._estimators.streaming import reading
 from stumprank.dask._cluster import Cluster
 
 # A file is cut only into stretches of at least about half this many rows.

@@ -17,9 +17,9 @@ from distributed import WorkerPlugin, get_worker
 
 from stumprank import _arguments, _core
 from stumprank._errors import StumprankError
-from stumprank._estimators._additive_base import STREAM_MEMORY_LIMIT
-from stumprank._estimators._plan import Plan
-from stumprank._estimators._streaming import Stream
+from stumprank._estimators.additive_base import STREAM_MEMORY_LIMIT
+from stumprank._estimators.additive_plan import Plan
+from stumprank._estimators.streaming import Stream
 from stumprank.dask._cluster import Call, Cluster
 
 if TYPE_CHECKING:

@@ -100,8 +100,8 @@ def chaos_supremum(search: Search, labels: Floats, signs: Floats) -> float:
 
 def _prepare(X: Any, y: Any, n_jobs: int | None) -> tuple[Search, Any]:
     # These import scikit-learn, which the closed forms do not need.
-    from stumprank._estimators._binning import Binning
-    from stumprank._estimators._training import read_training
+    from stumprank._estimators.binning import Binning
+    from stumprank._estimators.training import read_training
 
     threads = _arguments.threads(n_jobs)
     frame = _frames.as_frame(X)

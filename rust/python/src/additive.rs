@@ -12,7 +12,7 @@ use stumprank_learn::passes::Loss;
 use crate::runtime::to_python;
 use crate::tables::PyFeatures;
 
-/// `stumprank._estimators._settings.Settings`, whose values Python has checked.
+/// `stumprank._estimators.additive_plan.Settings`, whose values Python has checked.
 #[derive(FromPyObject)]
 struct PySettings {
     features: PyFeatures,

@@ -1,23 +1,14 @@
 //! `stumprank._core`: argument conversion around the core crates, and no algorithms.
 
 mod additive;
-
 mod boosting;
-
 mod columns;
-
-mod dense;
-
-mod mirror;
-
-mod runtime;
-
 mod complexity;
-
+mod dense;
 mod letor;
-
+mod mirror;
+mod runtime;
 mod stats;
-
 mod tables;
 
 #[pyo3::pymodule]
@@ -27,26 +18,8 @@ mod _core {
     const __version__: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_export]
-    use crate::boosting::boosting;
-
-    #[pymodule_export]
-    use crate::complexity::complexity;
-
-    #[pymodule_export]
-    use crate::letor::letor;
-
-    #[pymodule_export]
-    use crate::dense::dense;
-
-    #[pymodule_export]
-    use crate::mirror::mirror;
-
-    #[pymodule_export]
-    use crate::additive::additive;
-
-    #[pymodule_export]
-    use crate::stats::stats;
-
-    #[pymodule_export]
-    use crate::tables::tables;
+    use crate::{
+        additive::additive, boosting::boosting, complexity::complexity, dense::dense, letor::letor,
+        mirror::mirror, stats::stats, tables::tables,
+    };
 }

@@ -2,26 +2,16 @@
 //! does not depend on the pool's size.
 
 pub mod binary;
-
 mod check;
-
 pub mod concordance;
-
 pub mod cost;
-
 pub mod error;
-
 pub mod math;
-
 pub mod pairs;
-
 pub mod retrieval;
-
 mod sort;
-
 #[cfg(test)]
 mod tests;
-
 pub mod top;
 
 pub use binary::{auc, local_auc};

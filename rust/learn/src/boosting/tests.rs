@@ -32,7 +32,7 @@ fn sum(gradient: &Gradient, rows: impl Iterator<Item = usize>) -> Sums {
 #[test]
 fn histograms_match_sums_over_rows() {
     for (features, rows, leaves) in [(1, 1, 1), (7, 63, 3), (13, 9000, 1), (45, 20_001, 2)] {
-        let shape = |feature| Shape { intervals: [255, 3, 400, 0][feature % 4], levels: 0 };
+        let shape = |feature: usize| Shape { intervals: [255, 3, 400, 0][feature % 4], levels: 0 };
         let (binned, gradient) = sample((0..features).map(shape).collect(), rows, 0);
         let (panels, scale) =
             (Panels::new(&binned, &Monitor::default()).unwrap(), Scale::new(&gradient));

@@ -12,7 +12,7 @@ from stumprank import _core, _frames, _vectors
 from stumprank._bodies.additive import assemble
 from stumprank._bodies.dense import Coding, Linear, Term, require_within
 from stumprank._errors import InputError
-from stumprank._estimators._training import Classes, Training, read_batch, vector
+from stumprank._estimators.training import Classes, Training, read_batch, vector
 from stumprank._feature import Feature
 from stumprank._link import Link, link_of_cost
 from stumprank._model import About, Model

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from stumprank import _frames, _vectors, metrics
 from stumprank._atomic import PathLike
-from stumprank._estimators._training import vector
+from stumprank._estimators.training import vector
 from stumprank._model import Model
 from stumprank._vectors import Floats
 

@@ -9,10 +9,10 @@ import polars as pl
 
 from stumprank import _arguments, _frames, _vectors
 from stumprank._errors import InputError, warn
-from stumprank._estimators._base import Classifier
-from stumprank._estimators._binning import Binning
-from stumprank._estimators._mirror_stream import CODINGS, Settings, Stream
-from stumprank._estimators._training import Classes, Training, read_batch, require_rows
+from stumprank._estimators.base import Classifier
+from stumprank._estimators.binning import Binning
+from stumprank._estimators.mirror_stream import CODINGS, Settings, Stream
+from stumprank._estimators.training import Classes, Training, read_batch, require_rows
 from stumprank._feature import Feature
 from stumprank._progress import progress
 from stumprank._vectors import Floats

@@ -8,8 +8,8 @@ import numpy as np
 
 from stumprank import _core
 from stumprank._bodies.additive import assemble
-from stumprank._estimators._streaming import spilling
-from stumprank._estimators._training import Classes, Training
+from stumprank._estimators.streaming import spilling
+from stumprank._estimators.training import Classes, Training
 from stumprank._feature import Feature
 from stumprank._link import Link, link_of_cost
 from stumprank._model import About, Model

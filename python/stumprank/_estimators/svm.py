@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from stumprank import _arguments, _core
 from stumprank._bodies.dense import Coding, Gaussian, Landmark, Linear, Term
 from stumprank._errors import warn
-from stumprank._estimators._base import Ranker
-from stumprank._estimators._binning import Binning
-from stumprank._estimators._training import Training, read_training
+from stumprank._estimators.base import Ranker
+from stumprank._estimators.binning import Binning
+from stumprank._estimators.training import Training, read_training
 from stumprank._feature import Feature
 from stumprank._model import About, Model
 from stumprank._progress import progress

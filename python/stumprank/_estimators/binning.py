@@ -10,7 +10,7 @@ import polars as pl
 
 from stumprank import _arguments, _core, _limits
 from stumprank._errors import InputError, warn
-from stumprank._estimators._training import Training
+from stumprank._estimators.training import Training
 from stumprank._feature import Feature, Level
 from stumprank._types import CLOCK_TYPES, FeatureType, to_number
 

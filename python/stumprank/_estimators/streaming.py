@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from stumprank import _core, _frames, _vectors
 from stumprank._errors import InputError
-from stumprank._estimators._training import Training, feature_names, read_batch, require_rows
+from stumprank._estimators.training import Training, feature_names, read_batch, require_rows
 from stumprank._types import feature_type
 from stumprank._vectors import Floats
 

@@ -8,11 +8,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from stumprank import _arguments, _core
 from stumprank._errors import InputError, warn
-from stumprank._estimators._base import Estimator
-from stumprank._estimators._binning import Binning, directions
-from stumprank._estimators._plan import Plan, Settings
-from stumprank._estimators._streaming import Stream, Survey
-from stumprank._estimators._training import Classes, Training, read_training
+from stumprank._estimators.additive_plan import Plan, Settings
+from stumprank._estimators.base import Estimator
+from stumprank._estimators.binning import Binning, directions
+from stumprank._estimators.streaming import Stream, Survey
+from stumprank._estimators.training import Classes, Training, read_training
 from stumprank._progress import progress
 
 if TYPE_CHECKING:
@@ -114,8 +114,8 @@ class AdditiveEstimator(Estimator):
             fit = _core.additive.fit(source, plan.settings, _arguments.threads(self.n_jobs), report)
         if fit["gap"] > max(10 * fit["tolerance"], 1e-4):
             warn(
-                f"the solver stopped with a duality gap of {fit['gap']:.2g}, so the risk may be that "
-                "far above its minimum; a smaller radius or a smooth cost converges further",
+                f"the solver stopped with a duality gap of {fit['gap']:.2g}, so the risk may be "
+                "that far above its minimum; a smaller radius or a smooth cost converges further",
                 ConvergenceWarning,
             )
         history = pl.DataFrame(fit["history"], schema=_HISTORY_SCHEMA, orient="row")
