@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/stumprank demo
 
 test: .venv/with-dev
-	cargo test --locked -p stumprank-stats -p stumprank-learn
+	cargo test --locked --workspace --exclude stumprank-python
 	$(BIN)/pytest
 
 lint: .venv/with-dev

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import stumprank as sr
-from stumprank._estimators import _streaming
+from stumprank._estimators import streaming
 from stumprank._estimators.additive_plan import Plan
 from tests.support.books import arranged, largest_difference, searches, weighted, write_files
 
@@ -20,8 +20,8 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(_streaming, "_BATCH_CELLS", 8000)
-    monkeypatch.setattr(_streaming, "_BUCKET_CELLS", 8000)
+    monkeypatch.setattr(streaming, "_BATCH_CELLS", 8000)
+    monkeypatch.setattr(streaming, "_BUCKET_CELLS", 8000)
 
 
 def classifier(**arguments):
@@ -48,7 +48,7 @@ def test_sorted_files_and_an_empty_one_give_the_fit_in_memory(tmp_path, order):
 
 
 def test_edges_come_from_all_over_data_larger_than_the_sample(monkeypatch):
-    monkeypatch.setattr(_streaming, "_BATCH_CELLS", 100_000)
+    monkeypatch.setattr(streaming, "_BATCH_CELLS", 100_000)
     x = np.linspace(0, 1, 300_000)
     frame = pl.DataFrame({"x": x, "label": np.random.default_rng(0).random(len(x)) < x})
     whole, streamed = (classifier().fit(data, "label") for data in (frame, frame.lazy()))
@@ -58,7 +58,7 @@ def test_edges_come_from_all_over_data_larger_than_the_sample(monkeypatch):
 
 
 def test_a_third_label_outside_the_sample_is_refused(monkeypatch):
-    monkeypatch.setattr(_streaming, "sampled_rows", lambda rows, features: np.arange(100))
+    monkeypatch.setattr(streaming, "sampled_rows", lambda rows, features: np.arange(100))
     labels = (LOANS["label"] * 2).scatter(3999, 1)
     with pytest.raises(sr.InputError, match="Only binary"):
         classifier().fit(LOANS.with_columns(labels).lazy(), "label")
@@ -93,14 +93,14 @@ def test_text_labels_and_categories(tmp_path, dtype):
 def test_queries_are_whole_however_they_lie(layout):
     frame = searches(3000, layout)
     assert_alike(ranker, frame, frame.lazy(), "label", qid="qid")
-    batches = list(_streaming.Stream(frame.lazy(), "label", None, "qid").batches())
+    batches = list(streaming.Stream(frame.lazy(), "label", None, "qid").batches())
     sizes = np.concatenate([np.diff(batch.offsets) for batch in batches])
     assert len(batches) > 1
     assert sorted(sizes) == sorted(frame["qid"].unique_counts())
 
 
 def test_a_query_that_returns_in_a_much_later_batch(monkeypatch):
-    monkeypatch.setattr(_streaming, "_BATCH_CELLS", 2400)
+    monkeypatch.setattr(streaming, "_BATCH_CELLS", 2400)
     frame = searches(1000, "together")
     frame = pl.concat([frame[10:], frame[:10]])
     assert_alike(ranker, frame, frame.lazy(), "label", qid="qid")
@@ -195,8 +195,8 @@ def test_temporary_files_go_after_success_error_and_interrupt(monkeypatch, event
 
 NO_ROOM = """
 import resource, stumprank as sr
-from stumprank._estimators import _streaming
-_streaming._BUCKET_CELLS = 8000
+from stumprank._estimators import streaming
+streaming._BUCKET_CELLS = 8000
 frame = sr.datasets.make_search(2000).drop("docid")
 ranker = sr.AdditiveRanker(memory_limit=0)
 resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
