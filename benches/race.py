@@ -80,11 +80,11 @@ def run_catboost(settings, train, test, deadline):
 
 
 # Each peer's quickest setting on `credit_like`, of those that docs/benchmarks.md lists.
+LIGHTGBM = {"learning_rate": 0.6, "feature_fraction": 0.2, "force_col_wise": True}
+XGBOOST = {"eta": 0.6, "colsample_bytree": 0.2}
 CLASSIFIERS = {
-    "LightGBM": partial(
-        run_lightgbm, {"learning_rate": 0.6, "feature_fraction": 0.2, "force_col_wise": True}
-    ),
-    "XGBoost": partial(run_xgboost, {"eta": 0.6, "colsample_bytree": 0.2}),
+    "LightGBM": partial(run_lightgbm, LIGHTGBM),
+    "XGBoost": partial(run_xgboost, XGBOOST),
     "CatBoost": partial(run_catboost, {"learning_rate": 0.5, "bootstrap_type": "No", "rsm": 0.2}),
 }
 

@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 import stumprank as sr
+from benches import THREADS
 from benches.harness import Row, comparison, in_fresh_process, peak_growth, speedup, timed
+from tests.support import protocols
 from tests.support.data import BINARY_SETS, read_set
-from tests.support.workloads import credit_like, folds
+from tests.support.workloads import credit_like
 
-ROUNDS, THREADS = 200, 2
+ROUNDS = 200
 # Both sides see every row and column in every round.
 OURS = {"n_rounds": ROUNDS, "row_share": 1, "column_share": 1, "n_jobs": THREADS}
 
@@ -103,38 +105,15 @@ def boosting_adaboost():
     yield Row("test AUC, ours less theirs", *shown, areas[0] - areas[1])
 
 
-def mean_test_auc(name, **settings):
-    frame, (label, positive) = read_set(name), BINARY_SETS[name]
-    areas = []
-    for train, test in folds(frame.height):
-        fitted = sr.BoostingClassifier(positive=positive, **settings).fit(
-            frame.filter(train), label
-        )
-        held = frame.filter(test)
-        areas.append(sr.metrics.auc(held[label], fitted.predict_score(held), positive=positive))
-    return float(np.mean(areas))
-
-
 @comparison
 def boosting_accuracy():
     # LightGBM 4.7 with 31 leaves, a rate of 0.05 and cross-validated rounds, on the same folds.
     recorded = dict(zip(BINARY_SETS, (0.7765, 0.7950, 0.7880, 0.9284, 0.8737), strict=True))
-    areas = {name: mean_test_auc(name) for name in BINARY_SETS}
+    areas = {name: protocols.binary_measure(sr.BoostingClassifier(), name) for name in BINARY_SETS}
     for name, area in areas.items():
         yield Row(f"test AUC, {name}", f"{area:.4f}", f"LightGBM {recorded[name]:.4f}", area)
     mean = float(np.mean(list(areas.values())))
     yield Row("mean test AUC", f"{mean:.4f}", "LightGBM 0.8323", mean, at_least=0.8313)
-
-
-def pooled_test_ndcg(**settings):
-    frame = read_set("lightgbm_rank").filter(pl.len().over("qid") > 1)
-    ids = read_set("lightgbm_rank")["qid"].unique().sort()
-    fold = frame["qid"].replace_strict(ids, np.random.default_rng(0).permutation(len(ids)) % 5)
-    scores = np.empty(frame.height)
-    for test in ((fold == k).to_numpy() for k in range(5)):
-        fitted = sr.BoostingRanker(**settings).fit(frame.filter(~test), "relevance", qid="qid")
-        scores[test] = fitted.predict(frame.filter(test))
-    return sr.metrics.ndcg(frame["relevance"], scores, frame["qid"])
 
 
 def rankboost_test_map(rounds):
@@ -146,8 +125,8 @@ def rankboost_test_map(rounds):
     ]
 
     def precision(part, scores):
-        relevant = part.group_by("qid").agg(pl.col("relevance").max() > 0)["relevance"].mean()
-        return sr.metrics.mean_average_precision(part["relevance"], scores, part["qid"]) * relevant
+        judged = part["relevance"], scores, part["qid"]
+        return sr.metrics.mean_average_precision(*judged, convention="sklearn")
 
     found = []
     for k in range(5):
@@ -161,7 +140,7 @@ def rankboost_test_map(rounds):
 
 @comparison
 def boosting_ranking():
-    ndcg = pooled_test_ndcg()
+    ndcg = protocols.lightgbm_rank_ndcg(sr.BoostingRanker())
     yield Row("NDCG@10, lightgbm_rank", f"{ndcg:.4f}", "LightGBM 0.7754", ndcg, at_least=0.772)
     for rounds in (100, 300):
         precision = rankboost_test_map(rounds)

@@ -9,7 +9,7 @@ import stumprank as sr
 from benches import THREADS
 from benches.harness import Row, comparison, duration, in_fresh_process, peak_growth, speedup, timed
 from benches.peers.additive import RADIUS, workload
-from benches.race import race, run_lightgbm
+from benches.race import LIGHTGBM, race, run_lightgbm
 from tests.support import protocols
 from tests.support.data import BINARY_SETS, read_set
 from tests.support.workloads import credit_like, folds
@@ -57,7 +57,10 @@ def ranker_queries():
     seconds, _ = timed(partial(ranker.fit, pl.DataFrame(X), y, qid=qid), 2)
     ndcg = partial(sr.metrics.ndcg, test_y, qid=test_qid)
     ours = ndcg(ranker.predict(test))
-    runners = {"LightGBM": partial(run_lightgbm, {"objective": "lambdarank", "learning_rate": 0.5})}
+    runners = {
+        f"LightGBM ({name})": partial(run_lightgbm, settings | {"objective": "lambdarank"})
+        for name, settings in (("all columns", {"learning_rate": 0.5}), ("a fifth", LIGHTGBM))
+    }
     best = race(runners, (X, y, np.bincount(qid)), test, ndcg, ours - 0.002, allowed=60)
     yield speedup(
         f"10,000 × 100 rows, to within 0.002 of our NDCG@10 of {ours:.4f}",

@@ -19,11 +19,11 @@ from benches.harness import (
     speedup,
     timed,
 )
+from benches.race import LIGHTGBM, XGBOOST
 from tests.support.workloads import credit_like
 
 FILE_ROWS = 500_000
 PEER_ROUNDS = 800
-PEER_RATE = 0.5
 ROUND_STEP = 10
 CLOSE_ENOUGH = 0.0005
 
@@ -132,7 +132,7 @@ def lightgbm_stumps(client, files, rounds):
     """A function from features and a range of rounds to those rounds' share of the scores."""
     from lightgbm import DaskLGBMClassifier
 
-    settings = {"num_leaves": 2, "learning_rate": PEER_RATE, "force_col_wise": True, "verbose": -1}
+    settings = LIGHTGBM | {"num_leaves": 2, "verbose": -1}
     peer = DaskLGBMClassifier(client=client, n_estimators=rounds, tree_learner="data", **settings)
     predict = partial(peer.fit(*read_arrays(files)).booster_.predict, raw_score=True)
     return lambda X, start, end: predict(X, start_iteration=start, num_iteration=end - start)
@@ -141,7 +141,7 @@ def lightgbm_stumps(client, files, rounds):
 def xgboost_stumps(client, files, rounds):
     from xgboost import collective, dask
 
-    settings = {"objective": "binary:logistic", "max_depth": 1, "eta": PEER_RATE, "nthread": 1}
+    settings = XGBOOST | {"objective": "binary:logistic", "max_depth": 1, "nthread": 1}
     data = dask.DaskQuantileDMatrix(client, *read_arrays(files))
     tracker = collective.Config(tracker_host_ip="127.0.0.1")
     booster = dask.train(client, settings, data, rounds, coll_cfg=tracker)["booster"]

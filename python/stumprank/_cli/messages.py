@@ -34,7 +34,7 @@ def describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "out of memory; fit takes --memory-limit"
     if isinstance(error, ModuleNotFoundError) and "stumprank[" not in str(error):
-        return f"{error}; install it with: pip install 'stumprank[all]'"
+        return f"{error}; install stumprank with its extras, stumprank[all]"
     return str(error).partition("\n\n")[0]
 
 
