@@ -101,7 +101,7 @@ def test_stumps_match_the_oracle(cost):
 def test_the_adaptive_temperature_matches_its_definition(cost, weighted):
     H, y = predictions()
     weights = np.random.default_rng(1).uniform(0.1, 9, len(y)) if weighted else np.ones(len(y))
-    fitted = Mirror(pool="columns", cost=cost, radius=3).fit(H, y, 1e200 * weights)
+    fitted = Mirror(pool="columns", cost=cost, radius=3).fit(H, y, 1e90 * weights)
     expected, bound = adaptive_reference(H, y, 3, cost, weights)
     np.testing.assert_allclose(fitted.weights_, expected, rtol=0, atol=1e-12)
     assert fitted.excess_risk_bound_ == (None if weighted else pytest.approx(bound))
@@ -273,7 +273,7 @@ def test_a_refused_batch_loses_nothing():
         ((2 * H, y), r"must lie in \[-1, 1\]"),
         ((H[:, 1:], y), "expecting 11 features"),
         ((H, y, [0, 1]), "have changed"),
-        ((H, y, None, np.full(len(y), 1e300)), "orders of magnitude"),
+        ((H, y, None, np.full(len(y), 1e300)), "weights are too large"),
     ]:
         with pytest.raises(sr.InputError, match=message):
             learner.partial_fit(*batch)

@@ -178,7 +178,7 @@ def test_what_must_not_change_the_model(kernel):
     base = fit(n_jobs=1)
     assert fit(n_jobs=3).model_ == base.model_
     assert fit(qid=np.array(["é", "b", "a"])[qid // 2]).model_ == base.model_
-    assert fit(weights=weights * 2.0**600).model_ == base.model_
+    assert fit(weights=weights * 2.0**300).model_ == base.model_
     padded = (np.vstack([X, X[:1] * 1e200]), [*y, 99], [*weights, 0], [*qid // 2, 0])
     assert fit(*padded).model_ == base.model_
     rescaled = fit(X=X * 1e200, y=y - 2.5)

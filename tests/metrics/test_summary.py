@@ -103,6 +103,7 @@ def test_any_frame_and_any_column_name_will_do(book):
     found = metrics.summary(odd, "rows", "*", by="^.*$")
     assert found.columns[:2] == ["^.*$", "score"]
     assert found["value"].equals(metrics.summary(book, "grade", "old", by="region")["value"])
+    assert metrics.summary(book.rename({"old": "^a$"}), "grade", "^a$")["score"][0] == "^a$"
 
 
 @pytest.mark.parametrize(

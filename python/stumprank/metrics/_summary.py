@@ -85,9 +85,9 @@ def summary(
     records, owners = [], []
     for index, rows in enumerate(segments):
         part = {role: _gather(column, rows) for role, column in whole.items()}
-        for column in columns:
+        for given, column in zip(scores, columns, strict=True):
             for record in kind(part | {"score": _gather(column, rows)}, settings).records():
-                records.append({"score": column.name, **record})
+                records.append({"score": _name(given, column), **record})
                 owners.append(index)
     found = pl.DataFrame(records, schema=_SCHEMA)
     return pl.DataFrame([*(key.gather(owners) for key in keys), *found])
@@ -119,6 +119,11 @@ def _column(data: pl.DataFrame, given: Any, role: str) -> pl.Series:
     return column
 
 
+def _name(given: Any, column: pl.Series) -> str:
+    """The user's own name for a column; reading pads one that looks like a pattern."""
+    return given if isinstance(given, str) else column.name
+
+
 def _numbers(column: pl.Series, role: str) -> pl.Series:
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise InputError(f"{_vectors.describe(column, role)} must be numbers, not {column.dtype}")
@@ -143,7 +148,7 @@ def _segments(data: pl.DataFrame, by: list[Any]) -> tuple[list[pl.Series], list[
     keys = [_key(data, item) for item in by]
     if not keys:
         return [], [None]
-    names = [key.name for key in keys]
+    names = [_name(given, key) for given, key in zip(by, keys, strict=True)]
     for name in names:
         if name in _SCHEMA or names.count(name) > 1:
             raise InputError(f"the summary would have two columns named {name!r}; rename it in by")
