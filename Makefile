@@ -4,18 +4,29 @@ BIN := .venv/bin
 SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: demo test lint bench experiments packages
+# Cargo schedules its own jobs.
+unexport MAKEFLAGS
+
+.PHONY: demo test test-rust test-python lint lint-rust lint-python bench experiments packages
 
 demo: .venv/installed
 	$(BIN)/stumprank demo
 
-test: .venv/with-dev
-	cargo test --locked --workspace --exclude stumprank-python
-	$(BIN)/pytest
+test: test-rust test-python
 
-lint: .venv/with-dev
+test-rust:
+	cargo test --locked --lib --workspace --exclude stumprank-python --exclude stumprank-benches
+
+test-python: .venv/with-dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: lint-rust lint-python
+
+lint-rust: | $(BIN)/python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+lint-python: .venv/with-dev
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
