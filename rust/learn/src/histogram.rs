@@ -22,7 +22,8 @@ pub fn accumulate_integers(columns: &[&[u8]], values: &[i64], sums: &mut [BySlot
     accumulate_with(columns, values, sums, i64::wrapping_add);
 }
 
-fn accumulate_with<T: Copy>(
+/// As [`accumulate`], for any kind of sum.
+pub fn accumulate_with<T: Copy>(
     columns: &[&[u8]],
     values: &[T],
     sums: &mut [BySlot<T>],

@@ -13,7 +13,7 @@ use super::Gradient;
 use super::binned::{Binned, Slots};
 use super::criterion::Sums;
 use crate::binning::BYTE_SLOTS;
-use crate::histogram::{BySlot, Pair};
+use crate::histogram::{BySlot, Pair, accumulate_with};
 use crate::{Monitor, Result};
 
 /// The features in a panel. A leaf's rows are scattered, and each costs a cache line a panel.
@@ -92,7 +92,7 @@ impl Scale {
 struct Row([u8; PANEL]);
 
 enum Panel<'a> {
-    Bytes { rows: Vec<Row>, features: usize },
+    Bytes { rows: Vec<Row>, columns: Vec<&'a [u8]> },
     Wide { column: &'a [u32], slots: usize },
 }
 
@@ -144,7 +144,8 @@ impl<'a> Panels<'a> {
                 Row(slots)
             };
             let rows = (0..binned.rows).into_par_iter().with_min_len(TILE).map(row).collect();
-            panels.push(Panel::Bytes { rows, features: members.len() });
+            let columns = members.iter().map(|&(_, column, _)| column).collect();
+            panels.push(Panel::Bytes { rows, columns });
         }
         Ok(Self { binned, panels, places, spare: Mutex::default() })
     }
@@ -248,7 +249,7 @@ struct Tile<'a> {
 impl Panel<'_> {
     fn cells(&self) -> usize {
         match self {
-            Self::Bytes { features, .. } => features * BYTE_SLOTS,
+            Self::Bytes { columns, .. } => columns.len() * BYTE_SLOTS,
             Self::Wide { slots, .. } => *slots,
         }
     }
@@ -261,16 +262,21 @@ impl Panel<'_> {
                     cells[column[row as usize] as usize] += value;
                 }
             }
-            Self::Bytes { rows: all, .. } => {
+            Self::Bytes { rows: all, columns } => {
                 let (first, len) = (tile.rows[0] as usize, tile.rows.len());
-                let rows = if tile.rows[len - 1] as usize == first + len - 1 {
-                    &all[first..first + len]
+                let cells = cells.as_chunks_mut().0;
+                if tile.rows[len - 1] as usize == first + len - 1 {
+                    // Neighbouring rows are read by column, which leaves the cache to the cells.
+                    let columns: Vec<_> = columns.iter().map(|column| &column[first..]).collect();
+                    accumulate_with(&columns, tile.values, cells, |mut sum, value| {
+                        sum += value;
+                        sum
+                    });
                 } else {
                     gathered.clear();
                     gathered.extend(tile.rows.iter().map(|&row| all[row as usize]));
-                    gathered
-                };
-                add_rows(rows, tile, all, gradient, cells.as_chunks_mut().0);
+                    add_rows(gathered, tile, all, gradient, cells);
+                }
             }
         }
     }
