@@ -33,7 +33,7 @@ def fit_speed():
     for name, arguments, target in (("radius 15", {"radius": RADIUS}, 100), ("defaults", {}, 30)):
         seconds, model = timed(partial(fit, frame, y, **arguments), 3)
         ours = auc(model.predict_score(test))
-        best = race(CLASSIFIERS, (X, y), test, auc, ours - 0.0005, allowed=60)
+        best = race(CLASSIFIERS, (X, y), test, auc, ours - 0.0005)
         measure = f"1M × 50, {name}, to within 0.0005 of our test AUC of {ours:.4f}"
         yield speedup(measure, seconds, best.label, best.seconds, target)
 
