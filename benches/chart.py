@@ -11,7 +11,7 @@ from benches.harness import timed
 from benches.peers.additive import RADIUS, fit, workload
 from benches.race import CLASSIFIERS
 
-SECONDS = 20
+SECONDS = 70
 LOWEST_AUC = 0.76
 COLUMNS = ["tool", "seconds", "auc"]
 
@@ -30,7 +30,7 @@ def main():
     ]
     axes = {
         "x": alt.X("seconds", title="training time, seconds").scale(
-            type="log", domain=[0.1, 30], nice=False
+            type="log", domain=[0.2, 100], nice=False
         ),
         "y": alt.Y("auc", title="test AUC").scale(domain=[LOWEST_AUC, 0.775]),
         "color": alt.Color("tool", title=None),
