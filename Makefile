@@ -50,5 +50,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/with-%: $(SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@
