@@ -79,7 +79,7 @@ def run_catboost(settings, train, test, deadline):
     yield from zip(times[STRIDE - 1 :: STRIDE], stages, strict=False)
 
 
-# High rates and few columns a round bring a peer to a given AUC on `credit_like` soonest.
+# High rates and few columns a round suit a race to a given AUC; see docs/benchmarks.md.
 LIGHTGBM = {"learning_rate": 0.6, "feature_fraction": 0.2, "force_col_wise": True}
 XGBOOST = {"eta": 0.6, "colsample_bytree": 0.2}
 CLASSIFIERS = {
