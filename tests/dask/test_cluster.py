@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import stumprank as sr
-from stumprank.dask import _queries, _source
+from stumprank.dask import _dataset, _queries
 from stumprank.dask._stores import Stores
 from tests.support.books import (
     FULL_FITS,
@@ -133,8 +133,8 @@ def test_the_radius_is_chosen_on_the_cluster(client, files):
 
 
 def test_files_are_cut_and_joined(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(_source, "_STRETCH_ROWS", 500)
-    monkeypatch.setattr(_source, "_most_parts", lambda cluster: 4)
+    monkeypatch.setattr(_dataset, "_STRETCH_ROWS", 500)
+    monkeypatch.setattr(_dataset, "_most_parts", lambda cluster: 4)
     held = []
     before_pass(monkeypatch, 1, lambda stores: held.extend(shelves(client).values()))
     source = write_files(LOANS, tmp_path, np.linspace(0.7, 0.99, 8))

@@ -9,7 +9,7 @@ import polars as pl
 from stumprank._base.errors import InputError
 from stumprank._data import frames
 from stumprank.dask._cluster import Cluster
-from stumprank.dask._source import Source
+from stumprank.dask._dataset import Dataset
 
 # Beyond this many fragments, the rows are shuffled and every worker would read every file.
 _MOST_FRAGMENTS = 1_000_000
@@ -31,7 +31,7 @@ class Exchange:
         return pl.concat([own, *(rows.filter(ids.is_in(each.implode())) for rows, each in taken)])
 
 
-def exchanges(cluster: Cluster, source: Source, qid: str) -> list[Exchange]:
+def exchanges(cluster: Cluster, source: Dataset, qid: str) -> list[Exchange]:
     calls = (source.call(partial(_distinct, qid), part) for part in source.parts)
     with cluster.running("queries", calls) as futures:
         # One at a time, so that shuffled rows are refused before all of their ids have come.

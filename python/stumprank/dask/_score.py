@@ -12,7 +12,7 @@ from stumprank._card.scorecard import Scorecard
 from stumprank._data import frames
 from stumprank._model.model import Model
 from stumprank.dask._cluster import Cluster, task
-from stumprank.dask._source import Source, is_dask_frame
+from stumprank.dask._dataset import Dataset, is_dask_frame
 
 
 def predict_score(model: Any, source: Any, *, client: Any) -> Any:
@@ -52,7 +52,7 @@ def predict_score(model: Any, source: Any, *, client: Any) -> Any:
         meta.index = source._meta.index
         return needed.map_partitions(partial(_of_partition, model), meta=meta)
 
-    data = Source.of(cluster, source, features)
+    data = Dataset.of(cluster, source, features)
     if not data.parts:
         return dd.from_pandas(meta, npartitions=1)  # type: ignore[no-untyped-call]
     *starts, rows = accumulate((part.rows for part in data.parts), initial=0)

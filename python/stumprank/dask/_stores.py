@@ -19,8 +19,8 @@ from stumprank import _core
 from stumprank._base import checks
 from stumprank._base.errors import StumprankError
 from stumprank._data.streaming import Stream
-from stumprank._fit.additive.base import STREAM_MEMORY_LIMIT
 from stumprank._fit.additive.plan import Plan
+from stumprank._fit.additive.sources import STREAM_MEMORY_LIMIT
 from stumprank.dask._cluster import Call, Cluster
 
 if TYPE_CHECKING:

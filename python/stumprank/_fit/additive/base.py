@@ -1,31 +1,29 @@
 """The course of an additive fit, which the classifier, the ranker and the regressor share."""
 
 import math
-from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 from sklearn.exceptions import ConvergenceWarning
 
-from stumprank import _core
 from stumprank._base import checks
 from stumprank._base.errors import InputError, warn
 from stumprank._base.progress import progress
 from stumprank._data.binning import Binning, directions
 from stumprank._data.holdout import Holdout, read_validation
-from stumprank._data.intake.decide import InMemory
 from stumprank._data.intake.plan import Intake
 from stumprank._data.naming import by_column, column_list
-from stumprank._data.streaming import Stream, Survey
-from stumprank._data.training import Training, read_training
+from stumprank._data.streaming import Survey
+from stumprank._data.training import Training
 from stumprank._data.vectors import MIN_PROPENSITY
 from stumprank._fit.additive import arguments
 from stumprank._fit.additive.arguments import is_auto, number_or, optional
 from stumprank._fit.additive.floor import with_total_kept
 from stumprank._fit.additive.near_copies import warn_of_near_copies
 from stumprank._fit.additive.plan import Plan, Rule, Settings
+from stumprank._fit.additive.sources import AdditiveSource, RowArguments, Solver, source_of
 from stumprank._fit.additive.targets import Signs, Targets
 from stumprank._fit.base import Estimator
 from stumprank._fit.class_weights import ClassWeights
@@ -36,8 +34,6 @@ from stumprank._spec.model import About
 
 if TYPE_CHECKING:
     from stumprank._core.additive import Fit, Store
-
-STREAM_MEMORY_LIMIT = 512 << 20
 
 # A column with more labels than this gets a Gaussian prior in place of stumps.
 _MANY_LABELS = 64
@@ -92,33 +88,28 @@ class AdditiveEstimator(Estimator):
         validation: Any,
         min_propensity: float = MIN_PROPENSITY,
     ) -> Self:
-        threads = checks.threads(self.n_jobs)
+        given = RowArguments(y, sample_weight, qid, others)
+        return self._fit_source(source_of(X, given), given, validation, min_propensity)
+
+    def _fit_source(
+        self,
+        source: AdditiveSource,
+        given: RowArguments,
+        validation: Any = None,
+        min_propensity: float = MIN_PROPENSITY,
+    ) -> Self:
+        """The one course of a fit, from memory, disk or a cluster."""
         memory_limit = optional(checks.integer, "memory_limit", self.memory_limit, 0)
-        roles = {"sample_weight": sample_weight, "qid": qid, **others}
-        batches: Generator[Training, None, None]
-        if isinstance(X, pl.LazyFrame):
-            stream = Stream(X, y, sample_weight, qid, others)
-            intake, survey = self._take_in(stream, y, **roles)
-            batches, as_read = intake.batches(stream.batches()), stream.batches()
-            memory_limit = STREAM_MEMORY_LIMIT if memory_limit is None else memory_limit
-        else:
-            rows = InMemory(read_training(X, y, sample_weight, qid, others))
-            intake, survey = self._take_in(rows, y, **roles)
-            batches, as_read = ((each for each in [own]) for own in (survey.sample, rows.rows))
+        roles = {"sample_weight": given.weight, "qid": given.qid, **given.others}
+        intake, survey = self._take_in(source, given.label, **roles)
         plan, glance = self._plan(intake, survey, min_propensity), survey.glance
+        source.remember(survey)
         del survey
         if plan.clicks.sampled_share:
-            with closing(as_read):
-                plan = plan.with_bias(plan.clicks.shown(intake, as_read))
-        judge = self._judge(plan, glance, validation, y, sample_weight, qid, others)
-        store = plan.new_store(memory_limit)
-        try:
-            plan.fill(store, batches, threads)
-            return self._solve(plan, store, judge, glance)
-        finally:
-            # A traceback would keep this frame, and with it the temporary files.
-            batches.close()
-            store.clear()
+            plan = plan.with_bias(source.shown(plan))
+        judge = self._judge(plan, glance, validation, given)
+        with source.binned(plan, memory_limit, self.n_jobs) as solver:
+            return self._solve(plan, solver, judge, glance)
 
     def _plan(self, intake: Intake, survey: Survey, min_propensity: float = MIN_PROPENSITY) -> Plan:
         """Check the arguments, and choose the bins."""
@@ -204,24 +195,21 @@ class AdditiveEstimator(Estimator):
         plan.require_axes(sample, threads)
         return plan
 
-    def _judge(self, plan: Plan, sample: Training, validation: Any, *roles: Any) -> "Store | None":
-        """The user's held-out rows, binned. `roles` are as in `read_validation`."""
+    def _judge(
+        self, plan: Plan, sample: Training, validation: Any, given: RowArguments
+    ) -> "Store | None":
+        """The user's held-out rows, binned."""
         if validation is None:
             return None
-        rows = read_validation(validation, sample, *roles)
+        rows = read_validation(
+            validation, sample, given.label, given.weight, given.qid, given.others
+        )
         if isinstance(plan.targets, Signs):
             plan.targets.classes.require_in_validation(rows.labels)
         return plan.validation_store(rows, checks.threads(self.n_jobs))
 
-    def _solve(
-        self,
-        plan: Plan,
-        source: "Store | Callable[[bytes], list[bytes]]",
-        judge: "Store | None",
-        sample: Training,
-    ) -> Self:
-        """`source` holds the binned rows, or carries a request to the workers that do."""
-        fit, model = self._run(plan, source, judge, sample)
+    def _solve(self, plan: Plan, solver: Solver, judge: "Store | None", sample: Training) -> Self:
+        fit, model = self._run(plan, solver, judge, sample)
         unit = plan.targets.risk_unit
         if fit["gap"] > max(10 * fit["tolerance"], 1e-4 * fit["scale"]):
             warn(
@@ -254,15 +242,11 @@ class AdditiveEstimator(Estimator):
         return self
 
     def _run(
-        self,
-        plan: Plan,
-        source: "Store | Callable[[bytes], list[bytes]]",
-        judge: "Store | None",
-        sample: Training,
+        self, plan: Plan, solver: Solver, judge: "Store | None", sample: Training
     ) -> tuple["Fit", Model]:
         with progress(self.verbose, "passes") as report:
             threads = checks.threads(self.n_jobs)
-            fit = _core.additive.fit(source, judge, plan.settings, threads, report)
+            fit = solver(judge, plan.settings, threads, report)
         return fit, with_history(with_total_kept(plan.model(fit), sample, threads), sample, threads)
 
     def _given_radius(self, choices: str) -> float:

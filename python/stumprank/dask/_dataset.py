@@ -51,7 +51,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Source:
+class Dataset:
     """Parts that have rows, in order, and the columns that they all have."""
 
     parts: list[Part]
@@ -60,7 +60,7 @@ class Source:
     @classmethod
     def of(
         cls, cluster: Cluster, source: Any, columns: Sequence[str] | None, roles: Sequence[Any] = ()
-    ) -> "Source":
+    ) -> "Dataset":
         """With `columns`, other columns are neither read nor compared.
 
         Without, an index that the files store is left out, unless it has one of the `roles`.
@@ -79,7 +79,7 @@ class Source:
         schema = _common_schema([(part.name, schema) for part, schema in filled])
         return cls(parts if is_dask_frame(source) else _cut(parts, cluster), schema)
 
-    def joined(self, cluster: Cluster) -> "Source":
+    def joined(self, cluster: Cluster) -> "Dataset":
         """With neighbouring files joined, so that parts are few and of like size."""
         if not all(isinstance(part.content, list) for part in self.parts):
             return self
