@@ -1,35 +1,36 @@
 """What goes to standard error."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
 
-# The library names its arguments; here they are flags.
-_FLAGS = (
-    (r"\bheader=False\b", "--no-header"),
-    (r"\bheader=True\b", "--header"),
-    (r"\btypes=\{'(.*?)': '(\w+)'\}", r"--type '\1=\2'"),
-    (r"\bfirst_year=\{'(.*?)': (\d+)\}", r"--first-year '\1=\2'"),
-    (r"\bfirst_year=", "--first-year="),
-    (r"\bnull_values=", "--null-value"),
-    (r"\bskip_rows=", "--skip-rows="),
-    (r"\bskip_footer=", "--skip-footer="),
-    (r"\bdate_format=", "--date-format="),
-    (r"\bbad=", "--positive="),
-    (
-        r"(?<![\w'\"-])(separator|encoding|decimal|sheet|positive|qid|cutoff|categorical|keep|counts)=",
-        r"--\1=",
-    ),
-    (r"(--[a-z-]+)=(?=\s|$)", r"\1"),
-)
+from stumprank._base.messages import Argument, Message
+
+# The options that are not their arguments' names with dashes.
+_OPTIONS = {
+    "bad": "positive",
+    "sample_weight": "weight",
+    "types": "type",
+    "null_values": "null-value",
+}
 
 
-def say(level: str, message: str, *, verbatim: bool = False) -> None:
-    for pattern, flag in () if verbatim else _FLAGS:
-        message = re.sub(pattern, flag, message)
+def as_option(argument: Argument) -> str:
+    """As it would be typed."""
+    name, value = _OPTIONS.get(argument.name, argument.name).replace("_", "-"), argument.value
+    if name == "header" and value is False:
+        return "--no-header"
+    if value is None or (name == "header" and value is True):
+        return f"--{name}"
+    if isinstance(value, dict):
+        return " ".join(f"--{name} {f'{key}={each}'!r}" for key, each in value.items())
+    return f"--{name}={value!r}"
+
+
+def say(level: str, message: str) -> None:
+    message = Message(message).respelled(as_option)
     line = " ".join(part.strip() for part in message.splitlines())
     click.echo(f"{level}: {line}", err=True)
 
@@ -41,7 +42,9 @@ def describe(error: Exception) -> str:
         return "out of memory; fit takes --memory-limit"
     if isinstance(error, ModuleNotFoundError) and "stumprank[" not in str(error):
         return f"{error}; install stumprank with its extras, stumprank[all]"
-    return str(error).partition("\n\n")[0]
+    # Polars appends its query plan.
+    text = str(error)
+    return text.partition("\n\n")[0] if "\n\n" in text else text
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import polars as pl
 
 from stumprank._data.feature import Feature
 from stumprank._data.vectors import Floats
-from stumprank._fit.boosting.plan import Plan, Targets
+from stumprank._fit.boosting.settings import BoostedRows, BoostingSettings
 from stumprank._spec.bodies.regions import Axis, Region
 from stumprank._spec.bodies.trees import Tree
 
@@ -15,8 +15,8 @@ def fit(
     features: Sequence[Feature],
     columns: Sequence[pl.Series],
     monotone: Sequence[float],
-    targets: Targets,
-    plan: Plan,
+    targets: BoostedRows,
+    plan: BoostingSettings,
     threads: int | None,
     progress: Callable[[int], None] | None,
 ) -> dict[str, Any]: ...

@@ -14,6 +14,7 @@ from stumprank import metrics
 from stumprank._base import checks
 from stumprank._base.atomic import PathLike
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
 from stumprank._data.intake.decide import Source, take_in
 from stumprank._data.intake.plan import Intake
@@ -156,7 +157,10 @@ class Ranker(Estimator):
 
     def _adopt(self, model: Model, *, named: bool, **attributes: Any) -> None:
         if "qid" in model.features:
-            warn("the column 'qid' is used as a feature; to rank within queries, pass qid='qid'")
+            warn(
+                "the column 'qid' is used as a feature; to rank within queries, pass "
+                + argument("qid", "qid")
+            )
         if (bias := model._about.bias_table()) is not None:
             attributes["position_bias_"] = bias.select("position", "bias")
             attributes["position_bias_intervals_"] = bias

@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import within
 from stumprank._data import frames
 from stumprank._data.foreign import index_columns
 from stumprank._data.streaming import reading
@@ -158,10 +159,8 @@ def _inspect(
     if columns is None or rows == 0:
         index = set(index_columns(schema, notes.get("pandas"))).difference(roles)
         return pl.Schema({c: t for c, t in schema.items() if c not in index}), rows
-    try:
+    with within(name):
         return frames.select(frame, columns).collect_schema(), rows
-    except InputError as error:
-        raise InputError(f"in {name}: {error}") from None
 
 
 def _common_schema(schemas: list[tuple[str, pl.Schema]]) -> pl.Schema:
@@ -214,9 +213,5 @@ def _with_frames(function: Callable[..., Any], name: str, schema: pl.Schema, *co
         wanted = frames.select(frame, schema.names())
         return wanted.select(pl.nth(at).cast(dtype) for at, dtype in enumerate(schema.dtypes()))
 
-    try:
-        with reading("the data"):
-            return function(*(pl.concat(map(conformed, _scans(each))) for each in contents))
-    except InputError as error:
-        error.args = (f"in {name}: {error}",)
-        raise
+    with within(name), reading("the data"):
+        return function(*(pl.concat(map(conformed, _scans(each))) for each in contents))

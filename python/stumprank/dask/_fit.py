@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import renaming
 from stumprank._card.scorecard import Scorecard
 from stumprank._data.intake import sampling
 from stumprank._data.training import given_others, require_rows
@@ -128,10 +129,8 @@ def fit_scorecard(
     _require_supported(estimator, roles)
     parts = _open(Cluster(client), source, roles, columns)
     cluster, data = parts.cluster, parts.data
-    try:
+    with renaming(positive="bad"):
         estimator._fit_source(parts, roles, validation)
-    except InputError as error:
-        raise InputError(str(error).replace("positive=", "bad=")) from None
     given = {"sample_weight": sample_weight, "validation": validation, **roles.others}
     content = card_of(estimator, None, given | additive_arguments)
     calls = (data.call(partial(_population, content, roles), part) for part in data.parts)

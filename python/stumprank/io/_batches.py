@@ -12,7 +12,7 @@ from stumprank._base.errors import InputError
 from stumprank._spec.model import spec_in
 from stumprank._spec.reading import Reading
 from stumprank.io._formats import read_cells
-from stumprank.io._labels import Labels
+from stumprank.io._labels import KnownLabels
 from stumprank.io._layout import folded, is_unnamed, match_names
 from stumprank.io._options import Options
 from stumprank.io._source import Readable, opened
@@ -96,7 +96,7 @@ class Request:
     # Columns to pass along as they are stored.
     keep: Sequence[str] = ()
     # The categories that text columns had in training, and how that file was written.
-    known: Mapping[str, Labels] = field(default_factory=dict)
+    known: Mapping[str, KnownLabels] = field(default_factory=dict)
     reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
@@ -112,7 +112,9 @@ class Request:
             kind = "datetime" if feature.type == "instant" else feature.type
             types[feature.name] = types.get(feature.name) or kind
             if feature.type == "text" and feature.levels:
-                known[feature.name] = Labels(feature, (spec.about.usual or {}).get(feature.name))
+                known[feature.name] = KnownLabels(
+                    feature, (spec.about.usual or {}).get(feature.name)
+                )
         reading = spec.about.reading if self.reading == Reading() else self.reading
         return replace(self, types=types, known=known, reading=reading)
 

@@ -15,9 +15,10 @@ import polars as pl
 
 from stumprank._base import limits
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import argument
 from stumprank.io._layout import SAMPLE_ROWS, Row, filled, find_layout, folded, refuse_footer
 from stumprank.io._options import Options
-from stumprank.io._source import Source, too_long
+from stumprank.io._source import LocalFile, too_long
 
 _SAMPLE_BYTES = 2**18
 # What a column's first cells must be, line by line, for Polars to parse it as it splits.
@@ -32,7 +33,7 @@ _BARE = {
 class Delimited:
     """A text table, of which only the first and last rows have been read."""
 
-    def __init__(self, source: Source, options: Options) -> None:
+    def __init__(self, source: LocalFile, options: Options) -> None:
         if (codec := source.codec(options.encoding)) != "utf-8-sig":
             source = source.holding(source.blocks(codec))
         skipped = options.skip_rows or 0
@@ -103,11 +104,17 @@ class Delimited:
             message = (
                 f"row {row.number} has {row.actual_columns} fields where the table has "
                 f"{row.expected_columns}: {row.text[:60]!r}. Mend its quotes or separators. If "
-                f"{self.separator!r} is not the separator, pass separator=; if the row is not "
-                "data, leave it out with skip_rows= or skip_footer="
+                f"{self.separator!r} is not the separator, pass "
+                + argument("separator")
+                + "; if the row is not data, leave it out with "
+                + argument("skip_rows")
+                + " or "
+                + argument("skip_footer")
             )
             if (row.number, row.actual_columns) == (self._lines_above + 1, self._width + 1):
-                message += ". If the first fields are R's row names, pass header=True"
+                message += ". If the first fields are R's row names, pass " + argument(
+                    "header", True
+                )
             faults.append(InputError(message))
             return "error"
 
@@ -191,7 +198,7 @@ def _has_codes(path: Path) -> bool:
     return False
 
 
-def _first_lines(source: Source, skipped: int) -> list[str]:
+def _first_lines(source: LocalFile, skipped: int) -> list[str]:
     lines: list[str] = []
     with source.text("utf-8") as text:
         for line in islice(iter(lambda: text.readline(limits.LINE_BYTES), ""), skipped, None):
@@ -239,8 +246,11 @@ def _separator(lines: list[str]) -> str:
         return best
     if 2 * _agreement(map(_squeezed, lines), " ")[0] > len(lines) and " " in lines[0]:
         raise InputError(
-            "its fields seem to be set apart by spaces; pass separator=' ' if they are, or "
-            "separator=',' if it has one column"
+            "its fields seem to be set apart by spaces; pass "
+            + argument("separator", " ")
+            + " if they are, or "
+            + argument("separator", ",")
+            + " if it has one column"
         )
     return ","
 
@@ -273,7 +283,7 @@ def _squeezed(text: str) -> str:
     return re.sub(r'(?m)("[^"\n]*")|^ +| +$| +(?= )', r"\1", text)
 
 
-def _without_footer(source: Source, separator: str, rows: int) -> Source:
+def _without_footer(source: LocalFile, separator: str, rows: int) -> LocalFile:
     with source.text("utf-8") as text:
         reader = csv.reader(text, delimiter=separator)
         try:

@@ -7,15 +7,16 @@ from typing import Any
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank.io._layout import SAMPLE_ROWS, Row, find_layout, refuse_footer
 from stumprank.io._options import Options
-from stumprank.io._source import Source
+from stumprank.io._source import LocalFile
 
 # 1900-01-01. A workbook stores a bare time of day as a moment before it.
 _FIRST_DAY = -25_567
 
 
-def read_sheet(source: Source, options: Options) -> pl.DataFrame:
+def read_sheet(source: LocalFile, options: Options) -> pl.DataFrame:
     import fastexcel
 
     # It logs each empty column, and a log that nobody handles goes to standard error.
@@ -56,7 +57,7 @@ def _choose_sheet(book: Any, given: str | None) -> str:
     """The sheet so named, or else the one that holds a table."""
     names: list[str] = book.sheet_names
     if given not in (None, *names):
-        raise InputError(f"sheet={given!r} is not one of its sheets, {names}")
+        raise InputError(argument("sheet", given) + f" is not one of its sheets, {names}")
     if given or len(names) < 2:
         return given or "".join(names)
     sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
@@ -66,7 +67,9 @@ def _choose_sheet(book: Any, given: str | None) -> str:
     tables = [n for n, shape in shapes.items() if min(shape) > 1 or 0 < math.prod(shape) == most]
     if len(tables) > 1:
         listed = ", ".join(f"{name!r} ({shapes[name][0]:,} rows)" for name in tables)
-        raise InputError(f"several sheets hold a table: {listed}; choose one with sheet=")
+        raise InputError(
+            f"several sheets hold a table: {listed}; choose one with " + argument("sheet")
+        )
     return (tables or names)[0]
 
 

@@ -16,7 +16,7 @@ from stumprank.io._excel import read_sheet
 from stumprank.io._layout import folded
 from stumprank.io._letor import parse_letor, with_queries
 from stumprank.io._options import FORMATS, Options
-from stumprank.io._source import Source
+from stumprank.io._source import LocalFile
 from stumprank.io._statistical import read_statistical
 
 _BATCH_CELLS = 2_000_000
@@ -44,7 +44,7 @@ _SIGNATURES = {
 }
 
 
-class Cells(NamedTuple):
+class StoredTable(NamedTuple):
     """A table as it is stored."""
 
     # One frame or more, with the same columns.
@@ -59,7 +59,7 @@ class Cells(NamedTuple):
     blank_is_label: bool = False
 
 
-def format_of(source: Source) -> str:
+def format_of(source: LocalFile) -> str:
     """The format that the first bytes announce: a pipe has no extension, and files' often lie."""
     suffixes = source.path.suffixes[-2 if source.gzipped else -1 :]
     if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in suffixes}:
@@ -74,8 +74,8 @@ def format_of(source: Source) -> str:
 
 
 def read_cells(
-    source: Source, options: Options, named: dict[str, str | None], *, whole: bool
-) -> Cells:
+    source: LocalFile, options: Options, named: dict[str, str | None], *, whole: bool
+) -> StoredTable:
     """`named` has the columns that the caller names, with their types if it states them."""
     match kind := options.format or format_of(source):
         case "csv":
@@ -84,24 +84,24 @@ def read_cells(
             is_usual = options.decimal != "," and not (options.date_format or options.null_values)
             quick = table.at_once(text) if whole and is_usual else None
             batches = table.batches() if quick is None else iter([quick])
-            return Cells(
+            return StoredTable(
                 batches, False, False, ".," * (table.separator == ","), table.blank_is_label
             )
         case "excel":
-            return Cells(iter([read_sheet(source, options)]))
+            return StoredTable(iter([read_sheet(source, options)]))
         case "jsonl":
-            return Cells(_json_batches(source, options), blank_is_label=True)
+            return StoredTable(_json_batches(source, options), blank_is_label=True)
         case "letor":
             frame = with_queries(parse_letor(source, options.encoding, None), source.path, None)
-            return Cells(iter([frame]), typed=True, sparse=True)
+            return StoredTable(iter([frame]), typed=True, sparse=True)
         case "sas" | "stata":
             with _read_as("SAS" if kind == "sas" else "Stata"):
                 frame = read_statistical(source, kind, options.encoding, named)
-            return Cells(iter([frame]), typed=True)
+            return StoredTable(iter([frame]), typed=True)
         case "parquet":
-            return Cells(parquet_batches(source, named), typed=True)
+            return StoredTable(parquet_batches(source, named), typed=True)
         case _:
-            return Cells(_ipc_batches(source, named), typed=True)
+            return StoredTable(_ipc_batches(source, named), typed=True)
 
 
 @contextmanager
@@ -121,7 +121,7 @@ def _batch_rows(columns: int) -> int:
     return max(_BATCH_CELLS // max(columns, 10), 1000)
 
 
-def _json_batches(source: Source, options: Options) -> Iterator[pl.DataFrame]:
+def _json_batches(source: LocalFile, options: Options) -> Iterator[pl.DataFrame]:
     with source.text(options.encoding) as stream:
         text = source.holding(iter(lambda: stream.read(2**20), ""))
     if not (start := text.start(4096).lstrip()):
@@ -141,7 +141,7 @@ def _from_polars(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
 
 # Arrow reads these two because it checks what it reads; a damaged file can make Polars abort.
 def parquet_batches(
-    source: Source, named: Collection[str], *, only: bool = False
+    source: LocalFile, named: Collection[str], *, only: bool = False
 ) -> Iterator[pl.DataFrame]:
     """With `only`, no column is read but those `named`."""
     from pyarrow import ArrowNotImplementedError, parquet
@@ -160,7 +160,7 @@ def parquet_batches(
             yield from _from_arrow(schema.remove_metadata() if only else schema, batches, named)
 
 
-def _ipc_batches(source: Source, named: Collection[str]) -> Iterator[pl.DataFrame]:
+def _ipc_batches(source: LocalFile, named: Collection[str]) -> Iterator[pl.DataFrame]:
     import pyarrow as pa
 
     with pa.OSFile(str(source.plain())) as file, _read_as("Arrow IPC"):

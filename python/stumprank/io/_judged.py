@@ -10,7 +10,7 @@ import polars as pl
 
 from stumprank._base.errors import InputError
 from stumprank.io._layout import folded
-from stumprank.io._source import Source
+from stumprank.io._source import LocalFile
 
 # Control characters mean that the file is not text; a byte-order mark is left by joining files.
 BLANKS = "\v\f\xa0\ufeff"
@@ -56,7 +56,7 @@ class _Header(NamedTuple):
     places: dict[str, int]
 
 
-def read_fields(file: Source, encoding: str | None, form: Form) -> pl.DataFrame:
+def read_fields(file: LocalFile, encoding: str | None, form: Form) -> pl.DataFrame:
     """The form's fields, each `line`'s number, and whether it `runs_on` beyond them."""
     header = min(_headers(file, encoding, form), default=None)
     blocks = list(_table(file, encoding, header) if header else _lines(file, encoding, form))
@@ -77,7 +77,7 @@ def read_fields(file: Source, encoding: str | None, form: Form) -> pl.DataFrame:
     return table.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
 
 
-def _headers(file: Source, encoding: str | None, form: Form) -> Iterator[_Header]:
+def _headers(file: LocalFile, encoding: str | None, form: Form) -> Iterator[_Header]:
     """Those of the first lines that could name a table's columns."""
     lines = enumerate(next(file.blocks(encoding, 2**16), "").split("\n"), 1)
     filled = ((number, line) for number, line in lines if line.strip() and line[0] != "#")
@@ -102,7 +102,7 @@ def _headers(file: Source, encoding: str | None, form: Form) -> Iterator[_Header
             yield _Header(bool(unnamed), number, mark, len(names), places)
 
 
-def _table(file: Source, encoding: str | None, header: _Header) -> Iterator[pl.DataFrame]:
+def _table(file: LocalFile, encoding: str | None, header: _Header) -> Iterator[pl.DataFrame]:
     lines, rows = [], []
     with file.text(encoding) as text:
         body = islice(text, header.line, None)
@@ -128,7 +128,7 @@ def _plain_blanks(text: pl.Series) -> pl.Series:
     return text.str.replace_many(list(BLANKS), [" "] * len(BLANKS))
 
 
-def _lines(file: Source, encoding: str | None, form: Form) -> Iterator[pl.DataFrame]:
+def _lines(file: LocalFile, encoding: str | None, form: Form) -> Iterator[pl.DataFrame]:
     start, text = 1, pl.col("text")
     for block in file.blocks(encoding, _BLOCK):
         lines = _plain_blanks(pl.Series("text", [block])).str.split("\n").explode()

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from stumprank import _core
+from stumprank._base.messages import argument
 from stumprank._data.feature import Feature
 from stumprank._data.matching import fold
 from stumprank._data.numbers import MARKER
@@ -13,7 +14,7 @@ from stumprank._spec.usual import Usual, is_checked
 
 
 @dataclass(frozen=True)
-class Labels:
+class KnownLabels:
     feature: Feature
     usual: Usual | None
 
@@ -37,7 +38,7 @@ class Labels:
         said = f" has categories that the model does not know, such as {new[0][:40]!r}"
         said += f" (it knows {alike!r})" * (alike is not None) + "; they score as unseen"
         if len(marks := (cells := pl.Series(new)).filter(cells.str.contains(MARKER))):
-            said += f". List {marks[0]!r} in null_values= if it means missing"
+            said += f". List {marks[0]!r} in " + argument("null_values") + " if it means missing"
         return said
 
     def are_a_flood(self, column: pl.Series) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import argument
 from stumprank._data.frames import require_width
 from stumprank.io._options import Options
 
@@ -22,7 +23,7 @@ _TOTALS = r"(?i)(grand |sub-?)?(totals?|sum|summe|gesamt|totale|totaal)\b:?"
 _NOTE = re.compile(rf"{_TOTALS} |.*[a-z]:( |$)|[#*] |\(?\d+ (rows|records)")
 
 
-class Layout(NamedTuple):
+class TableStart(NamedTuple):
     """The row where the data starts, and each column's name: None for the row numbers."""
 
     first_row: int
@@ -51,7 +52,7 @@ def filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def find_layout(sample: list[Row], options: Options) -> Layout:
+def find_layout(sample: list[Row], options: Options) -> TableStart:
     """The layout of a table whose first rows, after any that `skip_rows` drops, are `sample`."""
     if not any(counts := list(map(filled, sample))):
         raise InputError("it is empty" + (" below the skipped rows" if options.skip_rows else ""))
@@ -62,7 +63,7 @@ def find_layout(sample: list[Row], options: Options) -> Layout:
     require_width(len(sample[top]))
     head = [unicodedata.normalize("NFC", cell).strip() for cell in sample[top]]
     if options.header is False:
-        return Layout(top, [f"column_{place}" for place in range(1, len(head) + 1)])
+        return TableStart(top, [f"column_{place}" for place in range(1, len(head) + 1)])
     body = [[cell.strip() for cell in row] for row in sample[top + 1 :] if filled(row)]
     # Either the header or the data may end in separators that the other lacks.
     width = len(body[0]) if body else len(head)
@@ -74,7 +75,7 @@ def find_layout(sample: list[Row], options: Options) -> Layout:
     names = _distinct([name or f"column_{place}" for place, name in enumerate(head, 1)])
     if head[0] in ("", "Unnamed: 0") and all(row[0].isdigit() or not row[0] for row in body):
         names[0] = None
-    return Layout(top + 1, names)
+    return TableStart(top + 1, names)
 
 
 def _distinct(head: Row) -> list[str | None]:
@@ -97,14 +98,18 @@ def _check_header(head: Row, body: list[Row], number: int) -> None:
     if 2 * sum(values[0][j] for j in numeric) > len(numeric):
         raise InputError(
             f"there seems to be no header: row {number} holds values ({_shown(head)}). Pass "
-            "header=False to number the columns, or header=True if these are their names"
+            + argument("header", False)
+            + " to number the columns, or "
+            + argument("header", True)
+            + " if these are their names"
         )
     if body and len(numeric) > 1 and not any(values[1][j] for j in numeric):
         words = [body[0][j] for j in numeric if body[0][j].lower() not in _NO_VALUE]
         if 2 * len(words) > len(numeric):
             raise InputError(
                 f"there seem to be two header rows: ({_shown(head)}) and ({_shown(body[0])}). Pass "
-                f"skip_rows={number} if the second holds the names, and delete it if it holds units"
+                + argument("skip_rows", number)
+                + " if the second holds the names, and delete it if it holds units"
             )
 
 
@@ -133,7 +138,10 @@ def refuse_footer(last_rows: list[Row], width: int) -> None:
     if footer := list(takewhile(is_footer, reversed(rows))):
         raise InputError(
             f"it seems to end in totals or notes ({_shown([c for c in footer[-1] if c])}). Pass "
-            f"skip_footer={len(footer)} to leave them out, or skip_footer=0 if they are data"
+            + argument("skip_footer", len(footer))
+            + " to leave them out, or "
+            + argument("skip_footer", 0)
+            + " if they are data"
         )
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from stumprank import _core
 from stumprank._base import checks, limits
 from stumprank._base.errors import InputError, warn
-from stumprank.io._source import Readable, Source, name_of, opened
+from stumprank.io._source import LocalFile, Readable, name_of, opened
 
 _BLOCK = 2**23
 
@@ -49,7 +49,7 @@ def read_letor(
     return with_queries(frame, source, query_file)
 
 
-def parse_letor(file: Source, encoding: str | None, n_features: int | None) -> pl.DataFrame:
+def parse_letor(file: LocalFile, encoding: str | None, n_features: int | None) -> pl.DataFrame:
     parser = _core.letor.Parser(limits.FEATURE_INDEX, limits.SPARSE_CELLS, limits.CELLS_PER_VALUE)
     for block in file.blocks(encoding, _BLOCK):
         parser.feed(block)

@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data.numbers import AMBIGUOUS, evident_decimal
 from stumprank._spec.reading import Reading
 
@@ -73,5 +74,8 @@ class DecimalMarks:
             return "."
         raise InputError(
             f"column {doubtful.name} holds {doubtful[0]!r}, and nothing shows whether its mark "
-            "sets off decimals or thousands; pass decimal='.' or decimal=','"
+            "sets off decimals or thousands; pass "
+            + argument("decimal", ".")
+            + " or "
+            + argument("decimal", ",")
         )

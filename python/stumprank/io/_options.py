@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 
 FORMATS = ("csv", "parquet", "ipc", "jsonl", "excel", "sas", "stata", "letor")
 
@@ -29,10 +30,12 @@ class Options:
         if self.format not in (None, *FORMATS):
             raise InputError(f"format={self.format!r} is not one of {', '.join(FORMATS)}")
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal={self.decimal!r} must be '.' or ','")
+            raise InputError(argument("decimal", self.decimal) + " must be '.' or ','")
         mark = self.separator
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
-            raise InputError(f"separator={mark!r} must be one ASCII character, such as ';'")
+            raise InputError(
+                argument("separator", mark) + " must be one ASCII character, such as ';'"
+            )
         checks.integer("skip_rows", self.skip_rows or 0, 0)
         checks.integer("skip_footer", self.skip_footer or 0, 0)
         years = self.first_year

@@ -21,6 +21,7 @@ from stumprank._base import limits
 from stumprank._base.atomic import PathLike
 from stumprank._base.errors import InputError
 from stumprank._base.forks import require_polars_threads
+from stumprank._base.messages import argument
 
 Readable = PathLike | IO[bytes]
 
@@ -32,7 +33,7 @@ _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Un
 
 
 @dataclass(frozen=True)
-class Source:
+class LocalFile:
     """A regular file, which can be read more than once. Copies last as long as `cleanup`."""
 
     path: Path
@@ -68,18 +69,20 @@ class Source:
         with self.open() as stream:
             return local_copy(stream, self.cleanup) if self.gzipped else self.path
 
-    def holding(self, texts: Iterable[str]) -> "Source":
+    def holding(self, texts: Iterable[str]) -> "LocalFile":
         """A temporary file of these texts, in UTF-8."""
         with (path := scratch_file(self.cleanup)).open("w", encoding="utf-8", newline="") as copy:
             copy.writelines(texts)
-        return Source(path, False, self.cleanup)
+        return LocalFile(path, False, self.cleanup)
 
     def codec(self, given: str | None) -> str:
         try:
             name = codecs.lookup(given or self._evident_encoding()).name
             "".encode(name)
         except LookupError:
-            raise InputError(f"encoding={given!r} is not a known text encoding") from None
+            raise InputError(
+                argument("encoding", given) + " is not a known text encoding"
+            ) from None
         return "utf-8-sig" if name == "utf-8" else name
 
     def _evident_encoding(self) -> str:
@@ -116,7 +119,7 @@ def name_of(source: Readable) -> str:
 
 
 @contextmanager
-def opened(source: Readable) -> Iterator[Source]:
+def opened(source: Readable) -> Iterator[LocalFile]:
     """`source` as a regular file. An `InputError` raised in the block gains the file's name."""
     require_polars_threads("reading a file")
     with ExitStack() as cleanup:
@@ -129,17 +132,18 @@ def opened(source: Readable) -> Iterator[Source]:
         else:
             raise InputError(f"give a path or a binary stream, not a {type(source).__name__}")
         try:
-            if Source(path, False, cleanup).start(4) == b"PK\x03\x04":
+            if LocalFile(path, False, cleanup).start(4) == b"PK\x03\x04":
                 path = _unzipped(path, cleanup)
-            yield Source(path, Source(path, False, cleanup).start(2) == b"\x1f\x8b", cleanup)
+            yield LocalFile(path, LocalFile(path, False, cleanup).start(2) == b"\x1f\x8b", cleanup)
             return
         except InputError as error:
             cause = str(error)
         except UnicodeError:
-            cause = "it is not text in the expected encoding; name its own, as in encoding='cp1251'"
+            cause = "it is not text in the expected encoding; name its own, as in "
+            cause += argument("encoding", "cp1251")
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             cause = f"the gzip data is damaged ({error})"
-        raise InputError(f"{name_of(source)}: {cause}")
+        raise InputError(f"{name_of(source)}: " + cause)
 
 
 def _unzipped(path: Path, cleanup: ExitStack) -> Path:

@@ -13,7 +13,7 @@ from stumprank._data import frames
 from stumprank._data.types import DAY
 from stumprank.io._excel import narrowed
 from stumprank.io._layout import folded
-from stumprank.io._source import Source
+from stumprank.io._source import LocalFile
 
 # The library holds each cell of a chunk as a Python object.
 _CHUNK_CELLS = 10_000_000
@@ -37,7 +37,7 @@ _STORED = {"string": pl.String, "float": pl.Float32, "double": pl.Float64}
 
 
 def read_statistical(
-    source: Source, kind: str, encoding: str | None, named: Mapping[str, str | None]
+    source: LocalFile, kind: str, encoding: str | None, named: Mapping[str, str | None]
 ) -> pl.DataFrame:
     """`kind` is "sas" or "stata". `named` has the types that the caller states."""
     with needing("stats", "reading a SAS or Stata file"):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._spec.reading import Reading
 from stumprank.io._layout import folded
 from stumprank.io._options import Options
@@ -68,7 +69,9 @@ class DateOrders:
         try:
             return cells.str.to_datetime(self.given, time_unit="us", strict=False)
         except pl.exceptions.PolarsError as error:
-            raise InputError(f"date_format={self.given!r} cannot be used: {error}") from None
+            raise InputError(
+                argument("date_format", self.given) + f" cannot be used: {error}"
+            ) from None
 
     def look_like(self, cells: pl.Series) -> pl.Series:
         return self._stated(cells).is_not_null() | _respelled(cells).str.contains(DATE_SHAPE)
@@ -119,8 +122,10 @@ class DateOrders:
         if len(doubtful := written.filter(years >= 2030)):
             raise InputError(
                 f"column {written.name} holds {doubtful[0]!r}, and nothing shows its century; pass "
-                f"first_year={{{name!r}: 1930}} for years from 1930 to 2029, or "
-                f"first_year={{{name!r}: 2000}} for those from 2000"
+                + argument("first_year", {name: 1930})
+                + " for years from 1930 to 2029, or "
+                + argument("first_year", {name: 2000})
+                + " for those from 2000"
             )
         return dates
 
@@ -145,7 +150,10 @@ def _choose(dashed: pl.Series, written: pl.Series, orders: list[str], usual: str
             first, second = (order.replace("-", mark) for order in (best, rival))
             raise InputError(
                 f"column {written.name} holds {differing[0]!r}, and nothing shows which part "
-                f"is the day; pass date_format={first!r} or date_format={second!r}"
+                "is the day; pass "
+                + argument("date_format", first)
+                + " or "
+                + argument("date_format", second)
             )
     return best
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import Message, argument
 from stumprank._data import numbers
 from stumprank._spec.reading import Reading
 from stumprank.io import _numbers, _times
-from stumprank.io._formats import Cells
-from stumprank.io._labels import Labels
+from stumprank.io._formats import StoredTable
+from stumprank.io._labels import KnownLabels
 from stumprank.io._options import Options
 
 KINDS: dict[type, str] = {
@@ -40,7 +41,11 @@ class Typist:
     """Types the batches of one file, in their order. Each distinct cell is read once."""
 
     def __init__(
-        self, cells: Cells, options: Options, known: Mapping[str, Labels], earlier: Reading
+        self,
+        cells: StoredTable,
+        options: Options,
+        known: Mapping[str, KnownLabels],
+        earlier: Reading,
     ) -> None:
         """`known` has a model's categories, and `earlier` the habits of its training file."""
         self._cells, self._known = cells, known
@@ -129,7 +134,7 @@ class Typist:
                 or values.n_unique() > numbers.FEW
                 or values.str.contains(_times.DATE_SHAPE).any()
             ):
-                raise InputError(f"{fault}; {_ways_out(values, guess, guessed=not kind)}")
+                raise InputError(f"{fault}; " + _ways_out(values, name, guess, guessed=not kind))
             if parsed.count():
                 warn(f"{fault}, so the column is text")
             guess = "text"
@@ -190,7 +195,7 @@ class Typist:
                 return padded.zip_with(cut, labels)
         return labels
 
-    def _warn_of_strays(self, column: pl.Series, labels: Labels) -> None:
+    def _warn_of_strays(self, column: pl.Series, labels: KnownLabels) -> None:
         if (column.name, "unseen") not in self._warned and (said := labels.strays(column)):
             if labels.are_a_flood(column):
                 self._warned.add((column.name, "unseen"))
@@ -199,23 +204,26 @@ class Typist:
     def _warn_once(self, column: str, topic: str, message: str) -> None:
         if (column, topic) not in self._warned:
             self._warned.add((column, topic))
-            warn(f"column {column}{message}")
+            warn(f"column {column}" + message)
 
 
-def _ways_out(values: pl.Series, kind: str, *, guessed: bool) -> str:
-    ways = ["mend the cell", "list it in null_values= if it means missing"]
+def _ways_out(values: pl.Series, name: str, kind: str, *, guessed: bool) -> str:
+    ways = ["mend the cell", "list it in " + argument("null_values") + " if it means missing"]
     if kind in ("date", "datetime"):
         serials = values.str.contains(r"^\d{5}(\.\d+)?$").all()
         ways[0] = "format the spreadsheet's day numbers as dates" if serials else ways[0]
-        ways.append("pass date_format=")
+        ways.append("pass " + argument("date_format"))
     if guessed:
-        ways.append(f"keep the column as text with types={{{values.name}: 'text'}}")
-    return ", or ".join(ways)
+        ways.append("keep the column as text with " + argument("types", {name: "text"}))
+    return Message(", or ").join(ways)
 
 
 def _warn_of_doubts(labels: pl.Series, rows: int) -> None:
     if 2 * labels.str.contains(_times.DOUBTFUL_SHAPE).sum() > len(labels):
-        warn(f"column {labels.name} is read as text; if {labels[0]!r} is a date, pass date_format=")
+        warn(
+            f"column {labels.name} is read as text; if {labels[0]!r} is a date, pass "
+            + argument("date_format")
+        )
     # Case-sensitive ids are bound to collide, and are not categories.
     elif 2 * len(labels) <= rows:
         keys = labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\.0*$|^0+\B", "")

@@ -24,7 +24,7 @@ Cells = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Settings:
+class SummarySettings:
     level: float
     top: float | None
     weight_kind: str
@@ -38,7 +38,7 @@ class Settings:
 class _Segment(ABC):
     # The vectors, by the part that they play.
     part: dict[str, pl.Series]
-    settings: Settings
+    settings: SummarySettings
 
     @abstractmethod
     def metrics(self) -> Iterable[str]: ...

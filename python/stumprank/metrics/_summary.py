@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
 from stumprank._data.vectors import MIN_PROPENSITY
 from stumprank.metrics import _inputs
@@ -15,7 +16,7 @@ from stumprank.metrics._inputs import WeightKind
 from stumprank.metrics._intervals import tail_area
 from stumprank.metrics._search.clicks import CLICK_MEASURES
 from stumprank.metrics._search.queries import Convention, Measures, Names
-from stumprank.metrics._segment import BinarySegment, GradedSegment, QuerySegment, Settings
+from stumprank.metrics._segment import BinarySegment, GradedSegment, QuerySegment, SummarySettings
 
 _MEASURES = ("ndcg@10", "map", "mrr")
 _SCHEMA = pl.Schema(
@@ -85,10 +86,10 @@ def summary(
         raise InputError("top does not apply to queries; set a depth in measures, like 'ndcg@5'")
     for name, given in (("propensity", propensity), ("label_gain", label_gain)):
         if qid is None and given is not None:
-            raise InputError(f"{name} applies to queries; name those with qid=")
+            raise InputError(f"{name} applies to queries; name those with " + argument("qid"))
     if propensity is not None and measures is _MEASURES:
         measures = CLICK_MEASURES
-    settings = Settings(
+    settings = SummarySettings(
         level,
         None if top is None else _inputs.fraction("top", top),
         weight_kind,

@@ -81,7 +81,7 @@ def dispatch(arguments: Sequence[str]) -> int:
         return stop.exit_code
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "stumprank"
-        say("error", f"{error.format_message()} (see {command} --help)", verbatim=True)
+        say("error", f"{error.format_message()} (see {command} --help)")
         return 2
     except BrokenPipeError:
         return _PIPE_CLOSED

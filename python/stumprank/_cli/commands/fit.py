@@ -1,6 +1,5 @@
 """`stumprank fit`."""
 
-import re
 import time
 from contextlib import ExitStack
 from typing import Any
@@ -147,10 +146,7 @@ def _classes(frame: pl.DataFrame | pl.LazyFrame, label: str) -> tuple[Label, Lab
     found = labels if isinstance(frame, pl.DataFrame) else labels.unique()
     with reading_errors("the data"):
         distinct = found.collect().to_series()
-    try:
-        return vectors.two_classes(distinct)
-    except InputError as error:
-        raise InputError(re.sub(r"grades to rank$", "grades with --rank", str(error))) from None
+    return vectors.two_classes(distinct)
 
 
 def _name_classes(classes: tuple[Label, Label], arguments: dict[str, Any]) -> None:

@@ -94,6 +94,6 @@ def monitor(
         outputs.print_table(found if as_checks else found.select(_PRINTED).head(_PRINTED_ROWS))
     for line in checks.by_urgency(seen.summary):
         if line.is_urgent:
-            say("warning", f"{line.check}: {line.result}", verbatim=True)
+            say("warning", f"{line.check}: {line.result}")
     if fail_on_alarm and any(finding.is_urgent for finding in seen.findings):
         raise click.exceptions.Exit(ALARM)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stumprank._base.errors import warn
+from stumprank._base.messages import argument
 from stumprank._spec.model import Spec
 
 # Held-out rows that have near copies in training ask for ever weaker penalties, by this many steps.
@@ -16,7 +17,7 @@ def warn_of_near_copies(spec: Spec, relaxation: int) -> None:
         warn(
             "the chosen radius is far beyond what this many separate cases would support, so the "
             "model may have learnt single cases by heart. If a customer, a loan or a query has "
-            "several rows, pass its id as validation_group="
+            "several rows, pass its id as " + argument("validation_group")
         )
 
 

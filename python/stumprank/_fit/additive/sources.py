@@ -87,7 +87,7 @@ class Whole:
     def binned(
         self, plan: Plan, memory_limit: int | None, n_jobs: int | None
     ) -> AbstractContextManager[Solver]:
-        return _stored(plan, self._handed_over(), memory_limit, n_jobs)
+        return stored(plan, self._handed_over(), memory_limit, n_jobs)
 
     def _handed_over(self) -> Generator[Training, None, None]:
         yield self._taken_in.pop()
@@ -116,11 +116,11 @@ class Streamed:
         self, plan: Plan, memory_limit: int | None, n_jobs: int | None
     ) -> AbstractContextManager[Solver]:
         limit = STREAM_MEMORY_LIMIT if memory_limit is None else memory_limit
-        return _stored(plan, plan.intake.batches(self.stream.batches()), limit, n_jobs)
+        return stored(plan, plan.intake.batches(self.stream.batches()), limit, n_jobs)
 
 
 @contextmanager
-def _stored(
+def stored(
     plan: Plan,
     batches: Generator[Training, None, None],
     memory_limit: int | None,

@@ -17,14 +17,19 @@ from stumprank._data.binning import MAX_BINS, Binning, is_constrained
 from stumprank._data.feature import Feature
 from stumprank._data.holdout import read_validation
 from stumprank._data.intake.decide import InMemory
-from stumprank._data.intake.plan import Intake
+from stumprank._data.intake.settings import Intake
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Classes, Training, read_training
 from stumprank._data.vectors import MIN_PROPENSITY, Floats
 from stumprank._fit.base import Classifier, Estimator, Ranker
 from stumprank._fit.boosting.folds import Folds, has_pair
-from stumprank._fit.boosting.plan import Plan, monotone_signs, read_plan, read_targets
 from stumprank._fit.boosting.rules import Course, read_rules
+from stumprank._fit.boosting.settings import (
+    BoostingSettings,
+    monotone_signs,
+    read_rows,
+    read_settings,
+)
 from stumprank._fit.boosting.sizes import fit_best_size
 from stumprank._fit.class_weights import ClassWeights
 from stumprank._fit.clicks.log import ClickLog
@@ -96,7 +101,7 @@ class _Boosting(Estimator):
         self,
         parts: Sequence[Training],
         values: Sequence[Floats],
-        plan: Plan,
+        settings: BoostingSettings,
         about: About,
         glance: Training,
     ) -> None:
@@ -106,32 +111,34 @@ class _Boosting(Estimator):
         """
         training, threads, folds = parts[0], checks.threads(self.n_jobs), None
         binning = Binning.of(self, training)
-        if plan.base in ("stump", "tree"):
+        if settings.base in ("stump", "tree"):
             features = binning.features(training, threads)
         else:
             features = replace(binning, max_bins=MAX_BINS).features(training, threads)
-        if plan.validates:
-            folds = Folds.of(training, values[0], features, plan.seed, threads)
+        if settings.validates:
+            folds = Folds.of(training, values[0], features, settings.seed, threads)
             is_given = self.min_leaf_rows is not None
-            plan = plan.for_copies(folds.copies, training.rows, keeps_leaf_rows=is_given)
-        if plan.base not in ("stump", "tree"):
+            settings = settings.for_copies(folds.copies, training.rows, keeps_leaf_rows=is_given)
+        if settings.base not in ("stump", "tree"):
             features = [f if f.name in binning.fixed else _one_interval(f) for f in features]
-        columns, targets = read_targets(parts, values, folds)
-        if plan.validates and targets.folds is None:
-            plan = _without_validation(plan)
-        signs = monotone_signs(self.monotone, features, training, values[0], plan)
-        with progress(self.verbose, "rounds", None if plan.validates else plan.n_rounds) as report:
+        columns, targets = read_rows(parts, values, folds)
+        if settings.validates and targets.folds is None:
+            settings = _without_validation(settings)
+        signs = monotone_signs(self.monotone, features, training, values[0], settings)
+        with progress(
+            self.verbose, "rounds", None if settings.validates else settings.n_rounds
+        ) as report:
             fit = partial(_core.boosting.fit, features, columns, signs, targets)
-            found = fit_best_size(lambda own: fit(own, threads, report), plan)
+            found = fit_best_size(lambda own: fit(own, threads, report), settings)
 
         unit = 1.0 if training.weights is None else training.weights.mean()
         tally = np.array([1, unit, unit] if about.labels else [1, unit])
         rules = read_rules(found["rules"], features, binning.fixed, tally)
         course = Course(rules, found["intercept"], found["terms"])
         attributes = {"history_": _history(found), "_course_": course}
-        if plan.algorithm == "marginboost_l1":
+        if settings.algorithm == "marginboost_l1":
             # An approximate search may miss the best rule, and then the gap bounds nothing.
-            gap = found["gap"] if plan.base == "stump" else None
+            gap = found["gap"] if settings.base == "stump" else None
             attributes |= {"radius_": found["radius"], "duality_gap_": gap}
         model = with_history(Model(*course.body(), about), glance, threads)
         self._adopt(model, named=training.named, **attributes)
@@ -158,14 +165,16 @@ def _one_interval(feature: Feature) -> Feature:
     return replace(feature, edges=()) if feature.edges else feature
 
 
-def _without_validation(plan: Plan) -> Plan:
-    if plan.early_stopping:
-        plan = replace(plan, n_rounds=min(plan.n_rounds, _ROUNDS_WITHOUT_VALIDATION))
-    if plan.algorithm == "marginboost_l1" and plan.radius is None:
-        plan = replace(plan, radius=1.0)
-    radius = "" if plan.radius is None else f" at radius {plan.radius:g}"
-    warn(f"too few rows differ in label to hold any out; fitting {plan.n_rounds} rounds{radius}")
-    return replace(plan, early_stopping=False)
+def _without_validation(settings: BoostingSettings) -> BoostingSettings:
+    if settings.early_stopping:
+        settings = replace(settings, n_rounds=min(settings.n_rounds, _ROUNDS_WITHOUT_VALIDATION))
+    if settings.algorithm == "marginboost_l1" and settings.radius is None:
+        settings = replace(settings, radius=1.0)
+    radius = "" if settings.radius is None else f" at radius {settings.radius:g}"
+    warn(
+        f"too few rows differ in label to hold any out; fitting {settings.n_rounds} rounds{radius}"
+    )
+    return replace(settings, early_stopping=False)
 
 
 def _history(found: dict[str, Any]) -> pl.DataFrame:
@@ -248,17 +257,17 @@ class BoostingClassifier(_Boosting, Classifier):
         intake, glance, parts = self._read(rows, y, sample_weight, None, others, validation)
         training, *held_out = parts
         algorithms = ("logitboost", "adaboost", "marginboost", "marginboost_l1")
-        plan = read_plan(self, algorithms, training, has_held_out=bool(held_out))
+        settings = read_settings(self, algorithms, training, has_held_out=bool(held_out))
         classes = Classes.of(training.labels, self.positive, required=is_constrained(self.monotone))
         for rows in held_out:
             classes.require_in_validation(rows.labels)
         parts = list(map(ClassWeights.of(self, classes, Survey.of(training)).applied, parts))
-        name, link = type(self).__name__, link_of_cost(plan.cost)
-        about = About(name, training.inputs, plan.cost, classes.oriented, link, offset=offset)
+        name, link = type(self).__name__, link_of_cost(settings.cost)
+        about = About(name, training.inputs, settings.cost, classes.oriented, link, offset=offset)
         self._boost(
             parts,
             [classes.signs(part.labels) for part in parts],
-            plan,
+            settings,
             replace(about, **intake.described()),
             glance,
         )
@@ -359,10 +368,12 @@ class BoostingRanker(_Boosting, Ranker):
                     ", as for one class or one sample, so there is no pair to put in order"
                 )
         algorithms = ("newton", "rankboost")
-        plan = read_plan(self, algorithms, training, has_held_out=len(parts) > 1, by_ndcg=by_ndcg)
-        about = About(type(self).__name__, training.inputs, plan.cost, offset=offset)
+        settings = read_settings(
+            self, algorithms, training, has_held_out=len(parts) > 1, by_ndcg=by_ndcg
+        )
+        about = About(type(self).__name__, training.inputs, settings.cost, offset=offset)
         about = replace(about, **intake.described(), **clicks.described())
-        self._boost(parts, grades, plan, about, glance)
+        self._boost(parts, grades, settings, about, glance)
         return self
 
 

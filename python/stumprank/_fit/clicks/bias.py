@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data.vectors import Floats
 
 # The log of the bias is straight in that of the position between knots. A position is a knot once
@@ -104,8 +105,13 @@ def _refusal(sign: str) -> InputError:
     return InputError(
         f"this log cannot tell position from relevance: {sign}. Run a swap experiment, in which "
         "some visits show neighbouring results in each other's place, or pass known chances of "
-        "being seen as propensity=. If documents do move but their features change between "
-        "visits, name them with document= and their query with validation_group="
+        "being seen as "
+        + argument("propensity")
+        + ". If documents do move but their features change between "
+        "visits, name them with "
+        + argument("document")
+        + " and their query with "
+        + argument("validation_group")
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data import vectors
 from stumprank._data.repeats import Index, mixed, queries_of_lists
 from stumprank._data.training import Training
@@ -66,7 +67,8 @@ def cells(rows: pl.DataFrame) -> pl.DataFrame:
     if rows["is_graded"].any() and found.height == rows.height and not rows["is_visit"].all():
         raise InputError(
             "the log has one row for each query, document and position, and labels above 1. If "
-            "those are numbers of clicks, pass the times that each row was shown as impressions="
+            "those are numbers of clicks, pass the times that each row was shown as "
+            + argument("impressions")
         )
     return found.filter(pl.col("shown") > 0).sort("document", "position")
 

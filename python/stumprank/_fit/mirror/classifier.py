@@ -9,6 +9,7 @@ import polars as pl
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import argument
 from stumprank._base.progress import progress
 from stumprank._data import frames, vectors
 from stumprank._data.binning import Binning
@@ -18,7 +19,7 @@ from stumprank._data.training import Classes, Training, read_batch, require_rows
 from stumprank._data.vectors import Floats
 from stumprank._fit.base import Classifier
 from stumprank._fit.class_weights import ClassWeights
-from stumprank._fit.mirror.stream import CODINGS, Settings, Stream, in_random_order
+from stumprank._fit.mirror.stream import CODINGS, Learning, MirrorSettings, in_random_order
 
 # The pool comes from this many rows at the start, however they arrive in the first call.
 _POOL_ROWS = 1 << 16
@@ -81,7 +82,7 @@ class MirrorAveragingClassifier(Classifier):
     weights_: Floats
     radius_: float
     excess_risk_bound_: float | None
-    _stream_: Stream
+    _stream_: Learning
 
     def __init__(
         self,
@@ -160,7 +161,7 @@ class MirrorAveragingClassifier(Classifier):
         return self._stream_.members()
 
     def _learn(
-        self, stream: Stream | None, given: Batch, classes: Classes | None, *, is_all: bool
+        self, stream: Learning | None, given: Batch, classes: Classes | None, *, is_all: bool
     ) -> Self:
         # A LazyFrame's batch is a stretch of a longer order, which shuffling it would only hide.
         batches, is_whole = _batches(*given), not isinstance(given[0], pl.LazyFrame)
@@ -198,14 +199,16 @@ class MirrorAveragingClassifier(Classifier):
         )
         return self
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> MirrorSettings:
         cost = checks.choice("cost", self.cost, checks.COSTS)
         pool = checks.choice("pool", self.pool, ("stumps", *CODINGS))
         temperature = checks.choice("temperature", self.temperature, ("adaptive", "theory"))
         radius = _STUMP_RADII[cost] if pool == "stumps" else 1.0
         if self.radius is not None:
             radius = checks.number("radius", self.radius, 0, _MAX_RADII.get(cost, 1e12), "(]")
-        return Settings(cost, radius, pool, temperature, self.radius is None and pool == "stumps")
+        return MirrorSettings(
+            cost, radius, pool, temperature, self.radius is None and pool == "stumps"
+        )
 
     def _classes(self, labels: pl.Series, X: Any, y: Any) -> Classes:
         """From the first batch's labels or, if those are all alike, from all that were given."""
@@ -220,7 +223,9 @@ class MirrorAveragingClassifier(Classifier):
             )
         return Classes.of(labels, self.positive)
 
-    def _begin(self, settings: Settings, first: Training, classes: Classes, given: Batch) -> Stream:
+    def _begin(
+        self, settings: MirrorSettings, first: Training, classes: Classes, given: Batch
+    ) -> Learning:
         head = first.take(np.arange(_POOL_ROWS)) if first.rows > _POOL_ROWS else first
         roles = {"sample_weight": given[2], "counts": given[3]}
         intake, survey = self._take_in(InMemory(head), given[1], **roles)
@@ -234,7 +239,7 @@ class MirrorAveragingClassifier(Classifier):
             features, fixed = binning.features(head, checks.threads(self.n_jobs)), binning.fixed
         # Rows are learnt one by one, so groups have done their work once labels are counted.
         intake = replace(intake, groups=None, copies=None, storable={})
-        return Stream(
+        return Learning(
             settings,
             settings.radius,
             features,
@@ -263,7 +268,10 @@ class MirrorAveragingClassifier(Classifier):
                 "class; for predictions in [0, 1] use pool='probabilities'"
             )
         if self.positive is None and not vectors.has_evident_positive(classes.both):
-            warn(f"the columns are taken to predict {classes.positive!r}; say so with positive=")
+            warn(
+                f"the columns are taken to predict {classes.positive!r}; say so with "
+                + argument("positive")
+            )
         return [Feature(*each, edges=()) for each in zip(first.names, first.types, strict=True)]
 
 

@@ -33,7 +33,7 @@ _POOL_SCHEMA = {"feature": pl.String, "kind": pl.String, "edge": pl.Float64, "bi
 
 
 @dataclass(frozen=True)
-class Settings:
+class MirrorSettings:
     cost: str
     radius: float
     pool: str
@@ -78,10 +78,10 @@ def _shuffled(rows: Training) -> Training:
 
 
 @dataclass(frozen=True)
-class Stream:
+class Learning:
     """Never changed: a batch gives a new stream, so a batch that fails loses nothing."""
 
-    settings: Settings
+    settings: MirrorSettings
     radius: float
     features: Sequence[Feature]
     classes: Classes
@@ -122,7 +122,7 @@ class Stream:
             raise InputError("the first batch had no counts, so no later one can; fit afresh")
         return _shuffled(rows) if self.intake.record.is_counted else rows
 
-    def after(self, batch: Training) -> "Stream":
+    def after(self, batch: Training) -> "Learning":
         if batch.rows == 0:
             return self
         self._require_known(batch.labels)

@@ -25,7 +25,7 @@ _LEAF_ROWS = 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class BoostingSettings:
     algorithm: str
     base: str
     cost: str
@@ -48,16 +48,16 @@ class Plan:
     def validates(self) -> bool:
         return self.early_stopping or (self.algorithm == "marginboost_l1" and self.radius is None)
 
-    def for_copies(self, copies: float, rows: int, *, keeps_leaf_rows: bool) -> "Plan":
+    def for_copies(self, copies: float, rows: int, *, keeps_leaf_rows: bool) -> "BoostingSettings":
         """With a leaf's size and ridge counted in independent rows."""
-        plan = replace(self, leaf_ridge=self.leaf_ridge * copies)
+        settings = replace(self, leaf_ridge=self.leaf_ridge * copies)
         if keeps_leaf_rows or self.algorithm not in _NEWTON:
-            return plan
-        return replace(plan, min_leaf_rows=round(_leaf_rows(rows / copies) * copies))
+            return settings
+        return replace(settings, min_leaf_rows=round(_leaf_rows(rows / copies) * copies))
 
 
 @dataclass(frozen=True)
-class Targets:
+class BoostedRows:
     values: Floats
     # With a mean of one.
     weights: Floats | None
@@ -70,14 +70,14 @@ class Targets:
     first_given: int | None
 
 
-def read_plan(
+def read_settings(
     estimator: Any,
     algorithms: Sequence[str],
     training: Training,
     *,
     has_held_out: bool,
     by_ndcg: bool = False,
-) -> Plan:
+) -> BoostingSettings:
     algorithm = checks.choice("algorithm", estimator.algorithm, algorithms)
     newton = algorithm in _NEWTON
 
@@ -105,7 +105,7 @@ def read_plan(
     leaf_rows = _leaf_rows(training.rows) if newton else 1
     # A ranker's many features tend to repeat each other, so a split needs to see few of them.
     columns = min(0.5, 2.5 / len(training.columns) ** 0.5) if algorithm == "newton" else 0.5
-    return Plan(
+    return BoostingSettings(
         algorithm=algorithm,
         base=base,
         cost=_cost(algorithm, estimator.cost),
@@ -146,14 +146,14 @@ def _radius(algorithm: str, radius: Any) -> float | None:
     return checks.number("radius", radius, 0)
 
 
-def read_targets(
+def read_rows(
     parts: Sequence[Training], values: Sequence[Floats], folds: Folds | None
-) -> tuple[list[pl.Series], Targets]:
+) -> tuple[list[pl.Series], BoostedRows]:
     """The columns and the rest. `parts` are the training rows, and then any held-out rows."""
     rows = Training.joining([replace(part, weights=_relative_weights(part)) for part in parts])
     if folds is not None and len(parts) > 1:
         folds = folds.before(parts[1])
-    return rows.columns, Targets(
+    return rows.columns, BoostedRows(
         np.concatenate(values),
         rows.weights,
         None if rows.offsets is None else rows.offsets.tolist(),
@@ -171,12 +171,16 @@ def _relative_weights(rows: Training) -> Floats | None:
 
 
 def monotone_signs(
-    monotone: Any, features: Sequence[Feature], training: Training, values: Floats, plan: Plan
+    monotone: Any,
+    features: Sequence[Feature],
+    training: Training,
+    values: Floats,
+    settings: BoostingSettings,
 ) -> list[float]:
     """+1 for each increasing feature, −1 for each decreasing one, and 0 for the rest."""
     wanted = directions(monotone, features, training)
-    if any(wanted) and plan.base not in ("stump", "tree"):
-        raise InputError(f"monotone applies to stumps and trees, not to base={plan.base!r}")
+    if any(wanted) and settings.base not in ("stump", "tree"):
+        raise InputError(f"monotone applies to stumps and trees, not to base={settings.base!r}")
     if {"where_supported", "peak", "valley"} & {*wanted}:
         raise InputError("boosting takes monotone 'increasing', 'decreasing' or 'auto'")
     signs = [{"increasing": 1.0, "decreasing": -1.0}.get(each or "", 0.0) for each in wanted]
