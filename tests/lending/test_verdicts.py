@@ -1,7 +1,5 @@
 """The monitor's checks: against training, whatever the model and however its rows were sampled."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -80,7 +78,7 @@ def test_a_baseline_holds_no_label_that_the_model_does_not(tmp_path):
 
 
 def test_a_card_saved_without_a_baseline_is_held_to_what_its_points_promise(card):
-    old = sr.Scorecard(replace(card._content, baseline=None, training=None))
+    old = sr.Scorecard(card._content.described(baseline=None, training=None))
     assert set(verdicts(old, NOW).values()) == {"Pass"}
     assert verdicts(old, DEAD)[RANKING] == verdicts(old, DOUBLED)[LEVEL] == "Review"
 

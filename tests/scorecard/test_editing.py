@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 
 import stumprank as sr
-from stumprank._spec.cards import recipe
+from stumprank._spec import recipe
 from tests.support.cards import APPLICANTS, FACTOR, points_from_table, small_card
 
 LOANS = sr.datasets.make_loans(4000).drop("application_date")

@@ -8,9 +8,10 @@ from scipy.stats import chi2
 
 import stumprank as sr
 from benches import card_coverage
+from stumprank._card import evidence
 from stumprank._data.feature import Feature
-from stumprank._spec.cards import evidence
-from stumprank._spec.cards.content import Characteristic
+from stumprank._spec.card import Characteristic
+from stumprank._spec.terms import Table, Term
 from tests.support.cards import small_card
 
 pytestmark = pytest.mark.filterwarnings("ignore:cov_type not fully supported")
@@ -148,7 +149,7 @@ def test_a_grid_is_tested_beyond_its_margins_and_leaves_with_them():
     content = card_of()._content
     axes = Feature("a", "number", (2.0,)), Feature("b", "number", (1.0, 2.0))
     zeros = (0,) * 12
-    grid = Characteristic(axes[0], (1, *zeros[1:]), ("r",) * 12, zeros, zeros, zeros, axes[1:])
+    grid = Characteristic(Term(axes, Table((1.0, *zeros[1:]), zeros, zeros, zeros)), ("r",) * 12)
     every = (*content.characteristics, grid)
     card = sr.Scorecard(replace(content, characteristics=every, population=None))
     assert card.feature_tests(BOOK, "y")["df"].to_list() == [3 + 2, 2 + 2, 11, 4, 2]

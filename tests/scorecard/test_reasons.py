@@ -4,8 +4,8 @@ import pytest
 import sqlglot
 
 import stumprank as sr
+from stumprank._card.wording import default_texts
 from stumprank._data.feature import Feature
-from stumprank._spec.cards.reasons import default_texts
 from tests.support import awkward, engines
 from tests.support.cards import APPLICANTS, small_card
 

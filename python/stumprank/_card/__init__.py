@@ -1,1 +1,1 @@
-"""`Scorecard` and `fit_scorecard`. A card can fit itself again, so it stands above `_fit`."""
+"""Scorecards: fitting, rounding, editing and judging them. `_spec/card.py` is what one holds."""

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from stumprank._card.fitting import fitted_content
 from stumprank._card.scorecard import Scorecard
-from stumprank._fit.card.fit import fitted_content
-from stumprank._spec.cards.content import Scale
+from stumprank._spec.card import Scale
 
 
 def fit_scorecard(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import polars as pl
 
 from stumprank._base import checks
@@ -13,12 +12,12 @@ from stumprank._data.feature import Feature
 from stumprank._data.results import as_column
 from stumprank._model.exports import MOST_REASONS, CardExports
 from stumprank._model.model import as_model
-from stumprank._spec import envelope, listing
-from stumprank._spec.cards import recipe
-from stumprank._spec.cards.content import Content, Scale
+from stumprank._spec import envelope, listing, recipe
+from stumprank._spec.card import Content, Scale
 
 if TYPE_CHECKING:
     from stumprank._display.views import Display
+    from stumprank._exports.reasons import Reasons
 
 # A service may pass any number of cut-offs.
 _MOST_DECIDERS = 64
@@ -75,7 +74,7 @@ class Scorecard(CardExports):
             reference: Development rows. Only reasons with `baseline="cutoff"` need them.
             sample_weight: The weights of `reference`, as a column name or a vector.
         """
-        from stumprank._spec.cards import scaling
+        from stumprank._card import scaling
 
         model = as_model(model)
         labels = model._about.labels
@@ -153,7 +152,7 @@ class Scorecard(CardExports):
             counts: As in `feature_tests`.
             validation_group: As in `feature_tests`.
         """
-        from stumprank._spec.cards import evidence
+        from stumprank._card import evidence
 
         table, rows = self._content.table(), (data, label, sample_weight, validation_group, counts)
         if checks.flag("stderr", stderr):
@@ -192,7 +191,7 @@ class Scorecard(CardExports):
             >>> tests.filter(feature="credit_utilization")["p_value"].item() < 0.001
             True
         """
-        from stumprank._spec.cards import evidence
+        from stumprank._card import evidence
 
         return evidence.feature_tests(
             self._content, data, label, sample_weight, validation_group, counts
@@ -222,9 +221,8 @@ class Scorecard(CardExports):
             >>> card.refit(loans, "label", edges={"age": [30, 50]}).edges["age"]
             [30.0, 50.0]
         """
-        # The one import upward, which pyproject.toml declares: a card fits its successor.
         # It imports scikit-learn, which scoring does without.
-        from stumprank._fit.card.refit import refitted
+        from stumprank._card.refit import refitted
 
         return Scorecard(refitted(self._content, data, label, drop, changes))
 
@@ -276,17 +274,22 @@ class Scorecard(CardExports):
                 the list of its `features`, and its `shortfall` in points.
             n_jobs: The number of threads; every core by default.
         """
-        from stumprank._spec.cards.reasons import Ranking
+        from stumprank._card import reasons
 
         count, threads = checks.integer("n", n, 1, MOST_REASONS), checks.threads(n_jobs)
-        ranking, done = Ranking.of(self._content, baseline, cutoff), 0
+        ranking, done = reasons.ranking_of(self._content, baseline, cutoff), 0
 
         def of_batch(columns: list[pl.Series]) -> pl.DataFrame:
             nonlocal done
-            slots, first, done = ranking.locate(columns, threads), done, done + len(columns[0])
+            slots, first, done = (
+                ranking.locate(columns, threads),
+                done,
+                done + len(columns[0]),
+            )
             if not checks.flag("detail", detail):
                 return ranking.strongest(slots, count)
-            return ranking.detailed(self._content, slots, count).with_columns(pl.col("row") + first)
+            given = reasons.detailed(ranking, self._content, slots, count)
+            return given.with_columns(pl.col("row") + first)
 
         return self._apply(X, of_batch)
 
@@ -337,7 +340,7 @@ class Scorecard(CardExports):
         Args:
             texts: A text for each feature name, or for each `(feature, bin)` as `table` spells it.
         """
-        from stumprank._spec.cards import editing
+        from stumprank._card import editing
 
         return Scorecard(editing.reworded(self._content, texts))
 
@@ -361,7 +364,7 @@ class Scorecard(CardExports):
             >>> card.with_points({("debt_to_income", "(missing)"): 0}).edits[0]["points"]
             0
         """
-        from stumprank._spec.cards import editing, scaling
+        from stumprank._card import editing, scaling
 
         content = editing.overridden(self._content, points)
         return Scorecard(scaling.with_reference(content, reference, sample_weight))
@@ -391,7 +394,7 @@ class Scorecard(CardExports):
             >>> round(card.predict_probability(loans).mean(), 2)
             0.2
         """
-        from stumprank._spec.cards import calibration
+        from stumprank._card import calibration
 
         content = calibration.calibrated(self._content, data, label, bad_rate, sample_weight)
         return Scorecard(content)
@@ -409,7 +412,7 @@ class Scorecard(CardExports):
             >>> card.grade(loans).unique().sort().to_list()
             ['A', 'B']
         """
-        from stumprank._spec.cards import editing
+        from stumprank._card import editing
 
         return Scorecard(editing.graded(self._content, grades))
 
@@ -430,6 +433,13 @@ class Scorecard(CardExports):
         low, high = self._content.span
         return f"<Scorecard: {len(self.features)} features, {low} to {high} points>"
 
+    def _reasons(self, count: int, baseline: str, cutoff: float | str | None) -> "Reasons":
+        from stumprank._card.reasons import ranking_of
+        from stumprank._exports.reasons import Reasons
+
+        count = checks.integer("reasons", count, 0, MOST_REASONS)
+        return Reasons(ranking_of(self._content, baseline, cutoff), count, baseline)
+
     def _probabilities(self, points: pl.Series) -> pl.Series:
         return as_column(self._content.scale.probabilities(points.to_numpy()), "probability")
 
@@ -449,4 +459,4 @@ class Scorecard(CardExports):
 
 
 def _from_builtins(content: Any) -> Scorecard:
-    return Scorecard(msgspec.convert(content, Content))
+    return Scorecard(Content.decode(content))

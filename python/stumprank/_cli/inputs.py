@@ -143,7 +143,7 @@ def is_card(model: Any) -> bool:
 def remembering(model: Any, reading: Reading) -> Any:
     """The model or card, which now knows how its training file was written."""
     if is_card(model):
-        return sr.Scorecard(replace(model._content, reading=reading))
+        return sr.Scorecard(model._content.described(reading=reading))
     return Model(model._features, model._body, replace(model._about, reading=reading))
 
 

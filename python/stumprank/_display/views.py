@@ -8,7 +8,7 @@ import numpy as np
 from stumprank._base.errors import InputError
 from stumprank._display.sheet import Cell, Sheet, number, render
 from stumprank._spec.bodies.trees import Trees
-from stumprank._spec.cards.content import Content
+from stumprank._spec.card import Content
 from stumprank._spec.model import Spec
 from stumprank._spec.terms import Term
 

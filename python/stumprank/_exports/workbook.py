@@ -16,9 +16,8 @@ from stumprank._base.extras import needing
 from stumprank._data.types import FeatureType, to_text, to_value
 from stumprank._exports import labels
 from stumprank._exports.program import by_label
-from stumprank._spec import listing
-from stumprank._spec.cards import recipe
-from stumprank._spec.cards.content import Content
+from stumprank._spec import listing, recipe
+from stumprank._spec.card import Content
 from stumprank._spec.terms import CROSS, Term
 
 with needing("export", "An Excel workbook"):

@@ -19,7 +19,7 @@ from stumprank._data.vectors import Floats
 from stumprank._lending.fairness import Groups, warn_if_feature
 from stumprank._lending.subject import Index, Rows, Subject
 from stumprank._spec import listing
-from stumprank._spec.cards.recipe import Unsaved
+from stumprank._spec.recipe import Unsaved
 from stumprank._spec.terms import Term
 
 _STEPS = 10

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stumprank._card.editing import find_bins
 from stumprank._data import frames
 from stumprank._data.vectors import Floats
 from stumprank._lending.subject import Rows
-from stumprank._spec.cards.content import Content
-from stumprank._spec.cards.editing import find_bins
+from stumprank._spec.card import Content
 from stumprank._spec.terms import Term
 
 

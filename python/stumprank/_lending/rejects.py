@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError, warn
+from stumprank._card import rows
 from stumprank._card.scorecard import Scorecard
 from stumprank._data import frames, vectors
 from stumprank._data.intake.sampling import Roles, Sampling, record_of
 from stumprank._data.vectors import Floats
-from stumprank._spec.cards import rows
 from stumprank.metrics import _bins
 
 METHODS = ("fuzzy", "parcelling", "reweight")

@@ -1,5 +1,6 @@
 """The export methods. Each imports its writer when called, since some need optional packages."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from stumprank._model.base import Scoring
 if TYPE_CHECKING:
     from stumprank._exports.program import Program
     from stumprank._exports.reasons import Reasons
-    from stumprank._spec.cards.content import Content
+    from stumprank._spec.card import Content
 
 MOST_REASONS = 100
 
@@ -387,9 +388,5 @@ class CardExports(Exports):
 
         return Program.of(self._spec, method, self._content)
 
-    def _reasons(self, count: int, baseline: str, cutoff: float | str | None) -> "Reasons":
-        from stumprank._exports.reasons import Reasons
-        from stumprank._spec.cards.reasons import Ranking
-
-        count = checks.integer("reasons", count, 0, MOST_REASONS)
-        return Reasons(Ranking.of(self._content, baseline, cutoff), count, baseline)
+    @abstractmethod
+    def _reasons(self, count: int, baseline: str, cutoff: float | str | None) -> "Reasons": ...

@@ -10,6 +10,8 @@ import polars as pl
 
 from stumprank._base.errors import InputError
 from stumprank._base.messages import renaming
+from stumprank._card import scaling
+from stumprank._card.fitting import card_estimator, card_of
 from stumprank._card.scorecard import Scorecard
 from stumprank._data.intake import sampling
 from stumprank._data.training import given_others, require_rows
@@ -17,10 +19,8 @@ from stumprank._data.vectors import MIN_PROPENSITY
 from stumprank._fit.additive.base import AdditiveEstimator
 from stumprank._fit.additive.sources import RowArguments
 from stumprank._fit.base import Ranker
-from stumprank._fit.card.fit import card_estimator, card_of
 from stumprank._fit.clicks.log import ROLES
-from stumprank._spec.cards import scaling
-from stumprank._spec.cards.content import Content, Population, Scale
+from stumprank._spec.card import Content, Population, Scale
 from stumprank.dask._cluster import Cluster
 from stumprank.dask._dataset import Dataset
 from stumprank.dask._parts import Parts

@@ -12,7 +12,7 @@ from stumprank._exports.pmml.document import Document
 from stumprank._exports.pmml.elements import apply, constant, element, reference
 from stumprank._exports.program import Program, through
 from stumprank._exports.reasons import Reasons
-from stumprank._spec.cards.content import Content
+from stumprank._spec.card import Content
 from stumprank._spec.terms import Entry
 
 # Shortfalls that differ at all differ by this much.

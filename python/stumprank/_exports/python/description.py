@@ -10,7 +10,7 @@ from stumprank._data.feature import Feature
 from stumprank._data.types import to_text
 from stumprank._exports.reasons import Reasons
 from stumprank._spec.bodies.trees import Tree, Trees
-from stumprank._spec.cards.content import Content
+from stumprank._spec.card import Content
 from stumprank._spec.link import Link
 from stumprank._spec.model import Spec
 from stumprank._spec.terms import Term

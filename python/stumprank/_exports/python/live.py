@@ -10,7 +10,7 @@ from stumprank import _core
 from stumprank._base.errors import InputError
 from stumprank._exports.python import description, runtime
 from stumprank._exports.reasons import Reasons
-from stumprank._spec.cards.content import Content
+from stumprank._spec.card import Content
 from stumprank._spec.model import Spec
 
 

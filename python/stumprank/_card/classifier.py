@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from stumprank._base.errors import InputError
+from stumprank._card import scaling
+from stumprank._card.policy import Policy
 from stumprank._data.intake.plan import Intake
 from stumprank._data.naming import by_column, column_list
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Training
 from stumprank._fit.additive.classifier import AdditiveClassifier
 from stumprank._fit.additive.plan import Plan
-from stumprank._fit.card.policy import Policy
 from stumprank._model.model import Model
-from stumprank._spec.cards import scaling
-from stumprank._spec.cards.content import Content, Scale
+from stumprank._spec.card import Content, Scale
 
 if TYPE_CHECKING:
     from stumprank._core.additive import Fit
@@ -99,4 +99,4 @@ class CardClassifier(AdditiveClassifier):
             names[at]: _REASONS[why].format(other=names[of]) for at, why, of in fit["dropped"]
         }
         dropped = {name: reasons.get(name, why) for name, why in (content.dropped or {}).items()}
-        return replace(content, dropped=dropped or None)
+        return content.described(dropped=dropped or None)

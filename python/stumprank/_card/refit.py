@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from stumprank._base.errors import InputError, warn
+from stumprank._card import calibration, editing, rows, scaling
+from stumprank._card.fitting import fitted_content
+from stumprank._card.wording import texts_of
 from stumprank._data import frames
 from stumprank._data.feature import Feature
 from stumprank._data.intake.sampling import Roles
 from stumprank._data.types import to_value
-from stumprank._fit.card.fit import fitted_content
-from stumprank._spec import listing
-from stumprank._spec.cards import calibration, editing, recipe, rows, scaling
-from stumprank._spec.cards.content import Content, Scale
-from stumprank._spec.cards.reasons import texts_of
+from stumprank._spec import listing, recipe
+from stumprank._spec.card import Content, Scale
 from stumprank._spec.terms import CROSS
 
 _BINS = ("edges", "groups")
@@ -66,12 +66,10 @@ def refitted(
 
     left_out = {k: v for k, v in (content.dropped or {}).items() if k not in names}
     left_out |= dict.fromkeys(dropped, "it was dropped in a refit") | (new.dropped or {})
+    inputs = tuple(dict.fromkeys([*content.inputs, *new.inputs]))
     new = replace(
-        new,
-        inputs=tuple(dict.fromkeys([*content.inputs, *new.inputs])),
+        new.described(inputs=inputs, dropped=left_out or None, reading=content.about.reading),
         settings=recipe.encode_arguments(settings),
-        dropped=left_out or None,
-        reading=content.reading,
         # The other edits are made again below.
         edits=tuple(edit for edit in content.edits if edit.kind == "refit"),
     )
@@ -240,7 +238,7 @@ def _was_fitted_on(content: Content, data: Any, label: Any, masses: Roles) -> bo
         terms = None, batch.weights, batch.weights * np.asarray(batch.is_bad)
         for tally, slots in zip(found, batch.slots, strict=True):
             tally += np.column_stack([np.bincount(slots, each, len(tally)) for each in terms])
-    if any(each.bads is None for each in content.scored):
+    if any(each.term.table.positives is None for each in content.scored):
         return False
     now, then = np.vstack(found), np.vstack([each.term.table.census for each in content.scored])
     if content.training and content.training.is_counted:

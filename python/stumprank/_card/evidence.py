@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._card.design import Design, chances, indicators
 from stumprank._core import stats
 from stumprank._data import frames
 from stumprank._data.intake.sampling import Roles, Sampling, record_of
 from stumprank._data.vectors import Floats, dot
-from stumprank._spec.cards.content import Characteristic, Content
-from stumprank._spec.cards.design import Design, chances, indicators
+from stumprank._spec.card import Characteristic, Content
 
 # A fit records standard errors only where that costs little beside it.
 _CHEAP_WORK, _CHEAP_ROWS, _CHEAP_BINS = 150_000_000, 250_000, 600
@@ -31,7 +31,7 @@ def with_cheap_errors(
 ) -> Content:
     """For the training rows, and the arguments that the fit was given."""
     scored, record = content.scored, content.training
-    count = sum(scored[0].counts) if record is None else record.rows
+    count = sum(scored[0].term.table.counts) if record is None else record.rows
     bins = sum(len(each.points) for each in scored)
     if count > _CHEAP_ROWS or count * len(scored) ** 2 > _CHEAP_WORK or bins > _CHEAP_BINS:
         return content

@@ -8,13 +8,13 @@ import numpy as np
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError
+from stumprank._card import editing
 from stumprank._data.feature import Feature
 from stumprank._data.naming import by_column, column_list
 from stumprank._data.training import Training
 from stumprank._fit.additive.arguments import for_each_column
 from stumprank._fit.additive.plan import Locks, Rule, Settings
-from stumprank._spec.cards import editing
-from stumprank._spec.cards.content import Content
+from stumprank._spec.card import Content
 from stumprank._spec.terms import CROSS
 
 _MISSING = ("fitted", "neutral", "worst")

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from stumprank._base.errors import InputError, warn
+from stumprank._card import rounding, rows
+from stumprank._card.wording import texts_of
 from stumprank._data.intake.sampling import Roles
 from stumprank._data.vectors import Floats, Label
 from stumprank._spec.bodies.additive import Additive
-from stumprank._spec.cards import rounding, rows
-from stumprank._spec.cards.content import Characteristic, Content, Population, Scale
-from stumprank._spec.cards.reasons import texts_of
+from stumprank._spec.card import Characteristic, Content, Population, Scale, about_points
 from stumprank._spec.link import Link
 from stumprank._spec.model import Spec
 from stumprank._spec.terms import Term
@@ -54,22 +54,20 @@ def content_of(spec: Spec, bad: Any, scale: Scale, wishes: Wishes | None = None)
         # What rounding takes from the average applicant goes back into the intercept.
         intercept += term.with_scores(np.array(term.table.scores) - points).table.mean()
         whole = _joined(term.with_scores(points), wishes)
-        own = Characteristic.of(whole if points_to_bad else _reversed(whole), texts_of(whole))
+        own = Characteristic(whole if points_to_bad else _reversed(whole), texts_of(whole))
         every.append(replace(own, locked=locked))
 
     used = {name for each in every if any(each.points) for name in each.term.names}
     used |= {*wishes.fixed, *wishes.kept}
     kept = [c for c in every if any(c.points) or (not c.crossed and c.feature.name in used)]
     good, bad = (negative, positive) if points_to_bad else (positive, negative)
-    inputs = spec.about.inputs
-    content = Content(inputs, good, bad, scale, round(intercept), tuple(kept or every[:1]))
+    about = about_points(spec.about)
+    content = Content(about, good, bad, scale, round(intercept), tuple(kept or every[:1]))
     fitted = {name for term in terms if term.has_effect for name in term.names}
     on_card = {each.feature.name for each in content.scored if content.earns_points}
-    dropped = {n: _TOO_SMALL if n in fitted else _UNUSED for n in inputs if n not in on_card}
-    about = spec.about
-    dropped |= about.dropped or {}
-    content = replace(content, training=about.training, baseline=about.baseline, usual=about.usual)
-    return replace(content, dropped=dropped or None, reading=about.reading)
+    absent = (name for name in about.inputs if name not in on_card)
+    dropped = {name: _TOO_SMALL if name in fitted else _UNUSED for name in absent}
+    return content.described(dropped=dropped | (about.dropped or {}) or None)
 
 
 def _joined(term: Term, wishes: Wishes) -> Term:

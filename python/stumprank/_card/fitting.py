@@ -7,11 +7,12 @@ from typing import Any
 import polars as pl
 
 from stumprank._base.errors import InputError, warn
+from stumprank._card import evidence, scaling
+from stumprank._card.classifier import DEFAULTS, CardClassifier
 from stumprank._data import frames
 from stumprank._data.intake.sampling import Roles
-from stumprank._fit.card.classifier import DEFAULTS, CardClassifier
-from stumprank._spec.cards import evidence, recipe, scaling
-from stumprank._spec.cards.content import Content, Scale
+from stumprank._spec import recipe
+from stumprank._spec.card import Content, Scale
 
 _POLICY = ("keep", "fixed_points", "missing_points")
 

@@ -11,11 +11,11 @@ import polars as pl
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError, warn
+from stumprank._card import editing, rounding, rows, scaling
+from stumprank._card.design import likeliest
 from stumprank._data.intake.sampling import Roles
 from stumprank._data.vectors import Floats
-from stumprank._spec.cards import editing, rounding, rows, scaling
-from stumprank._spec.cards.content import MAX_POINTS, Characteristic, Content, Earlier
-from stumprank._spec.cards.design import likeliest
+from stumprank._spec.card import MAX_POINTS, Characteristic, Content, Earlier
 
 _SLACK = 1e-4
 
@@ -171,8 +171,8 @@ def _estimated_shift(content: Content, earlier: Earlier, rate: float) -> float:
     shift = before = _root(partial(_mean_pd, content, totals, weights), rate)
     parts = zip(content.characteristics, earlier.points, population.point_sums, strict=True)
     for each, points, sums in parts:
-        reached = np.flatnonzero(each.weights)
-        old, masses = np.take(points, reached), np.take(each.weights, reached)
+        reached = np.flatnonzero(each.term.table.weights)
+        old, masses = np.take(points, reached), np.take(each.term.table.weights, reached)
         if (changes := np.take(each.points, reached) - old).any():
             joint = _by_total_and_bin(np.array(weights), np.divide(sums, weights), masses, old)
             moved = np.add.outer(totals, changes).ravel()

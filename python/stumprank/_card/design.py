@@ -11,10 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank._base.errors import InputError
+from stumprank._card import rows
 from stumprank._data.intake.sampling import Roles, Sampling
 from stumprank._data.vectors import Floats
-from stumprank._spec.cards import rows
-from stumprank._spec.cards.content import Content
+from stumprank._spec.card import Content
 
 # Neighbouring terms are tallied together, in tables of up to this many cells.
 _BLOCK_CELLS = 128

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from stumprank._base import checks
 from stumprank._base.errors import InputError
-from stumprank._spec.cards import recipe
-from stumprank._spec.cards.content import (
+from stumprank._card.wording import texts_of
+from stumprank._spec import recipe
+from stumprank._spec.card import (
     MAX_POINTS,
     Characteristic,
     Content,
@@ -16,7 +19,6 @@ from stumprank._spec.cards.content import (
     Grade,
     Population,
 )
-from stumprank._spec.cards.reasons import texts_of
 from stumprank._spec.terms import Term
 
 
@@ -99,7 +101,7 @@ def overridden(content: Content, points: Any) -> Content:
 
 def with_points(characteristic: Characteristic, points: Sequence[int]) -> Characteristic:
     """A default text says on which side more points are earned, so it follows the points."""
-    changed = replace(characteristic, points=tuple(points))
+    changed = replace(characteristic, term=characteristic.term.with_scores(np.array(points)))
     texts = zip(changed.reasons, texts_of(characteristic.term), texts_of(changed.term), strict=True)
     return replace(changed, reasons=tuple(new if own == old else own for own, old, new in texts))
 
@@ -120,7 +122,7 @@ def repointed(content: Content, characteristics: Sequence[Characteristic]) -> Co
     dropped = dict(content.dropped or {}) | dict.fromkeys(
         before, "a later change left it no points"
     )
-    return replace(changed, dropped={k: v for k, v in dropped.items() if k not in after} or None)
+    return changed.described(dropped={k: v for k, v in dropped.items() if k not in after} or None)
 
 
 def graded(content: Content, grades: Any) -> Content:

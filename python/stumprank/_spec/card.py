@@ -1,4 +1,7 @@
-"""What a card consists of. These fields are also its file, as docs/model-format.md describes."""
+"""What a card consists of: a model whose tables are whole points, a scale and a list of edits.
+
+docs/model-format.md describes its file. `_card` makes and changes cards.
+"""
 
 import math
 from bisect import bisect_left
@@ -9,6 +12,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from stumprank._base import checks
@@ -18,20 +22,20 @@ from stumprank._base.fields import added
 from stumprank._data.feature import Feature
 from stumprank._data.intake.record import Record
 from stumprank._data.vectors import Floats, Label
-from stumprank._spec import listing
-from stumprank._spec.baseline import Baseline
+from stumprank._spec import listing, recipe
 from stumprank._spec.bodies.additive import Additive
-from stumprank._spec.cards import recipe
 from stumprank._spec.envelope import Encoded, encode
 from stumprank._spec.link import Link
 from stumprank._spec.model import About, Spec
-from stumprank._spec.reading import Reading
-from stumprank._spec.terms import Table, Term
-from stumprank._spec.usual import Usual
+from stumprank._spec.terms import Term
 
 # Every total is then exact in each export, float32 included.
 MAX_POINTS = 2**24
 _LARGEST_EXPONENT = 700
+# A card's file has its own names for the lists of a table.
+_LISTS = {"scores": "points", "counts": "counts", "weights": "weights", "positives": "bads"}
+# What a model's `About` says of its scores, where a card has its scale.
+_OF_SCORES = ("estimator", "cost", "labels", "link", "top", "top_cut")
 
 
 @dataclass(frozen=True)
@@ -87,39 +91,53 @@ class Scale:
 
 @dataclass(frozen=True)
 class Characteristic:
-    """A term of a card. For each entry: points, a reason's text, and the training rows."""
+    """A term whose scores are whole points and whose positives are the bads, with its reasons."""
 
-    feature: Feature
-    points: tuple[int, ...]
+    term: Term
+    # A text for each entry.
     reasons: tuple[str, ...]
-    counts: tuple[int, ...]
-    weights: tuple[float, ...]
-    bads: tuple[float, ...] | None
-    # An interaction's other axes.
-    crossed: tuple[Feature, ...] = added((), version=2)
     # The entries whose points the modeller chose.
     locked: tuple[int, ...] = added((), version=1, compare=False)
+    # Sets of entries that are fitted as one, such as the missing values and an interval.
+    tied: tuple[tuple[int, ...], ...] = added((), version=1, compare=False)
     # Of each entry's points, against the feature's mean.
     stderr: tuple[float | None, ...] | None = added(None, version=1, compare=False)
 
     def __post_init__(self) -> None:
-        size = math.prod(axis.slot_count for axis in (self.feature, *self.crossed))
-        if not len(self.points) == len(self.reasons) == len(self.stderr or self.points) == size:
-            raise ValueError(f"feature {self.feature.name!r} needs points and a reason a slot")
-        if not all(0 <= at < size for at in self.locked):
-            raise ValueError(f"feature {self.feature.name!r} locks a slot that it lacks")
-
-    @classmethod
-    def of(cls, term: Term, reasons: tuple[str, ...]) -> "Characteristic":
-        """From a term whose scores are whole points, and whose positives are the bads."""
-        table, (feature, *crossed) = term.table, term.axes
-        tallies = table.counts, table.weights, table.positives
-        return cls(feature, tuple(map(int, table.scores)), reasons, *tallies, tuple(crossed))
+        name, size = self.term.name, len(self.term.table.scores)
+        if not len(self.reasons) == len(self.stderr or self.reasons) == size:
+            raise ValueError(f"feature {name!r} needs points and a reason a slot")
+        if not all(0 <= at < size for own in (self.locked, *self.tied) for at in own):
+            raise ValueError(f"feature {name!r} locks or ties a slot that it lacks")
 
     @cached_property
-    def term(self) -> Term:
-        table = Table(tuple(map(float, self.points)), self.counts, self.weights, self.bads)
-        return Term((self.feature, *self.crossed), table)
+    def points(self) -> tuple[int, ...]:
+        return tuple(map(int, self.term.table.scores))
+
+    @property
+    def feature(self) -> Feature:
+        return self.term.axes[0]
+
+    @property
+    def crossed(self) -> tuple[Feature, ...]:
+        """The other axes of a grid or a rule."""
+        return self.term.axes[1:]
+
+    def flattened(self, nested: dict[str, Any]) -> dict[str, Any]:
+        """As in the file, where the term's fields and the table's lie beside its own."""
+        term = nested.pop("term")
+        (feature, *crossed), table, _ = term.pop("axes"), term.pop("table"), term.pop("cells")
+        lists = {name: table[key] for key, name in _LISTS.items()} | {"points": self.points}
+        others = {"crossed": crossed} if crossed else {}
+        return {"feature": feature, **lists, **others, **term, **nested}
+
+    @staticmethod
+    def nested(saved: dict[str, Any]) -> dict[str, Any]:
+        """What `flattened` gave, in the shape of the fields."""
+        axes = [saved["feature"], *msgspec.convert(saved.get("crossed", []), list[Any])]
+        table = {key: saved[name] for key, name in _LISTS.items()}
+        table["scores"] = msgspec.convert(table["scores"], list[int])
+        return saved | {"term": saved | {"axes": axes, "table": table, "cells": None}}
 
 
 @dataclass(frozen=True)
@@ -175,25 +193,21 @@ class Edit:
 
 @dataclass(frozen=True)
 class Content:
-    inputs: tuple[str, ...]
+    # As `about_points` gives it.
+    about: About
     good: Label
     bad: Label
     scale: Scale
     intercept_points: int
-    # The main effects, then the interactions, each of whose features is also a main effect.
+    # The main effects, then the grids and rules, each of whose features is also a main effect.
     characteristics: tuple[Characteristic, ...]
     population: Population | None = None
     # Safest first.
     grades: tuple[Grade, ...] = added((), version=1)
     # The rest is the card's history, which bears on no result and so not on equality.
     settings: dict[str, Any] | None = added(None, version=1, compare=False)
-    dropped: dict[str, str] | None = added(None, version=1, compare=False)
     edits: tuple[Edit, ...] = added((), version=1, compare=False)
     earlier: Earlier | None = added(None, version=1, compare=False)
-    reading: Reading = added(Reading(), version=1, compare=False)
-    training: Record | None = added(None, version=1, compare=False)
-    baseline: Baseline | None = added(None, version=1, compare=False)
-    usual: dict[str, Usual] | None = added(None, version=1, compare=False)
 
     def __post_init__(self) -> None:
         extremes = (max(map(abs, each.points)) for each in self.characteristics)
@@ -215,12 +229,44 @@ class Content:
             raise ValueError("two grades have one name")
         recipe.decode([self.settings, *(edit.details for edit in self.edits)])
 
+    @classmethod
+    def decode(cls, content: Any) -> "Content":
+        saved = msgspec.convert(content, dict[str, Any])
+        listed = msgspec.convert(saved.get("characteristics"), list[dict[str, Any]])
+        about = about_points(msgspec.convert(saved | {"estimator": ""}, About))
+        parts = {"about": about, "characteristics": [*map(Characteristic.nested, listed)]}
+        return msgspec.convert(saved | parts, cls)
+
     def encode(self) -> Encoded:
         """The first release would give a shared text twice, so it must refuse such a card."""
-        content, version = encode(self)
-        return Encoded(content, max(version, 2 if self.shared_reasons else 1))
+        own, version = encode(self)
+        about = {key: value for key, value in own.pop("about").items() if key not in _OF_SCORES}
+        pairs = zip(self.characteristics, own["characteristics"], strict=True)
+        own["characteristics"] = [each.flattened(nested) for each, nested in pairs]
+        is_second = self.shared_reasons or any(each.crossed for each in self.characteristics)
+        return Encoded(about | own, max(version, 2 if is_second else 1))
+
+    def described(self, **changes: Any) -> "Content":
+        """With these fields of `about` changed."""
+        return replace(self, about=replace(self.about, **changes))
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.about.inputs
+
+    @property
+    def training(self) -> Record | None:
+        return self.about.training
+
+    @property
+    def dropped(self) -> dict[str, str] | None:
+        return self.about.dropped
+
+    @property
+    def terms(self) -> list[Term]:
+        return [each.term for each in self.characteristics]
+
+    @cached_property
     def scored(self) -> Sequence[Characteristic]:
         """Those that earn points, alone or in an interaction.
 
@@ -277,17 +323,11 @@ class Content:
 
     def spec(self) -> Spec:
         """A model whose score is the points."""
-        features, body = Additive.of(self.intercept_points, [each.term for each in self.scored])
-        history: Any = {
-            "training": self.training,
-            "dropped": self.dropped,
-            "baseline": self.baseline,
-        }
-        about = About("Scorecard", self.inputs, reading=self.reading, usual=self.usual)
-        return Spec(features, body, replace(about, **history))
+        terms = [each.term for each in self.scored]
+        return Spec(*Additive.of(self.intercept_points, terms), self.about)
 
     def table(self) -> pl.DataFrame:
-        terms, points = [each.term for each in self.characteristics], pl.col("score")
+        terms, points = self.terms, pl.col("score")
         rates = pl.concat(
             pl.DataFrame(
                 np.column_stack(term.table.evidence(self.training)),
@@ -299,3 +339,9 @@ class Content:
         scores = 0.0 - points / self.scale.factor
         rows = listing.long_table(terms).with_columns(score=scores, points=points.cast(pl.Int64))
         return rows.hstack(rates.fill_nan(None))
+
+
+def about_points(about: About) -> About:
+    """A classifier's `about`, without what it says of scores that have become points."""
+    blank = About("Scorecard", ())
+    return replace(about, **{name: getattr(blank, name) for name in _OF_SCORES})

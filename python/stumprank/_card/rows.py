@@ -13,7 +13,7 @@ from stumprank._data import frames, vectors
 from stumprank._data.intake.sampling import Roles, Sampling, record_of
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
-from stumprank._spec.cards.content import Content
+from stumprank._spec.card import Content
 
 
 @dataclass(frozen=True)

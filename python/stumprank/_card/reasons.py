@@ -1,0 +1,109 @@
+"""Why an applicant's points are not higher.
+
+A reason is a text. Its shortfall is the sum of baseline minus points over the applicant's bins that
+have that text. A whole-number priority holds both the shortfall and the text's place on the card,
+so Python and every export just pick an applicant's highest priorities.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from stumprank._base import checks
+from stumprank._base.errors import InputError, warn
+from stumprank._exports.reasons import Pool, Ranking, Slots
+from stumprank._spec.card import Content
+
+# "Just above the cut-off" is this share of the reference population, rounded up to whole scores.
+_NEAR_SHARE = 0.05
+_ASSUMED_DECLINES = 0.2
+# Shortfalls that agree to this many decimals are tied, whatever the last bits of their means.
+_DECIMALS = 9
+_FRACTION_BITS = 30
+# Priorities stay exact in a double.
+_EXACT_BITS = 52
+
+
+def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> Ranking:
+    scored, shared = content.scored, content.shared_reasons
+    printed = (each.reasons[entry.at] for each in scored for entry in each.term.entries())
+    texts = list(dict.fromkeys(printed))[::-1]
+    codes, modulus = {text: code for code, text in enumerate(texts, 1)}, len(texts) + 1
+    low, high = content.span
+    room = _EXACT_BITS - ((high - low + 1) * modulus).bit_length()
+    unit = 2 ** (min(_FRACTION_BITS, room) if shared else _FRACTION_BITS)
+    levels = [round(round(b, _DECIMALS) * unit) for b in _baselines(content, baseline, cutoff)]
+
+    priorities = [[0] * len(each.points) for each in scored]
+    parts: dict[str, dict[int, list[int]]] = {text: {} for text in texts if text in shared}
+    for at, (each, level) in enumerate(zip(scored, levels, strict=True)):
+        for slot, (points, text) in enumerate(zip(each.points, each.reasons, strict=True)):
+            shortfall = (level - points * unit) * modulus
+            if text in shared:
+                parts[text].setdefault(at, [0] * len(each.points))[slot] = shortfall
+            elif shortfall > 0:
+                priorities[at][slot] = shortfall + codes[text] - modulus
+    pools = [Pool(codes[text] - modulus, list(own.items())) for text, own in parts.items()]
+    if not pools:
+        # Every priority is known beforehand, so small ranks can stand for them.
+        found = sorted({0}.union(*priorities))
+        ranks = {priority: rank for rank, priority in enumerate(found)}
+        priorities = [[ranks[priority] for priority in own] for own in priorities]
+        texts = [texts[priority % modulus - 1] for priority in found[1:]]
+    baselines = [level / unit for level in levels]
+    return Ranking([each.term for each in scored], baselines, priorities, pools, texts)
+
+
+def detailed(ranking: Ranking, content: Content, slots: Slots, count: int) -> pl.DataFrame:
+    """A row for each reason given, with the terms that share it."""
+    codes = ranking.best(slots, count).T
+    rows, ranks = np.nonzero(codes)
+    reasons = pl.Series([None, *ranking.texts], dtype=pl.String).gather(codes[rows, ranks])
+    given = pl.DataFrame({"row": rows, "rank": ranks + 1, "reason": reasons})
+    parts = []
+    for each, level, found in zip(content.scored, ranking.baselines, slots, strict=True):
+        own = found[rows]
+        at = (pl.Series(each.reasons).gather(own) == reasons).arg_true().to_numpy()
+        gaps = level - np.array(each.points)[own[at]]
+        parts.append(given[at].with_columns(features=pl.lit(each.term.name), shortfall=gaps))
+    joined = pl.concat(parts).group_by("row", "rank", "reason")
+    return joined.agg("features", pl.sum("shortfall")).sort("row", "rank")
+
+
+def _baselines(content: Content, baseline: str, cutoff: float | str | None) -> Sequence[float]:
+    if checks.choice("baseline", baseline, ("mean", "cutoff", "max")) == "cutoff":
+        return _just_above(content, cutoff)
+    if cutoff is not None:
+        raise InputError("cutoff has no effect on this baseline; pass baseline='cutoff' with it")
+    return [max(c.points) if baseline == "max" else c.term.table.mean() for c in content.scored]
+
+
+def _just_above(content: Content, cutoff: float | str | None) -> Sequence[float]:
+    """Each feature's mean points among the lowest-scoring applicants who are accepted."""
+    if content.earlier is not None:
+        raise InputError(
+            "baseline='cutoff' needs the applicants near the cut-off, and an override has moved "
+            "them; pass the development rows as reference= to with_points, or to calibrate as data"
+        )
+    if (population := content.population) is None:
+        raise InputError(
+            "baseline='cutoff' needs the applicants near the cut-off; make the card with "
+            "fit_scorecard, or pass reference= to Scorecard.from_model"
+        )
+    if cutoff is None:
+        cutoff = population.quantile(_ASSUMED_DECLINES)
+        warn(
+            f"no cut-off was given, so the reasons assume {cutoff} points, which declines about "
+            f"{_ASSUMED_DECLINES:.0%} of the reference applicants; pass your own as cutoff="
+        )
+    first = int(np.searchsorted(population.totals, content.cutoff(cutoff)))
+    if first == len(population.totals):
+        raise InputError(
+            f"no reference applicant reaches cutoff={cutoff}; the best has {population.totals[-1]}"
+        )
+    weights = np.array(population.weights)
+    wanted = _NEAR_SHARE * weights.sum() * (1 - 1e-12)
+    near = slice(first, first + int(np.searchsorted(np.cumsum(weights[first:]), wanted)) + 1)
+    return [math.fsum(sums[near]) / math.fsum(weights[near]) for sums in population.point_sums]

@@ -1,1 +1,0 @@
-"""A card's content, its reasons, and its scaling from a model."""
