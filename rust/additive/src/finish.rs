@@ -4,11 +4,9 @@ use stumprank_data::Result;
 use stumprank_data::loss::{Link, Loss, Targets};
 use stumprank_stats::math::dot;
 
-use crate::newton::baseline::best_intercept;
 use crate::newton::problem::Problem;
 use crate::newton::solver::Solver;
 use crate::passes::Tables;
-use crate::terms::gaussian::Basis;
 use crate::tuning::calibration::FittedLink;
 use crate::tuning::reweighting;
 
@@ -16,18 +14,8 @@ use crate::tuning::reweighting;
 pub fn tables(solver: &mut Solver<'_>, fit_intercept: bool) -> Result<Tables> {
     let (layout, point) = (&solver.layout, &solver.at.point);
     let mut tables = layout.tables(point);
-    // A training row counted itself in its cell's trend. For a new row the count is one higher.
     for ((block, values), table) in layout.parts(point).zip(&mut tables.values) {
-        if let Some(prior) = &block.grouping.prior
-            && let Basis::Labels { trend: Some(trend) } = &prior.basis
-            && let Some((least, listed)) = trend.split_last()
-        {
-            let slope = prior.slope(values);
-            table
-                .iter_mut()
-                .zip(listed)
-                .for_each(|(value, log)| *value += slope * (least - log).exp().ln_1p());
-        }
+        block.penalty().finish(values, table);
     }
     match (solver.problem.ranks, fit_intercept) {
         (false, true) if solver.problem.loss.targets() != Targets::Signs => {
@@ -52,7 +40,7 @@ fn balanced_intercept(mut problem: Problem<'_>, tables: &Tables) -> Result<f64> 
     if problem.loss.link() == Some(Link::Log) {
         problem.loss = Loss::named("poisson", 0.0)?;
     }
-    Ok(best_intercept(&mut problem, tables.clone())?.0)
+    Ok(problem.best_intercept(tables.clone())?.0)
 }
 
 /// The score that selects the `top` share, and any new link of a reweighted classifier.
@@ -68,7 +56,7 @@ pub fn for_top(
     let (weights, mut link) = (rows.weights.as_deref(), None);
     if reweighted && !problem.ranks && problem.loss.link().is_some() {
         let scores = store.scores(tables, problem.monitor)?;
-        let fitted = FittedLink::of(&scores, &rows.labels, weights, problem.baseline.nat);
+        let fitted = FittedLink::of(&scores, &rows.labels, weights, problem.baseline.dispersion);
         let shift = (1.0 - 2.0 * fitted.base_rate).ln();
         tables.intercept += (fitted.shift - shift) / fitted.slope;
         link = Some(FittedLink { shift, ..fitted });

@@ -1,6 +1,7 @@
 //! The additive solver: the least risk, over rows or over pairs, in the L1 ball of stumps.
 //!
-//! Each folder uses only those before it: `passes`, `terms`, `newton`, `tuning`.
+//! Each folder uses only those before it: `passes`, `terms`, `newton`, `interactions`,
+//! `tuning`.
 
 mod finish;
 mod interactions;
@@ -23,11 +24,12 @@ use newton::problem::Problem;
 use newton::solver::FIRST_CORNER_WIDTH;
 pub use newton::solver::Step;
 use passes::{Source, Tables, Task};
-use plan::Plan;
+use plan::Choices;
 pub use settings::{PairWeight, Radius, Settings};
 use terms::census::Census;
 pub use terms::census::TermCensus;
-pub use terms::layout::Direction;
+pub use terms::direction::Direction;
+use terms::held::Held;
 use terms::layout::Layout;
 pub use terms::rules::{FeatureRule, Missing, Monotone, Role};
 pub use tuning::calibration::FittedLink;
@@ -92,12 +94,13 @@ pub fn fit(
     let mut problem = Problem::new(source, &census, monitor, loss, ranks)?;
     problem.validation = validation;
     problem.is_tuned = matches!(settings.radius, Radius::Validated);
-    let mut layout = Layout::new(terms, !ranks && !settings.fit_intercept, problem.baseline.nat);
+    let mut layout =
+        Layout::new(terms, !ranks && !settings.fit_intercept, problem.baseline.dispersion);
     let screen = || Support::without_copies(&problem, &mut layout, &mut rules);
     let mut support = settings.limits.selects.then(screen).transpose()?;
 
-    let Plan { mut solver, mut goal, reweighting, mut path, relaxation, shift } =
-        Plan::new(problem, Arc::new(layout), settings, &rules)?;
+    let Choices { mut solver, mut goal, reweighting, mut path, relaxation, shift } =
+        Choices::new(problem, Arc::new(layout), settings, &rules)?;
     if let Some(support) = &mut support {
         support.eliminate(&mut solver, goal, &rules)?;
     }
@@ -131,7 +134,12 @@ pub fn fit(
         tables,
         groups: blocks.iter().map(|block| block.parameter_of_slot.clone()).collect(),
         dropped: support.map(|support| support.dropped).unwrap_or_default(),
-        held: solver.layout.features().iter().map(|block| block.grouping.is_held()).collect(),
+        held: solver
+            .layout
+            .features()
+            .iter()
+            .map(|block| block.penalty().kind::<Held>().is_some())
+            .collect(),
         census: blocks.iter().map(|block| Arc::clone(&block.census)).collect(),
         radius: last.radius,
         smoothing: last.smoothing,

@@ -19,7 +19,7 @@ use crate::tuning::reweighting::Reweighting;
 use crate::tuning::validation::{self, Grid};
 use crate::tuning::{coarse, penalized};
 
-pub struct Plan<'a> {
+pub struct Choices<'a> {
     /// On all rows, starting from what those fits found.
     pub solver: Solver<'a>,
     pub goal: Goal,
@@ -30,7 +30,7 @@ pub struct Plan<'a> {
     pub shift: f64,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Choices<'a> {
     pub fn new(
         problem: Problem<'a>,
         layout: Arc<Layout>,
@@ -71,10 +71,10 @@ impl<'a> Plan<'a> {
         let searches = validated && !folds.0.is_empty();
         let goal = match &settings.radius {
             Radius::Validated if searches => {
-                let penalty;
-                (penalty, relaxation) =
+                let strength;
+                (strength, relaxation) =
                     validation::search(&mut folds, rules, settings.smoothing, &mut path)?;
-                Goal::Penalty(penalty)
+                Goal::Penalty(strength)
             }
             Radius::Validated => {
                 let units = solver.insert(start(None)?).penalty_units();
@@ -110,7 +110,7 @@ impl<'a> Plan<'a> {
             selection::keep_largest(&mut solver, most)?;
         }
         if let Some(fold) = folds.0.first() {
-            solver.penalty.l1 = fold.penalty.l1 * fold.problem.training_share().sqrt();
+            solver.strength.l1 = fold.strength.l1 * fold.problem.training_share().sqrt();
         }
         // Sparse tables fit their own rows so closely that new rows' probabilities come out too low.
         let is_sparse = |block: &Block| {

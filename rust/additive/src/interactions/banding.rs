@@ -10,8 +10,9 @@ use super::lattice::Lattice;
 use crate::newton::solver::Solver;
 use crate::terms::axis::AxisBasis;
 use crate::terms::gaussian::{Basis, Gaussian, GridBasis};
-use crate::terms::layout::{Block, Grouping};
-use crate::tuned::banding::{EMPTY_CELL, SPARE_NATS, SPARE_SHARE, USUAL_BANDS};
+use crate::terms::grouping::Grouping;
+use crate::terms::layout::Block;
+use crate::tuned::interactions::banding::{EMPTY_CELL, SPARE_NATS, SPARE_SHARE, USUAL_BANDS};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Banding {
@@ -30,7 +31,7 @@ pub struct Bands {
 }
 
 pub fn axes_of(block: &Block) -> &[Arc<AxisBasis>] {
-    match &block.grouping.prior {
+    match block.penalty().kind() {
         Some(Gaussian { basis: Basis::Grid(grid), .. }) => &grid.axes,
         _ => &[],
     }
@@ -61,7 +62,7 @@ impl Banding {
                 .for_each(|(x, at)| *x -= sums[at] / totals[at]);
         }
         let explained: f64 = weights.iter().zip(&values).map(|(w, x)| w * x * x / 2.0).sum();
-        let mut spare = SPARE_NATS * solver.layout.nat + SPARE_SHARE * explained;
+        let mut spare = SPARE_NATS * solver.layout.dispersion + SPARE_SHARE * explained;
 
         let masses = &solver.layout.masses[cells];
         let merging = |(axis, basis): (usize, &Arc<AxisBasis>)| Side {
@@ -173,7 +174,7 @@ impl Side {
 pub fn apply(solver: &mut Solver<'_>, plans: Vec<Option<Bands>>) -> Result<()> {
     let (layout, census) = (&solver.layout, solver.problem.census);
     let reband = |(block, plan): (&Block, Option<Bands>)| {
-        let (plan, prior) = (plan?, block.grouping.prior.clone()?);
+        let (plan, prior) = (plan?, block.penalty().kind::<Gaussian>()?.clone());
         let (old, values) = (axes_of(block), &solver.at.point[block.range.clone()]);
         if old.is_empty() {
             return Some((block.census.cross.clone()?, prior, values.to_vec()));
@@ -191,7 +192,7 @@ pub fn apply(solver: &mut Solver<'_>, plans: Vec<Option<Bands>>) -> Result<()> {
         let (prior, mut start) =
             (Gaussian { basis: Basis::Grid(Arc::new(grid)), ..prior }, vec![0.0; sums.len() + 1]);
         // The values are already shrunk, so they are followed closely.
-        prior.improve(&weights, &sums, &mut start, 0.01 * layout.nat);
+        prior.improve(&weights, &sums, &mut start, 0.01 * layout.dispersion);
         Some((Arc::new(cross), prior, start))
     };
     let blocks = layout.blocks[layout.features().len()..].par_iter();
@@ -200,7 +201,7 @@ pub fn apply(solver: &mut Solver<'_>, plans: Vec<Option<Bands>>) -> Result<()> {
     let problem = &solver.problem;
     let counted = census.of_crosses(&crosses, problem.source, problem.loss, problem.monitor)?;
     let term = |((cross, prior, values), census): ((Arc<Cross>, _, _), _)| {
-        (census, Grouping::gaussian(cross.slots(), prior), values)
+        (census, Grouping::by_slot(cross.slots(), prior), values)
     };
     solver.replace_crosses(|_| false, banded.into_iter().zip(counted).map(term).collect())
 }

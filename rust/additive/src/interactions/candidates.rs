@@ -15,13 +15,13 @@ use crate::newton::solver::Solver;
 use crate::passes::{Packed, Piece, Task};
 use crate::terms::axis::AxisBasis;
 use crate::terms::census::TermCensus;
+use crate::terms::direction::Direction;
 use crate::terms::gaussian::{Basis, GridBasis};
-use crate::terms::layout::Direction;
 use crate::terms::rules::{FeatureRule, Monotone, Role};
-use crate::tuned::axes::{
+use crate::tuned::interactions::axes::{
     ALL_PAIRS, ALL_PAIRS_ROWS, FEWER_BANDS, PAIR_BANDS, ROWS_A_PAIR, SKETCHED, STRONGEST,
 };
-use crate::tuned::sparse::FINE;
+use crate::tuned::interactions::sparse::FINE;
 
 pub struct Candidate {
     pub features: Vec<usize>,

@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use stumprank_data::Result;
 
 use super::candidates::{Screen, among};
-use super::selection::Judge;
+use super::judge::Judge;
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
-use crate::terms::layout::Grouping;
-use crate::tuned::sparse::{BLOCK, FACTORS, MOST_FEATURES, MOST_OCCUPIED};
+use crate::terms::grouping::Grouping;
+use crate::tuned::interactions::sparse::{BLOCK, FACTORS, MOST_FEATURES, MOST_OCCUPIED};
 
 /// Offers `judge` the table of the two features that best tell documents apart, if any do.
 pub fn select(judge: &mut Judge<'_, '_>, goal: Goal, screen: &Screen<'_>) -> Result<()> {
@@ -36,7 +36,7 @@ pub fn select(judge: &mut Judge<'_, '_>, goal: Goal, screen: &Screen<'_>) -> Res
                 Some(range) => solver.at.point[range.clone()].to_vec(),
                 None => vec![0.0; table.slots() + 1],
             };
-            let term = (screen.census(&table), Grouping::gaussian(table.slots(), prior), values);
+            let term = (screen.census(&table), Grouping::by_slot(table.slots(), prior), values);
             solver.replace_crosses(|block| Some(&block.range) != earlier.as_ref(), vec![term])
         })?;
         trial.solve(goal)?;

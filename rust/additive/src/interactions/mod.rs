@@ -6,6 +6,7 @@
 pub mod banding;
 mod candidates;
 mod documents;
+mod judge;
 mod lattice;
 pub mod monotone;
 pub mod selection;

@@ -8,9 +8,11 @@ use super::banding::axes_of;
 use super::lattice::Lattice;
 use crate::newton::solver::Solver;
 use crate::terms::chain::{Chain, JumpCost};
-use crate::terms::gaussian::{Basis, Gaussian};
-use crate::terms::layout::{Block, Direction, Grouping};
-use crate::tuned::banding::EMPTY_CELL;
+use crate::terms::direction::Direction;
+use crate::terms::grouping::Grouping;
+use crate::terms::layout::Block;
+use crate::terms::multiple::Multiple;
+use crate::tuned::interactions::banding::EMPTY_CELL;
 
 /// Rounds of Dykstra's alternating projections, where two axes are monotone.
 const ROUNDS: usize = 30;
@@ -27,8 +29,8 @@ pub fn constrain(solver: &mut Solver<'_>) -> Result<()> {
         let shape = monotone_shape(solver, block);
         let is_flat = shape.iter().all(|value| value.abs() < 1e-9);
         let (slots, values) = (shape.len(), [&shape[..], &[0.0]].concat());
-        let prior = Gaussian { variance: VARIANCE, basis: Basis::Shape(shape.into()) };
-        (!is_flat).then(|| (block.census.clone(), Grouping::gaussian(slots, prior), values))
+        let prior = Multiple { table: shape.into(), variance: VARIANCE };
+        (!is_flat).then(|| (block.census.clone(), Grouping::by_slot(slots, prior), values))
     };
     if layout.blocks.iter().all(is_free) {
         return Ok(());

@@ -10,6 +10,7 @@ use stumprank_data::{Error, Result};
 use super::Interactions;
 use super::banding::axes_of;
 use super::candidates::{Candidate, Screen, derivatives};
+use super::judge::Judge;
 use super::{documents, sparse};
 use crate::newton::folds::Folds;
 use crate::newton::goal::{Goal, Precision};
@@ -18,12 +19,14 @@ use crate::newton::solver::Solver;
 use crate::passes::Packed;
 use crate::settings::Settings;
 use crate::terms::census::TermCensus;
-use crate::terms::gaussian::{Evidence, Gaussian};
-use crate::terms::layout::{Block, Grouping};
+use crate::terms::evidence::Evidence;
+use crate::terms::gaussian::Gaussian;
+use crate::terms::grouping::Grouping;
+use crate::terms::layout::Block;
 use crate::terms::rules::FeatureRule;
-use crate::tuned::grids::{
-    FIRST_GAIN, FIRST_GAIN_IN_QUERIES, FIRST_STEP, HELD_OUT_RETURN, MOST_A_STAGE, NEXT_GAIN,
-    NEXT_SHARE, SHORTLIST, STAGES, STRICT, TRIES,
+use crate::tuned::interactions::grids::{
+    FIRST_STEP, HELD_OUT_RETURN, MOST_A_STAGE, NEXT_GAIN, NEXT_SHARE, SHORTLIST, STAGES, STRICT,
+    TRIES,
 };
 
 /// Leaves each of `folds`, which are solved for `goal`, with the tables that it found.
@@ -73,39 +76,6 @@ pub fn select<'a>(
                 stage.finish(goal)
             })
         }
-    }
-}
-
-/// Keeps the last folds whose tables clearly lowered the held-out risk.
-pub(super) struct Judge<'f, 'a> {
-    pub best: &'f mut Folds<'a>,
-    nat: f64,
-    first_gain: f64,
-    plain_risk: f64,
-    lowest_risk: f64,
-}
-
-impl<'f, 'a> Judge<'f, 'a> {
-    fn new(best: &'f mut Folds<'a>) -> Result<Self> {
-        let (nat, risk) = (best.held_out_nat()?, best.held_out_risk()?);
-        let has_queries = best.0[0].problem.census.queries > 0;
-        let first_gain = if has_queries { FIRST_GAIN_IN_QUERIES } else { FIRST_GAIN };
-        Ok(Self { best, nat, first_gain, plain_risk: risk, lowest_risk: risk })
-    }
-
-    /// In nats, as is what `offer` returns.
-    pub fn gain_so_far(&self) -> f64 {
-        (self.plain_risk - self.lowest_risk) / self.nat
-    }
-
-    /// What `trial` gains over the best before it.
-    pub fn offer(&mut self, trial: &Folds<'a>) -> Result<f64> {
-        let (risk, so_far) = (trial.held_out_risk()?, self.gain_so_far());
-        let gain = (self.lowest_risk - risk) / self.nat;
-        if gain >= if so_far > 0.0 { NEXT_GAIN + NEXT_SHARE * so_far } else { self.first_gain } {
-            (*self.best, self.lowest_risk) = (trial.clone(), risk);
-        }
-        Ok(gain)
     }
 }
 
@@ -251,19 +221,25 @@ struct Stage<'s, 'a> {
     screen: &'s Screen<'s>,
     derivatives: Vec<Pair>,
     /// By the noise of the residuals as they are now.
-    nat: f64,
+    dispersion: f64,
     taken: Vec<(Arc<TermCensus>, Grouping, Vec<f64>)>,
 }
 
 impl<'s, 'a> Stage<'s, 'a> {
     fn new(solver: &'s mut Solver<'a>, screen: &'s Screen<'s>) -> Result<Self> {
-        let nat = solver.penalty_units().ridge;
-        Ok(Self { derivatives: derivatives(solver)?.0, nat, solver, screen, taken: Vec::new() })
+        let dispersion = solver.penalty_units().ridge;
+        Ok(Self {
+            derivatives: derivatives(solver)?.0,
+            dispersion,
+            solver,
+            screen,
+            taken: Vec::new(),
+        })
     }
 
     fn evidence(&self, candidate: &Candidate, [gradient, curvatures]: &[Vec<f64>; 2]) -> Evidence {
-        let mut evidence = candidate.basis.evidence(curvatures, gradient, self.nat);
-        evidence.variance *= self.solver.layout.nat / self.nat;
+        let mut evidence = candidate.basis.evidence(curvatures, gradient, self.dispersion);
+        evidence.variance *= self.solver.layout.dispersion / self.dispersion;
         evidence
     }
 
@@ -277,14 +253,14 @@ impl<'s, 'a> Stage<'s, 'a> {
         let prior = Gaussian { variance: evidence.variance, basis: candidate.basis.clone() };
         let mut values = vec![0.0; curvatures.len() + 1];
         targets.iter_mut().for_each(|target| *target *= -FIRST_STEP);
-        prior.improve(&curvatures, &targets, &mut values, self.solver.layout.nat);
+        prior.improve(&curvatures, &targets, &mut values, self.solver.layout.dispersion);
         self.screen.for_each_row(candidate, |row, slot| {
             let [gradient, curvature] = &mut self.derivatives[row];
             *gradient += *curvature * values[slot];
         });
         self.taken.push((
             self.screen.census(candidate),
-            Grouping::gaussian(curvatures.len(), prior),
+            Grouping::by_slot(curvatures.len(), prior),
             values,
         ));
         true

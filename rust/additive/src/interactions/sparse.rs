@@ -5,12 +5,12 @@ use rayon::prelude::*;
 use stumprank_data::Result;
 
 use super::candidates::{Candidate, Screen, among};
-use super::selection::Judge;
+use super::judge::Judge;
 use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
-use crate::terms::layout::Grouping;
-use crate::tuned::sparse::{
+use crate::terms::grouping::Grouping;
+use crate::tuned::interactions::sparse::{
     ENOUGH_TO_GO_ON, FACTORS, LEAST_VARIANCE, MOST_FEATURES, MOST_PAIRS, NESTED,
 };
 
@@ -23,7 +23,10 @@ pub fn select<'a>(
     let mut trial: Folds<'a> = judge.best.clone();
     let variance = |feature: usize| {
         let own = trial.mean(|fold| {
-            fold.layout.blocks[feature].grouping.prior.as_ref().map_or(0.0, |prior| prior.variance)
+            fold.layout.blocks[feature]
+                .penalty()
+                .kind::<Gaussian>()
+                .map_or(0.0, |prior| prior.variance)
         });
         own.max(LEAST_VARIANCE)
     };
@@ -60,7 +63,7 @@ pub fn select<'a>(
                     .get(first + at)
                     .map(|block| solver.at.point[block.range.clone()].to_vec());
                 let values = earlier.unwrap_or_else(|| vec![0.0; candidate.slots() + 1]);
-                (screen.census(candidate), Grouping::gaussian(candidate.slots(), prior), values)
+                (screen.census(candidate), Grouping::by_slot(candidate.slots(), prior), values)
             };
             let terms = tables.iter().enumerate().map(term).collect();
             solver.replace_crosses(|_| false, terms)

@@ -11,7 +11,9 @@ use stumprank_stats::math::{add_scaled, dot};
 use super::goal::Goal;
 use super::problem::Evaluation;
 use super::quadratic::Quadratic;
-use crate::terms::layout::{Layout, Penalty};
+use crate::terms::layout::Layout;
+use crate::terms::penalty::Strength;
+use crate::terms::stumps::{Stumps, allows};
 
 const MOST_STUMPS: usize = 250;
 /// The most numbers kept for Hessian columns.
@@ -40,21 +42,26 @@ pub struct ActiveSet<'a> {
     layout: &'a Layout,
     at: &'a Evaluation,
     model: &'a Quadratic<'a>,
+    /// By feature.
+    stumps: Vec<Stumps>,
     members: Vec<Member>,
 }
 
 impl<'a> ActiveSet<'a> {
     /// `None` if the point has too many stumps, or is not made of stumps alone.
     pub fn new(layout: &'a Layout, at: &'a Evaluation, model: &'a Quadratic<'a>) -> Option<Self> {
-        let mut set = Self { layout, at, model, members: Vec::new() };
-        let has_priors = layout.blocks.iter().any(|block| block.grouping.prior.is_some());
-        if has_priors || !set.has_room(layout.size(&at.point).steps + 10) {
+        let stumps = layout.blocks.iter().map(|block| block.penalty().kind().copied());
+        let mut set =
+            Self { layout, at, model, stumps: stumps.collect::<Option<_>>()?, members: Vec::new() };
+        if !set.has_room(layout.size(&at.point).steps + 10) {
             return None;
         }
         set.admit(None, layout.constant(&at.point));
         for (feature, (block, values)) in layout.parts(&at.point).enumerate() {
-            for (place, (weight, _)) in
-                block.stumps(values).enumerate().filter(|(_, stump)| stump.0 != 0.0)
+            for (place, (weight, _)) in set.stumps[feature]
+                .weights(&block.shares, values)
+                .enumerate()
+                .filter(|(_, stump)| stump.0 != 0.0)
             {
                 set.admit(Some((feature, place)), weight);
             }
@@ -68,21 +75,21 @@ impl<'a> ActiveSet<'a> {
         goal: Goal,
         tolerance: f64,
         monitor: &Monitor,
-    ) -> Result<(Vec<f64>, Penalty, f64)> {
+    ) -> Result<(Vec<f64>, Strength, f64)> {
         if let Goal::Radius { radius, .. } = goal {
             let factor =
                 radius / self.members.iter().map(|m| m.price * m.weight.abs()).sum::<f64>();
             let paid = self.members.iter_mut().filter(|member| member.price > 0.0);
             paid.for_each(|member| member.weight *= factor.min(1.0));
         }
-        let mut penalty = Penalty { l1: 0.0, ridge: goal.ridge() };
+        let mut strength = Strength { l1: 0.0, ridge: goal.ridge() };
         for _ in 0..4 * MOST_STUMPS {
             monitor.check()?;
             let active: Vec<usize> =
                 (0..self.members.len()).filter(|&k| self.members[k].sign != 0.0).collect();
             let wanted;
-            (wanted, penalty.l1) = self.solve_face(&active, goal);
-            if self.advance(&active, &wanted) && !self.open_steepest(penalty, tolerance) {
+            (wanted, strength.l1) = self.solve_face(&active, goal);
+            if self.advance(&active, &wanted) && !self.open_steepest(strength, tolerance) {
                 break;
             }
         }
@@ -91,7 +98,7 @@ impl<'a> ActiveSet<'a> {
             |m: &Member| (self.along(m, &gradient) + self.along(m, &self.at.gradient)) / 2.0;
         Ok((
             point,
-            penalty,
+            strength,
             self.members.iter().map(|m| (m.weight - m.start) * mean_slope(m)).sum(),
         ))
     }
@@ -102,15 +109,15 @@ impl<'a> ActiveSet<'a> {
 
     fn admit(&mut self, name: Option<(usize, usize)>, weight: f64) {
         let feature = name.map_or(0, |name| name.0);
-        let block = &self.layout.blocks[feature];
+        let (block, stumps) = (&self.layout.blocks[feature], self.stumps[feature]);
         let (shape, price, stiffness) = match name {
             None => (vec![1.0; block.range.len()], f64::from(self.layout.constant_is_paid), 0.0),
             Some((_, place)) => {
                 let is_level = place + 1 >= block.intervals();
                 (
-                    block.stump_values(place),
-                    block.grouping.price,
-                    block.grouping.stiffness[usize::from(is_level)],
+                    stumps.unit(&block.shares, block.range.len(), place),
+                    stumps.price,
+                    stumps.stiffness[usize::from(is_level)],
                 )
             }
         };
@@ -182,7 +189,7 @@ impl<'a> ActiveSet<'a> {
         let (mut wanted, retreat) = (solve(descent.collect()), solve(costs.clone()));
         wanted.iter_mut().zip(members()).for_each(|(wanted, member)| *wanted += member.weight);
         let l1 = match goal {
-            Goal::Penalty(penalty) => penalty.l1,
+            Goal::Penalty(strength) => strength.l1,
             // A hair inside, so that rounding cannot take the result out.
             Goal::Radius { radius, .. } => {
                 let excess = dot(&costs, &wanted) - radius * (1.0 - 1e-8);
@@ -215,10 +222,10 @@ impl<'a> ActiveSet<'a> {
     }
 
     /// Frees the idle stump that most exceeds its price. False if there is none, or no room for it.
-    fn open_steepest(&mut self, penalty: Penalty, tolerance: f64) -> bool {
+    fn open_steepest(&mut self, strength: Strength, tolerance: f64) -> bool {
         let gradient = self.gradient();
         let find = |name| self.members.iter().position(|member| member.name == name);
-        let (mut steepest, mut best) = (penalty.l1 + tolerance, None);
+        let (mut steepest, mut best) = (strength.l1 + tolerance, None);
         let mut consider = |name, slope: f64, price: f64| {
             if slope.abs() / price > steepest
                 && find(name).is_none_or(|k| self.members[k].sign == 0.0)
@@ -231,8 +238,8 @@ impl<'a> ActiveSet<'a> {
             for (place, (stump, slope)) in
                 alignments(&sums[..block.anchor()], &block.shares).enumerate()
             {
-                if block.grouping.allows(stump, -slope) {
-                    consider(Some((feature, place)), slope, block.grouping.price);
+                if allows(block.grouping.direction, stump, -slope) {
+                    consider(Some((feature, place)), slope, self.stumps[feature].price);
                 }
             }
         }

@@ -3,10 +3,9 @@
 //! The risk lies above its tangent, so each bound is the most that the tangent and the penalty
 //! could lose together. A free intercept's best value moves no further than the scores do.
 
-use stumprank_data::stumps::alignments;
-
 use super::problem::{Evaluation, Problem};
-use crate::terms::layout::{Layout, Penalty, Size};
+use crate::terms::layout::Layout;
+use crate::terms::penalty::{Size, Strength, Tangent};
 
 #[derive(Debug, Clone)]
 pub struct Certificate {
@@ -29,7 +28,12 @@ pub struct Certificate {
 
 impl Certificate {
     /// The objective is the risk plus the ridge and the priors.
-    pub fn new(problem: &Problem<'_>, layout: &Layout, at: &Evaluation, penalty: Penalty) -> Self {
+    pub fn new(
+        problem: &Problem<'_>,
+        layout: &Layout,
+        at: &Evaluation,
+        strength: Strength,
+    ) -> Self {
         let total = |values: &[f64]| values[layout.blocks[0].range.clone()].iter().sum::<f64>();
         let slope = total(&at.gradient);
         let drift = if problem.ranks || layout.constant_is_paid { 0.0 } else { slope.abs() };
@@ -37,29 +41,14 @@ impl Certificate {
         let mut steepest_by_feature = Vec::with_capacity(layout.blocks.len());
         for (block, values) in layout.parts(&at.point) {
             let gradient = &at.gradient[block.range.clone()][..block.anchor()];
-            if let Some(prior) = &block.grouping.prior {
-                in_priors += prior.gap(values, gradient, drift, layout.nat);
-                farthest += values
-                    .iter()
-                    .fold(0.0_f64, |most, x| most.max((x - values[block.anchor()]).abs()));
-            }
-            let (mut steepest, mut gaps, price) = (0.0_f64, 0.0, penalty.l1 * block.grouping.price);
-            let stumps = alignments(gradient, &block.shares).zip(block.stumps(values));
-            for ((stump, alignment), (weight, stiffness)) in stumps {
-                let spring = 2.0 * penalty.ridge * stiffness;
-                let pull = |slope: f64| {
-                    if block.grouping.allows(stump, -slope) { slope.abs() } else { 0.0 }
-                };
-                along_weights += (alignment + spring * weight) * weight;
-                steepest = steepest.max(pull(alignment + spring * weight));
-                let softness = 0.5 / spring;
-                let gap =
-                    |slope: f64| slope * weight + (pull(slope) - price).max(0.0).powi(2) * softness;
-                gaps += gap(alignment - drift).max(gap(alignment + drift))
-                    + (price + spring * weight.abs() / 2.0) * weight.abs();
-            }
-            in_stumps += gaps;
-            steepest_by_feature.push(steepest / block.grouping.price);
+            let tangent =
+                Tangent { form: block.form(layout.dispersion), gradient, drift, strength };
+            let dual = block.penalty().dual(&tangent, values);
+            along_weights += dual.along_weights;
+            in_stumps += dual.gap_inside;
+            in_priors += dual.gap_outside;
+            farthest += dual.farthest;
+            steepest_by_feature.push(dual.steepest);
         }
         let mut steepest = steepest_by_feature.iter().copied().fold(0.0, f64::max);
 
@@ -77,7 +66,7 @@ impl Certificate {
             // These losses' curvatures change by at most a factor of e for each unit of score.
             intercept_error = intercept_error.min(2.0 * newton_step);
         }
-        let has_gap = penalty.ridge > 0.0 && !layout.constant_is_paid;
+        let has_gap = strength.ridge > 0.0 && !layout.constant_is_paid;
         Self {
             size,
             steepest_by_feature,
@@ -88,7 +77,7 @@ impl Certificate {
             drift,
             intercept_error,
             intercept_reach: plain_reach.min(intercept_error + size.plain_norm),
-            objective: at.risk + penalty.ridge * size.roughness + size.prior,
+            objective: at.risk + strength.ridge * size.roughness + size.prior,
         }
     }
 

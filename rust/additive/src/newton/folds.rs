@@ -12,7 +12,8 @@ use super::goal::{Goal, Precision};
 use super::problem::Problem;
 use super::solver::Solver;
 use crate::passes::{Tables, Task};
-use crate::terms::layout::{Block, Grouping, Layout};
+use crate::terms::grouping::Grouping;
+use crate::terms::layout::{Block, Layout};
 use crate::tuned::holdout::{CHEAP_CELLS, FOR_PENALTIES, FOR_QUERIES, FOR_TABLES};
 use stumprank_stats::math::add_scaled;
 
@@ -39,8 +40,10 @@ impl<'a> Folds<'a> {
         let most = if is_cheap { FOLDS } else { FOR_TABLES.1 };
         let mut more =
             Self::start(problem, &Arc::new(layout), used..count(problem, (FOR_TABLES.0, most)))?;
-        let nat = self.0[0].layout.nat;
-        more.0.iter_mut().for_each(|solver| Arc::make_mut(&mut solver.layout).nat = nat);
+        let dispersion = self.0[0].layout.dispersion;
+        more.0
+            .iter_mut()
+            .for_each(|solver| Arc::make_mut(&mut solver.layout).dispersion = dispersion);
         more.solve(goal)?;
         self.0.append(&mut more.0);
         Ok(())
@@ -108,26 +111,24 @@ impl<'a> Folds<'a> {
     }
 
     /// The change in that risk which is worth one nat.
-    pub fn held_out_nat(&self) -> Result<f64> {
+    pub fn held_out_dispersion(&self) -> Result<f64> {
         let of_weight = self.mean(|solver| solver.penalty_units().ridge * solver.at.weight);
         Ok(of_weight / self.held_out()?.weight)
     }
 
-    /// The folds' mean model, for all rows. A feature has the geometric mean of its scales, and a
-    /// cross the mean of its variances, which is zero in a fold that lacks it.
+    /// The folds' mean model, for all rows. A feature has the geometric mean of its widths, and a
+    /// cross their mean, counting zero in a fold that lacks it.
     pub fn joined(&self) -> Option<(Layout, Vec<f64>)> {
         let (first, share) = (&self.0.first()?.layout, 1.0 / self.0.len() as f64);
         let mut terms = first.terms();
         terms.truncate(first.features().len());
         for (at, (_, grouping)) in terms.iter_mut().enumerate() {
-            let mean = |of: &dyn Fn(&Grouping) -> f64| {
-                self.mean(|solver| of(&solver.layout.blocks[at].grouping).ln()).exp()
-            };
-            grouping.price = mean(&|own| own.price);
-            grouping.stiffness = [0, 1].map(|kind| mean(&|own| own.stiffness[kind]));
-            if let Some(prior) = &mut grouping.prior {
-                prior.variance = mean(&|own| own.prior.as_ref().map_or(1.0, |own| own.variance));
+            let mut logs = vec![0.0; grouping.penalty.widths().len()];
+            for solver in &self.0 {
+                let widths = solver.layout.blocks[at].penalty().widths();
+                logs.iter_mut().zip(widths).for_each(|(log, width)| *log += share * width.ln());
             }
+            grouping.penalty.set_widths(&logs.into_iter().map(f64::exp).collect::<Vec<_>>());
         }
         let place = |terms: &[(Arc<_>, Grouping)], block: &Block| {
             terms.iter().position(|(census, _)| Arc::ptr_eq(census, &block.census))
@@ -135,18 +136,21 @@ impl<'a> Folds<'a> {
         for block in
             self.0.iter().flat_map(|solver| &solver.layout.blocks[first.features().len()..])
         {
-            let variance = share * block.grouping.prior.as_ref()?.variance;
-            match place(&terms, block) {
-                Some(at) => terms[at].1.prior.as_mut()?.variance += variance,
+            let own = block.penalty().widths();
+            let (at, mut widths) = match place(&terms, block) {
+                Some(at) => (at, terms[at].1.penalty.widths()),
                 None => {
                     terms.push((Arc::clone(&block.census), block.grouping.clone()));
-                    terms.last_mut()?.1.prior.as_mut()?.variance = variance;
+                    (terms.len() - 1, vec![0.0; own.len()])
                 }
-            }
+            };
+            add_scaled(&mut widths, share, &own);
+            terms[at].1.penalty.set_widths(&widths);
         }
 
-        let nat = self.mean(|solver| solver.layout.nat * solver.problem.training_share());
-        let layout = Layout::new(terms.clone(), first.constant_is_paid, nat);
+        let dispersion =
+            self.mean(|solver| solver.layout.dispersion * solver.problem.training_share());
+        let layout = Layout::new(terms.clone(), first.constant_is_paid, dispersion);
         let mut point = vec![0.0; layout.masses.len()];
         for solver in &self.0 {
             for (at, (block, values)) in solver.layout.parts(&solver.at.point).enumerate() {

@@ -1,12 +1,12 @@
 //! What a solve is to reach, and how closely.
 
 use super::problem::Problem;
-use crate::terms::layout::Penalty;
+use crate::terms::penalty::Strength;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Goal {
     Radius { radius: f64, ridge: f64 },
-    Penalty(Penalty),
+    Penalty(Strength),
 }
 
 impl Goal {
@@ -15,8 +15,8 @@ impl Goal {
     pub fn for_part(self, problem: &Problem<'_>) -> Self {
         let share = problem.training_share();
         match self {
-            Self::Penalty(Penalty { l1, ridge }) => {
-                Self::Penalty(Penalty { l1: l1 / share.sqrt(), ridge: ridge / share })
+            Self::Penalty(Strength { l1, ridge }) => {
+                Self::Penalty(Strength { l1: l1 / share.sqrt(), ridge: ridge / share })
             }
             radius => radius,
         }
@@ -24,7 +24,7 @@ impl Goal {
 
     pub fn ridge(self) -> f64 {
         match self {
-            Self::Radius { ridge, .. } | Self::Penalty(Penalty { ridge, .. }) => ridge,
+            Self::Radius { ridge, .. } | Self::Penalty(Strength { ridge, .. }) => ridge,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stumprank_data::holdout::FOLDS;
 use stumprank_data::loss::Loss;
-use stumprank_data::{Monitor, Result};
+use stumprank_data::{Monitor, Result, roots};
 use stumprank_stats::pairs::{PairSums, Pairs};
 
 use super::baseline::Baseline;
@@ -92,8 +92,31 @@ impl<'a> Problem<'a> {
             emphasis: None,
             list: None,
         };
-        problem.baseline = Baseline::measure(&mut problem)?;
+        let plain = if ranks { 0.0 } else { loss.best_constant(census.outcome / census.weight) };
+        let (constant, sums) = if ranks {
+            (0.0, problem.pass(Task::Risk, Tables::default())?)
+        } else {
+            problem.best_intercept(Tables { intercept: plain, ..Tables::default() })?
+        };
+        problem.baseline = Baseline::new(census.rows, constant, plain, &sums);
         Ok(problem)
+    }
+
+    /// The intercept with the least risk beside these tables, starting from their own, and the sums there.
+    pub fn best_intercept(&mut self, tables: Tables) -> Result<(f64, Sums)> {
+        let start = tables.intercept;
+        let mut sums = self.pass(Task::Risk, tables.clone());
+        let [first, curvature, squares, _] = sums.as_ref().map_or([0.0; 4], |sums| sums.totals);
+        let gradient = |intercept: f64| {
+            if intercept != start && sums.is_ok() {
+                sums = self.pass(Task::Risk, Tables { intercept, ..tables.clone() });
+            }
+            sums.as_ref().map_or(0.0, |sums| sums.totals[0])
+        };
+        // The first step is at most one, however far an offset has taken the scores.
+        let best =
+            roots::from_guess(gradient, start, curvature.max(first.abs()), 1e-7 * squares.sqrt());
+        Ok((best, sums?))
     }
 
     pub fn held_out(&self) -> Option<u8> {

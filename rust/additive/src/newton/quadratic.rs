@@ -9,8 +9,8 @@ use super::anderson::Anderson;
 use super::certificate::Certificate;
 use super::coupling::{Coupling, Move};
 use super::problem::Evaluation;
-use crate::terms::block::{BlockProblem, BlockSolver};
-use crate::terms::layout::{Layout, Penalty};
+use crate::terms::layout::Layout;
+use crate::terms::penalty::{BlockProblem, Scratch, Strength};
 
 /// A parameter that the sample nearly missed is raised to this share of its exact curvature.
 const CURVATURE_FLOOR: f64 = 0.7;
@@ -63,7 +63,7 @@ pub struct Quadratic<'a> {
     /// The point, the sample's shifts, and each correction's z·step. All are affine in the point,
     /// so states can be combined.
     state: Vec<f64>,
-    solver: BlockSolver,
+    scratch: Scratch,
     pub sweeps: usize,
 }
 
@@ -105,7 +105,7 @@ impl<'a> Quadratic<'a> {
             diagonal,
             corrections: Vec::new(),
             state: Vec::new(),
-            solver: BlockSolver::default(),
+            scratch: Scratch::default(),
             sweeps: 0,
         };
         model.correct(secants);
@@ -148,20 +148,25 @@ impl<'a> Quadratic<'a> {
         !self.layout.is_within(self.point(), self.origin, 2.0 * LONGEST_STEP)
     }
 
-    pub fn minimise(&mut self, penalty: Penalty, enough: Enough, monitor: &Monitor) -> Result<()> {
+    pub fn minimise(
+        &mut self,
+        strength: Strength,
+        enough: Enough,
+        monitor: &Monitor,
+    ) -> Result<()> {
         let takes_part = |&feature: &usize| {
             let block = &self.layout.blocks[feature];
             // The first feature carries the intercept when no other moves.
             feature == 0
-                || block.grouping.prior.is_some()
-                || self.steepest[feature] >= NEARLY_ACTIVE * penalty.l1
+                || !block.penalty().is_sparse()
+                || self.steepest[feature] >= NEARLY_ACTIVE * strength.l1
                 || !block.is_flat(&self.state[block.range.clone()])
         };
         let features: Vec<usize> = (0..self.layout.blocks.len()).filter(takes_part).collect();
         let (mut anderson, mut first) = (Anderson::new(SWEEP_MEMORY), None);
         loop {
             monitor.check()?;
-            let (largest, change) = self.sweep(&features, penalty);
+            let (largest, change) = self.sweep(&features, strength);
             self.sweeps += 1;
             let gain = dot(&change, &change);
             let is_small =
@@ -170,7 +175,7 @@ impl<'a> Quadratic<'a> {
                 return Ok(());
             }
             if let Some(state) = anderson.extrapolate(&self.state, change)
-                && self.objective_at(&state, penalty) < self.objective_at(&self.state, penalty)
+                && self.objective_at(&state, strength) < self.objective_at(&self.state, strength)
             {
                 self.state = state;
             }
@@ -179,7 +184,7 @@ impl<'a> Quadratic<'a> {
 
     /// Minimises over each feature in turn. Returns the largest change that it made to a stump's
     /// gradient, and the changes in the parameters scaled by their curvature.
-    fn sweep(&mut self, features: &[usize], penalty: Penalty) -> (f64, Vec<f64>) {
+    fn sweep(&mut self, features: &[usize], strength: Strength) -> (f64, Vec<f64>) {
         let (point, rest) = self.state.split_at_mut(self.origin.len());
         let (shifts, projections) = rest.split_at_mut(self.coupling.rows());
         let mut constant = self.layout.constant_is_paid.then(|| self.layout.constant(point));
@@ -207,17 +212,11 @@ impl<'a> Quadratic<'a> {
             change.extend_from_slice(values);
             let other_constant = constant.map(|total| total - block.constant(values));
             let (curvatures, targets) = (&curvatures[..anchor], &targets[..anchor]);
-            if let Some(prior) = &block.grouping.prior {
-                in_priors += prior.improve(curvatures, targets, values, self.layout.nat);
-            } else {
-                let problem = BlockProblem { block, curvatures, targets, penalty, other_constant };
-                self.solver.solve(&problem, values);
-                let mut running = 0.0;
-                for ((curvature, value), before) in curvatures.iter().zip(&*values).zip(&change) {
-                    running += curvature * (value - before);
-                    largest = largest.max(2.0 * running.abs() / block.grouping.price);
-                }
-            }
+            let form = block.form(self.layout.dispersion);
+            let problem = BlockProblem { form, curvatures, targets, strength, other_constant };
+            let progress = block.penalty().minimise(&problem, values, &mut self.scratch);
+            largest = largest.max(progress.gradient);
+            in_priors += progress.gap;
             constant = other_constant.map(|other| other + block.constant(values));
             change.iter_mut().zip(&*values).for_each(|(change, value)| *change = value - *change);
 
@@ -231,8 +230,8 @@ impl<'a> Quadratic<'a> {
         (largest.max(in_priors / self.reach), changes)
     }
 
-    fn objective_at(&self, state: &[f64], penalty: Penalty) -> f64 {
-        self.risk_change_at(state) + self.layout.size(&state[..self.origin.len()]).cost(penalty)
+    fn objective_at(&self, state: &[f64], strength: Strength) -> f64 {
+        self.risk_change_at(state) + self.layout.size(&state[..self.origin.len()]).cost(strength)
     }
 
     fn risk_change_at(&self, state: &[f64]) -> f64 {

@@ -3,7 +3,7 @@
 use stumprank_data::{Monitor, Result};
 
 use super::quadratic::{Enough, Quadratic};
-use crate::terms::layout::Penalty;
+use crate::terms::penalty::Strength;
 
 /// The penalty changes by at most this much in a step, on the log scale.
 const LONGEST_STEP: f64 = 1.4;
@@ -41,10 +41,10 @@ impl RadiusSearch {
     pub fn find(
         &mut self,
         model: &mut Quadratic<'_>,
-        start: Penalty,
+        start: Strength,
         aim: Aim,
         monitor: &Monitor,
-    ) -> Result<Penalty> {
+    ) -> Result<Strength> {
         let Aim { radius, floor, tolerance } = aim;
         let slope = self.slope.get_or_insert(0.4 * radius.max(1e-3));
         let (mut l1, mut precision) = (start.l1.max(floor), tolerance);
@@ -54,8 +54,8 @@ impl RadiusSearch {
             Option<(f64, f64)>,
         ) = (None, None, None);
         loop {
-            let penalty = Penalty { l1, ..start };
-            model.minimise(penalty, Enough::gradient(precision), monitor)?;
+            let strength = Strength { l1, ..start };
+            model.minimise(strength, Enough::gradient(precision), monitor)?;
             let norm = model.norm();
             let margin = radius * (0.5 * tolerance / l1).min(WIDEST_MARGIN);
             let fits = norm <= radius && (norm >= radius - margin || l1 <= floor);
@@ -64,7 +64,7 @@ impl RadiusSearch {
                 continue;
             }
             if fits || !norm.is_finite() {
-                return Ok(penalty);
+                return Ok(strength);
             }
             if let Some((earlier_l1, earlier_norm)) =
                 last.replace((l1, norm)).filter(|last| last.0 != l1)
@@ -86,7 +86,7 @@ impl RadiusSearch {
                     // Where the risk is nearly linear the norm leaps as the penalty passes one
                     // value, and the answer lies between the minimisers on either side.
                     model.blend(&out.state, &within.state, share);
-                    return Ok(Penalty { l1: out.l1 + share * width, ..start });
+                    return Ok(Strength { l1: out.l1 + share * width, ..start });
                 } else if width > tolerance.max(doubt / 4.0) {
                     next = out.l1 + width * share.clamp(0.1, 0.9);
                 } else {
@@ -97,7 +97,7 @@ impl RadiusSearch {
                     );
                 }
             } else if model.is_spent() {
-                return Ok(penalty);
+                return Ok(strength);
             }
             precision = tolerance.max(0.5 * (next - l1).abs());
             l1 = next.max(floor);

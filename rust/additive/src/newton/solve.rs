@@ -9,7 +9,8 @@ use super::goal::{Goal, Precision};
 use super::problem::{Evaluation, Problem};
 use super::quadratic::Enough;
 use super::solver::{Solver, Step, Stepping};
-use crate::terms::layout::{Layout, Penalty};
+use crate::terms::layout::Layout;
+use crate::terms::penalty::Strength;
 use crate::tuned::stopping::{
     EXACT_FORCING, FORCING, MOST_FINAL_STEPS, MOST_ROUGH_STEPS, MOST_ROUGH_SWEEPS, PATIENCE,
     ROUGH_GAP, ROUGH_NATS, SETTLED_NATS, SETTLED_SHARE,
@@ -23,7 +24,8 @@ impl<'a> Solver<'a> {
         point: Option<Vec<f64>>,
     ) -> Result<Self> {
         if point.is_none() {
-            Arc::make_mut(&mut layout).nat = problem.baseline.nat / problem.training_share();
+            Arc::make_mut(&mut layout).dispersion =
+                problem.baseline.dispersion / problem.training_share();
         }
         let point = match (point, problem.thinned()) {
             (Some(point), _) => point,
@@ -34,7 +36,7 @@ impl<'a> Solver<'a> {
             at: problem.evaluate(&layout, point)?,
             problem,
             layout,
-            penalty: Penalty::default(),
+            strength: Strength::default(),
             history: Vec::new(),
             stepping: Stepping::default(),
         })
@@ -44,10 +46,10 @@ impl<'a> Solver<'a> {
     fn new_coarse(thinned: Problem<'a>, layout: Arc<Layout>) -> Result<Vec<f64>> {
         let mut solver = Self::new(thinned, layout, None)?;
         let units = solver.penalty_units();
-        solver.penalty = Penalty { l1: 0.5 * units.l1, ridge: 2.0 * units.ridge };
-        let goal = Goal::Penalty(solver.penalty);
+        solver.strength = Strength { l1: 0.5 * units.l1, ridge: 2.0 * units.ridge };
+        let goal = Goal::Penalty(solver.strength);
         for _ in 0..2 {
-            let certificate = solver.certificate(solver.penalty);
+            let certificate = solver.certificate(solver.strength);
             solver.step(goal, &certificate, Enough::gradient(0.3 * certificate.steepest))?;
         }
         Ok(solver.at.point)
@@ -56,33 +58,35 @@ impl<'a> Solver<'a> {
     /// Returns the duality gap.
     pub fn solve(&mut self, goal: Goal, precision: Precision) -> Result<f64> {
         match goal {
-            Goal::Penalty(penalty) if self.is_smooth(penalty) => {
-                self.solve_smooth(penalty, precision)
+            Goal::Penalty(strength) if self.is_smooth(strength) => {
+                self.solve_smooth(strength, precision)
             }
             _ => self.solve_any(goal, precision),
         }
     }
 
-    fn is_smooth(&self, penalty: Penalty) -> bool {
-        penalty.ridge > 0.0 && !self.layout.constant_is_paid && self.problem.loss.corner().is_none()
+    fn is_smooth(&self, strength: Strength) -> bool {
+        strength.ridge > 0.0
+            && !self.layout.constant_is_paid
+            && self.problem.loss.corner().is_none()
     }
 
     /// Inexact Newton, in the manner of Dembo, Eisenstat and Steihaug (1982): each model is solved
     /// only as well as it can be trusted.
-    fn solve_smooth(&mut self, penalty: Penalty, precision: Precision) -> Result<f64> {
+    fn solve_smooth(&mut self, strength: Strength, precision: Precision) -> Result<f64> {
         let is_final = precision == Precision::Final;
-        let (goal, mut gain) = (Goal::Penalty(penalty), f64::INFINITY);
-        self.penalty = penalty;
+        let (goal, mut gain) = (Goal::Penalty(strength), f64::INFINITY);
+        self.strength = strength;
         let (mut steps, most_steps) =
             (0, if is_final { MOST_FINAL_STEPS } else { MOST_ROUGH_STEPS });
         loop {
-            let certificate = self.certificate(penalty);
-            let (gap, cost) = (certificate.penalised_gap(), certificate.size.cost(penalty));
+            let certificate = self.certificate(strength);
+            let (gap, cost) = (certificate.penalised_gap(), certificate.size.cost(strength));
             let before = finite(self.at.risk + cost)?;
             self.record(&certificate, gap.min(before));
-            let nat = self.penalty_units().ridge;
-            let wanted = if is_final { self.tolerance() } else { ROUGH_NATS * nat };
-            let is_settled = !is_final && gain <= SETTLED_SHARE * cost + SETTLED_NATS * nat;
+            let dispersion = self.penalty_units().ridge;
+            let wanted = if is_final { self.tolerance() } else { ROUGH_NATS * dispersion };
+            let is_settled = !is_final && gain <= SETTLED_SHARE * cost + SETTLED_NATS * dispersion;
             if gap <= wanted || is_settled || steps == most_steps {
                 return Ok(gap.min(before));
             }
@@ -97,7 +101,7 @@ impl<'a> Solver<'a> {
             )? {
                 return Ok(gap.min(before));
             }
-            gain = before - self.at.risk - self.layout.size(&self.at.point).cost(penalty);
+            gain = before - self.at.risk - self.layout.size(&self.at.point).cost(strength);
             steps += 1;
         }
     }
@@ -107,7 +111,7 @@ impl<'a> Solver<'a> {
         let most_steps = if is_final { MOST_FINAL_STEPS } else { MOST_ROUGH_STEPS };
         let (mut steps, mut stalled, mut wider) = (0, false, None);
         loop {
-            let certificate = self.certificate(Penalty { l1: 0.0, ridge: goal.ridge() });
+            let certificate = self.certificate(Strength { l1: 0.0, ridge: goal.ridge() });
             let norm = certificate.size.norm;
             finite(norm + self.at.risk)?;
             let (radius, error, reach) = match goal {
@@ -115,9 +119,9 @@ impl<'a> Solver<'a> {
                     let overshoot = (norm - radius).max(0.0) * certificate.steepest;
                     (radius, certificate.gap(radius.max(norm)) + overshoot, radius.max(1e-9))
                 }
-                Goal::Penalty(penalty) => {
-                    self.penalty = penalty;
-                    (norm, certificate.excess(penalty.l1), certificate.reach())
+                Goal::Penalty(strength) => {
+                    self.strength = strength;
+                    (norm, certificate.excess(strength.l1), certificate.reach())
                 }
             };
             let gap = certificate.gap(radius).max(0.0) + self.at.slack;
@@ -127,7 +131,7 @@ impl<'a> Solver<'a> {
                 // A point that was solved for another goal must move at least once.
                 Precision::Rough if steps == 0 => (1e-9 * self.problem.baseline.scale, 0.0),
                 Precision::Rough => (
-                    ROUGH_GAP * certificate.size.cost(self.penalty).max(1e-2 * self.penalty.l1),
+                    ROUGH_GAP * certificate.size.cost(self.strength).max(1e-2 * self.strength.l1),
                     0.0,
                 ),
             };
@@ -174,7 +178,7 @@ impl<'a> Solver<'a> {
                 .problem
                 .evaluate(&self.layout, self.layout.extrapolate(&wider, &before, 0.5))?;
             let objective =
-                |at: &Evaluation| at.risk + self.layout.size(&at.point).cost(self.penalty);
+                |at: &Evaluation| at.risk + self.layout.size(&at.point).cost(self.strength);
             if objective(&next) < objective(&self.at) {
                 self.at = next;
             }
@@ -198,7 +202,7 @@ impl<'a> Solver<'a> {
     fn shrink(&mut self, factor: f64) -> Result<()> {
         let factor = if factor < 1e-9 { 0.0 } else { factor * (1.0 - 1e-9) };
         let mut point = self.at.point.clone();
-        for block in self.layout.blocks.iter().filter(|block| block.grouping.prior.is_none()) {
+        for block in self.layout.blocks.iter().filter(|block| block.penalty().is_sparse()) {
             let values = &mut point[block.range.clone()];
             let centre = if self.layout.constant_is_paid { 0.0 } else { values[block.anchor()] };
             values.iter_mut().for_each(|value| *value = centre + factor * (*value - centre));

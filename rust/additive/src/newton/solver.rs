@@ -10,8 +10,10 @@ use super::quadratic::Secant;
 use super::radius::RadiusSearch;
 use crate::passes::Task;
 use crate::terms::census::TermCensus;
-use crate::terms::gaussian::Evidence;
-use crate::terms::layout::{Block, Grouping, Layout, Penalty};
+use crate::terms::evidence::Evidence;
+use crate::terms::grouping::Grouping;
+use crate::terms::layout::{Block, Layout};
+use crate::terms::penalty::Strength;
 use stumprank_stats::math::dot;
 use stumprank_stats::pairs::PairSums;
 
@@ -46,7 +48,7 @@ pub struct Solver<'a> {
     pub layout: Arc<Layout>,
     pub at: Evaluation,
     /// The penalty for which the point was last solved.
-    pub penalty: Penalty,
+    pub strength: Strength,
     pub history: Vec<Step>,
     pub stepping: Stepping,
 }
@@ -84,7 +86,8 @@ impl Solver<'_> {
             terms.push((census, grouping));
             point.extend(values);
         }
-        self.layout = Arc::new(Layout::new(terms, self.layout.constant_is_paid, self.layout.nat));
+        self.layout =
+            Arc::new(Layout::new(terms, self.layout.constant_is_paid, self.layout.dispersion));
         // The mean score stays.
         let shift = before - dot(&point, &self.layout.masses);
         point[self.layout.blocks[0].range.clone()].iter_mut().for_each(|value| *value += shift);
@@ -93,7 +96,7 @@ impl Solver<'_> {
 
     /// Changes the layout, and returns the point in it.
     fn lay_out(&mut self, terms: Vec<(Arc<TermCensus>, Grouping)>) -> Vec<f64> {
-        let layout = Layout::new(terms, self.layout.constant_is_paid, self.layout.nat);
+        let layout = Layout::new(terms, self.layout.constant_is_paid, self.layout.dispersion);
         let point = layout.carry_over(&self.layout, &self.at.point);
         self.layout = Arc::new(layout);
         point
@@ -107,8 +110,8 @@ impl Solver<'_> {
         Ok(self.problem.judge().pass(Task::Risk, self.layout.tables(&self.at.point))?.held_out)
     }
 
-    pub fn certificate(&self, penalty: Penalty) -> Certificate {
-        Certificate::new(&self.problem, &self.layout, &self.at, penalty)
+    pub fn certificate(&self, strength: Strength) -> Certificate {
+        Certificate::new(&self.problem, &self.layout, &self.at, strength)
     }
 
     /// The risk's second derivative in a shift of all scores, as the rows' curvatures give it.
@@ -127,25 +130,21 @@ impl Solver<'_> {
         block.range.clone().map(terms).unzip()
     }
 
-    /// The support for a term with a Gaussian prior, with the others held still.
+    /// The support for a term, with the others held still.
     pub fn evidence(&self, block: &Block) -> Option<Evidence> {
         let (at, cells) = (&self.at, block.range.start..block.range.end - 1);
         let without =
             |p: usize| at.gradient[p] - at.curvature[p] * (at.point[p] - at.point[cells.end]);
         let gradient: Vec<f64> = cells.clone().map(without).collect();
-        Some(block.grouping.prior.as_ref()?.basis.evidence(
-            &at.curvature[cells],
-            &gradient,
-            self.penalty_units().ridge,
-        ))
+        block.penalty().evidence(&at.curvature[cells], &gradient, self.penalty_units().ridge)
     }
 
     /// The natural units of the two penalties: the noise in a stump's gradient, and the ridge that
     /// one row's evidence is worth.
-    pub fn penalty_units(&self) -> Penalty {
+    pub fn penalty_units(&self) -> Strength {
         let scale = self.problem.baseline.scale;
         let noise = self.at.noise.max(1e-12 * scale);
-        Penalty { l1: noise, ridge: noise * noise / self.mean_curvature().max(1e-6 * scale) }
+        Strength { l1: noise, ridge: noise * noise / self.mean_curvature().max(1e-6 * scale) }
     }
 
     /// The gap at which a final solve stops. Newton's method with an exact Hessian gains digits

@@ -10,7 +10,7 @@ use super::goal::Goal;
 use super::quadratic::{Enough, LONGEST_STEP, Quadratic, Secant};
 use super::radius::Aim;
 use super::solver::{FIRST_CORNER_WIDTH, Solver};
-use crate::terms::layout::{Penalty, Size};
+use crate::terms::penalty::{Size, Strength};
 
 const SECANT_MEMORY: usize = 3;
 
@@ -85,12 +85,12 @@ impl Solver<'_> {
         if (is_sharp || self.stepping.sweeps_crawl)
             && let Some(stumps) = ActiveSet::new(layout, at, &model)
         {
-            let (point, penalty, modelled) = stumps.minimise(goal, tolerance, monitor)?;
-            self.penalty = penalty;
+            let (point, strength, modelled) = stumps.minimise(goal, tolerance, monitor)?;
+            self.strength = strength;
             return Ok((layout.without_wrong_jumps(point), modelled));
         }
         match goal {
-            Goal::Penalty(penalty) => model.minimise(penalty, enough, monitor)?,
+            Goal::Penalty(strength) => model.minimise(strength, enough, monitor)?,
             Goal::Radius { radius, ridge } => {
                 // The guess for small data ignores the number of rows, so that integer weights
                 // take the same steps as repeated rows.
@@ -99,13 +99,14 @@ impl Solver<'_> {
                 } else {
                     at.noise / 2.0
                 };
-                let start = Penalty {
-                    l1: if self.penalty.l1 > 0.0 { self.penalty.l1 } else { guess },
+                let start = Strength {
+                    l1: if self.strength.l1 > 0.0 { self.strength.l1 } else { guess },
                     ridge,
                 };
                 let aim =
                     Aim { radius, floor: self.tolerance() / (4.0 * radius.max(1.0)), tolerance };
-                self.penalty = self.stepping.radius_search.find(&mut model, start, aim, monitor)?;
+                self.strength =
+                    self.stepping.radius_search.find(&mut model, start, aim, monitor)?;
             }
         }
         self.stepping.sweeps += model.sweeps;
@@ -122,7 +123,7 @@ impl Solver<'_> {
         };
         let cost = |point: &[f64]| {
             let size = self.layout.size(point);
-            Size { norm: size.norm.max(free_norm), ..size }.cost(self.penalty)
+            Size { norm: size.norm.max(free_norm), ..size }.cost(self.strength)
         };
         let start = self.at.risk + cost(&self.at.point);
         let predicted = modelled + cost(&target) - cost(&self.at.point);

@@ -7,7 +7,7 @@ use stumprank_data::cross::Axis;
 
 use super::census::TermCensus;
 use super::kronecker::Factor;
-use crate::tuned::axes::{CORRELATION_LENGTH, LEAST_RANK, LEAST_VARIATION};
+use crate::tuned::interactions::axes::{CORRELATION_LENGTH, LEAST_RANK, LEAST_VARIATION};
 
 #[derive(Debug)]
 pub struct AxisBasis {

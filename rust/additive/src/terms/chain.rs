@@ -6,7 +6,7 @@
 //! An active-set method: with the jumps' places and signs fixed the problem is tridiagonal. From
 //! the previous sweep's values it usually ends in one or two rounds of O(intervals).
 
-use super::layout::Direction;
+use super::direction::Direction;
 
 /// Dropping every wrong-signed jump at once is fast but can cycle. After this many rounds they
 /// are dropped one at a time, which always descends.

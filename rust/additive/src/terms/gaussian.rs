@@ -1,20 +1,14 @@
 //! Terms with many small values, which a Gaussian prior shrinks better than an L1 penalty.
-//!
-//! Costs and gaps are in units of the mean risk, of which one nat of evidence is `nat`. A prior's
-//! variance is chosen by marginal likelihood: MacKay (1992), "Bayesian interpolation".
 
 use std::sync::Arc;
 
-use stumprank_stats::math::{dot, ln, sum_by};
+use stumprank_stats::math::{dot, sum_by};
 
 use super::axis::AxisBasis;
-use super::held::Held;
+use super::evidence::{Evidence, best_variance, log_likelihood};
 use super::kronecker::{Factor, transform};
+use super::penalty::{BlockProblem, Dual, Form, Penalty, Progress, Scratch, Size, Tangent};
 
-/// The variances tried, as powers of two of the one that halves the best known coefficient.
-const OCTAVES: std::ops::Range<i32> = -2..14;
-/// The search for a variance ends once the evidence is this many nats below its peak.
-const PAST_THE_PEAK: f64 = 3.0;
 /// The prior variance of the slope on a label's trend.
 const TREND_VARIANCE: f64 = 0.1;
 /// A grid's update takes up to this many steps of conjugate gradients, and stops at this share of
@@ -34,10 +28,6 @@ pub enum Basis {
     Labels { trend: Option<Arc<[f64]>> },
     /// Products of one function from each axis. The anchor stays at zero.
     Grid(Arc<GridBasis>),
-    /// One multiple, never negative, of this table. The anchor stays at zero.
-    Shape(Arc<[f64]>),
-    /// Values around the anchor that obey linear constraints.
-    Held(Arc<Held>),
 }
 
 #[derive(Debug)]
@@ -65,16 +55,57 @@ impl GridBasis {
     }
 }
 
-/// How well a term is supported, and the variance at which it is best supported.
-#[derive(Debug, Clone, Copy)]
-pub struct Evidence {
-    pub nats: f64,
-    pub variance: f64,
+impl Penalty for Gaussian {
+    fn size(&self, form: Form<'_>, values: &[f64]) -> Size {
+        Size::of_prior(self.cost(values, form.dispersion))
+    }
+
+    fn minimise(
+        &self,
+        problem: &BlockProblem<'_>,
+        values: &mut [f64],
+        _: &mut Scratch,
+    ) -> Progress {
+        let gap =
+            self.improve(problem.curvatures, problem.targets, values, problem.form.dispersion);
+        Progress { gap, gradient: 0.0 }
+    }
+
+    fn dual(&self, tangent: &Tangent<'_>, values: &[f64]) -> Dual {
+        Dual::outside(
+            self.gap(values, tangent.gradient, tangent.drift, tangent.form.dispersion),
+            values,
+        )
+    }
+
+    fn evidence(&self, curvatures: &[f64], gradient: &[f64], dispersion: f64) -> Option<Evidence> {
+        Some(self.basis.evidence(curvatures, gradient, dispersion))
+    }
+
+    fn widths(&self) -> Vec<f64> {
+        vec![self.variance]
+    }
+
+    fn set_widths(&mut self, widths: &[f64]) {
+        self.variance = widths[0];
+    }
+
+    /// A training row counted itself in its cell's trend. For a new row the count is one higher.
+    fn finish(&self, values: &[f64], table: &mut [f64]) {
+        if let Basis::Labels { trend: Some(trend) } = &self.basis
+            && let Some((least, listed)) = trend.split_last()
+        {
+            let slope = self.slope(values);
+            for (value, log) in table.iter_mut().zip(listed) {
+                *value += slope * (least - log).exp().ln_1p();
+            }
+        }
+    }
 }
 
 impl Gaussian {
     /// `values` ends with the anchor, here and below.
-    pub fn cost(&self, values: &[f64], nat: f64) -> f64 {
+    fn cost(&self, values: &[f64], dispersion: f64) -> f64 {
         let (anchor, cells) = (values[values.len() - 1], &values[..values.len() - 1]);
         let squares = match &self.basis {
             Basis::Labels { trend: None } => sum_by(cells.len(), |at| (cells[at] - anchor).powi(2)),
@@ -87,17 +118,12 @@ impl Gaussian {
                 let weights = grid.apply(|axis| &axis.analyse, cells);
                 sum_by(weights.len(), |at| weights[at] * weights[at] / grid.spreads[at])
             }
-            Basis::Held(held) => held.squares(values),
-            Basis::Shape(shape) => match multiple(shape, cells) {
-                ..0.0 => f64::INFINITY,
-                multiple => multiple * multiple,
-            },
         };
-        nat * squares / (2.0 * self.variance)
+        dispersion * squares / (2.0 * self.variance)
     }
 
     /// The multiple of the trend in `values`.
-    pub fn slope(&self, values: &[f64]) -> f64 {
+    fn slope(&self, values: &[f64]) -> f64 {
         let Basis::Labels { trend: Some(trend) } = &self.basis else { return 0.0 };
         let along = sum_by(trend.len(), |at| trend[at] * (values[at] - values[trend.len()]));
         along / (dot(trend, trend) + self.variance / TREND_VARIANCE)
@@ -106,9 +132,9 @@ impl Gaussian {
     /// The Fenchel gap: the most that the risk, if it were linear, and the prior could lose
     /// together. `drift` is the size of a free intercept's gradient, since the best intercept
     /// moves with this term's values.
-    pub fn gap(&self, values: &[f64], gradient: &[f64], drift: f64, nat: f64) -> f64 {
+    fn gap(&self, values: &[f64], gradient: &[f64], drift: f64, dispersion: f64) -> f64 {
         let (anchor, cells) = (values[values.len() - 1], &values[..values.len() - 1]);
-        let precision = nat / self.variance;
+        let precision = dispersion / self.variance;
         // The residual's square, and the largest variance of a cell, both over `self.variance`.
         let (squares, widest) = match &self.basis {
             Basis::Labels { trend } => {
@@ -134,16 +160,6 @@ impl Gaussian {
                 };
                 (sum_by(weights.len(), term), grid.axes.iter().map(|axis| axis.widest()).product())
             }
-            Basis::Held(held) => (2.0 * precision * held.gain(values, gradient, precision), 1.0),
-            Basis::Shape(shape) => {
-                let (own, slope) = (multiple(shape, cells), dot(shape, gradient));
-                let best = (-slope / precision).max(0.0);
-                let gain = slope * (own - best) + precision * (own * own - best * best) / 2.0;
-                (
-                    2.0 * precision * gain.max(0.0),
-                    shape.iter().fold(0.0_f64, |most, x| most.max(x * x)),
-                )
-            }
         };
         (squares.sqrt() + drift * widest.sqrt()).powi(2) / (2.0 * precision)
     }
@@ -155,33 +171,21 @@ impl Gaussian {
         curvatures: &[f64],
         targets: &[f64],
         values: &mut [f64],
-        nat: f64,
+        dispersion: f64,
     ) -> f64 {
-        let (precision, count) = (nat / self.variance, curvatures.len());
+        let (precision, count) = (dispersion / self.variance, curvatures.len());
         match &self.basis {
             Basis::Labels { trend } => {
                 let no_trend = if trend.is_none() { vec![0.0; count] } else { Vec::new() };
                 let trend = trend.as_deref().unwrap_or(&no_trend);
                 solve_labels(
                     [curvatures, targets, trend],
-                    [precision, nat / TREND_VARIANCE],
+                    [precision, dispersion / TREND_VARIANCE],
                     values,
                 )
             }
-            Basis::Held(held) => held.improve(curvatures, targets, values, precision),
             Basis::Grid(grid) => {
                 descend(grid, precision, curvatures, targets, &mut values[..count])
-            }
-            Basis::Shape(shape) => {
-                let curvature =
-                    precision + sum_by(count, |at| curvatures[at] * shape[at] * shape[at]);
-                let (before, best) =
-                    (multiple(shape, &values[..count]), (dot(shape, targets) / curvature).max(0.0));
-                values
-                    .iter_mut()
-                    .zip(shape.iter())
-                    .for_each(|(value, shape)| *value = best * shape);
-                (curvature * (best - before)).powi(2) / (2.0 * precision)
             }
         }
     }
@@ -190,7 +194,7 @@ impl Gaussian {
 impl Basis {
     /// From each cell's curvature, and the gradient that it would have if the term were zero. The
     /// coefficients are taken to be independent, which spares factoring their Hessian.
-    pub fn evidence(&self, curvatures: &[f64], gradient: &[f64], nat: f64) -> Evidence {
+    pub fn evidence(&self, curvatures: &[f64], gradient: &[f64], dispersion: f64) -> Evidence {
         match self {
             Self::Grid(grid) => {
                 let mut slopes = grid.apply(|axis| &axis.project, gradient);
@@ -200,32 +204,22 @@ impl Basis {
                 {
                     (*slope, *stiffness) = (*slope * spread.sqrt(), *stiffness * spread);
                 }
-                best_variance(&stiffness, &slopes, nat)
+                best_variance(&stiffness, &slopes, dispersion)
             }
-            Self::Labels { trend: None } | Self::Held(_) => {
-                best_variance(curvatures, gradient, nat)
-            }
+            Self::Labels { trend: None } => best_variance(curvatures, gradient, dispersion),
             Self::Labels { trend: Some(trend) } => {
-                let own = best_variance(curvatures, gradient, nat);
+                let own = best_variance(curvatures, gradient, dispersion);
                 let curvature = sum_by(trend.len(), |at| curvatures[at] * trend[at] * trend[at]);
                 let along = log_likelihood(
                     &[curvature],
                     &[dot(trend, gradient)],
-                    nat / TREND_VARIANCE,
-                    nat,
+                    dispersion / TREND_VARIANCE,
+                    dispersion,
                 );
                 Evidence { nats: own.nats + along.max(0.0), ..own }
             }
-            Self::Shape(shape) => {
-                let curvature = sum_by(shape.len(), |at| curvatures[at] * shape[at] * shape[at]);
-                best_variance(&[curvature], &[dot(shape, gradient)], nat)
-            }
         }
     }
-}
-
-fn multiple(shape: &[f64], cells: &[f64]) -> f64 {
-    dot(shape, cells) / dot(shape, shape)
 }
 
 /// With the labels' own values eliminated, the anchor and the slope solve a 2 × 2 system.
@@ -244,9 +238,9 @@ fn solve_labels(columns: [&[f64]; 3], precisions: [f64; 2], values: &mut [f64]) 
 
     let (own, mut residuals) = (&mut values[..count], passed);
     for at in 0..count {
-        let pulled = targets[at] + precision * (anchor + slope * trend[at]);
-        residuals[at] = pulled - (curvatures[at] + precision) * own[at];
-        own[at] = pulled * softness[at];
+        let total = targets[at] + precision * (anchor + slope * trend[at]);
+        residuals[at] = total - (curvatures[at] + precision) * own[at];
+        own[at] = total * softness[at];
     }
     values[count] = anchor;
     dot(&residuals, &residuals) / (2.0 * precision)
@@ -296,32 +290,6 @@ fn descend(
         last = size;
     }
     gap
-}
-
-fn best_variance(curvatures: &[f64], slopes: &[f64], nat: f64) -> Evidence {
-    let stiffest = curvatures.iter().copied().fold(nat * 1e-6, f64::max);
-    let mut best = Evidence { nats: f64::NEG_INFINITY, variance: nat / stiffest };
-    for precision in OCTAVES.map(|octave| stiffest * 0.5_f64.powi(octave)) {
-        let nats = log_likelihood(curvatures, slopes, precision, nat);
-        if nats > best.nats {
-            best = Evidence { nats, variance: nat / precision };
-        } else if nats < best.nats - PAST_THE_PEAK {
-            break;
-        }
-    }
-    best
-}
-
-/// The log marginal likelihood of independent coefficients, over that of their being zero.
-#[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn log_likelihood(curvatures: &[f64], slopes: &[f64], precision: f64, nat: f64) -> f64 {
-    let (variance, fit) = (precision.recip(), (precision * nat).recip());
-    let mut terms = vec![0.0; curvatures.len()];
-    for ((term, curvature), slope) in terms.iter_mut().zip(curvatures).zip(slopes) {
-        let growth = 1.0 + curvature * variance;
-        *term = fit * slope * slope / growth - ln(growth);
-    }
-    sum_by(terms.len(), |at| terms[at]) / 2.0
 }
 
 #[cfg(test)]

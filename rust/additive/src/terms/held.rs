@@ -1,29 +1,32 @@
-//! A feature whose values are held by linear constraints. It has a Gaussian prior in place of
-//! stumps, so each update and its gap are small quadratic programs.
+//! A feature whose values are held by linear constraints. It has a ridge and no L1 price, so each
+//! update and its gap are small quadratic programs.
 //!
-//! The constraints and the prior are on the distances from the anchor, which is a free shift.
+//! The constraints and the ridge are on the distances from the anchor, which is a free shift.
 
 use nalgebra::{DMatrix, DVector};
 use stumprank_stats::math::dot;
 
+use super::penalty::{BlockProblem, Dual, Form, Penalty, Progress, Scratch, Size, Tangent};
 use super::program::{self, Constraint, FAILURE};
 
 /// Values that a constraint orders are made equal if they are this close.
 const TIE: f64 = 1e-9;
+/// A value that no spring reaches is kept finite by one of this many nats for each squared unit.
+const SLACKEST: f64 = 0.01;
 
 #[derive(Debug, Clone)]
 pub struct Held {
-    /// The prior's precision, in units of that which every value has alone.
+    /// The ridge, in nats.
     springs: DMatrix<f64>,
     constraints: Vec<Constraint>,
 }
 
 impl Held {
     pub fn new(values: usize) -> Self {
-        Self { springs: DMatrix::identity(values, values), constraints: Vec::new() }
+        Self { springs: DMatrix::identity(values, values) * SLACKEST, constraints: Vec::new() }
     }
 
-    /// Adds ½·`stiffness`·(Σ factor · value)² to the prior.
+    /// Adds ½·`stiffness`·(Σ factor · value)² nats to the ridge.
     pub fn spring(&mut self, terms: &[(usize, f64)], stiffness: f64) {
         for &(row, a) in terms {
             terms.iter().for_each(|&(column, b)| self.springs[(row, column)] += stiffness * a * b);
@@ -45,49 +48,14 @@ impl Held {
     pub fn nearest(&self, weights: &[f64], wanted: &[f64]) -> Option<Vec<f64>> {
         let weights = DVector::from_column_slice(weights);
         let targets = weights.component_mul(&DVector::from_column_slice(wanted));
-        self.minimise(DMatrix::from_diagonal(&weights), targets)
+        self.solve(DMatrix::from_diagonal(&weights), targets)
     }
 
-    /// Twice the prior's cost, in its units. `values` ends with the anchor, here and below.
-    pub fn squares(&self, values: &[f64]) -> f64 {
-        let distances = distances(values);
-        let is_allowed = self.constraints.iter().all(|each| each.miss(&distances) < FAILURE);
-        if is_allowed { self.energy(&distances) } else { f64::INFINITY }
-    }
-
-    /// The most that a linear risk and the prior could lose together.
-    pub fn gain(&self, values: &[f64], gradient: &[f64], precision: f64) -> f64 {
+    /// The most that a linear risk and the ridge could lose together.
+    fn gain(&self, values: &[f64], gradient: &[f64], precision: f64) -> f64 {
         let objective = |at: &[f64]| dot(gradient, at) + precision * self.energy(at) / 2.0;
-        let best = self.minimise(&self.springs * precision, -DVector::from_column_slice(gradient));
+        let best = self.solve(&self.springs * precision, -DVector::from_column_slice(gradient));
         best.map_or(f64::INFINITY, |best| objective(&distances(values)) - objective(&best)).max(0.0)
-    }
-
-    /// As [`super::gaussian::Gaussian::improve`].
-    pub fn improve(
-        &self,
-        curvatures: &[f64],
-        targets: &[f64],
-        values: &mut [f64],
-        precision: f64,
-    ) -> f64 {
-        let anchor = curvatures.len();
-        let gradient: Vec<f64> =
-            (0..anchor).map(|at| curvatures[at] * values[at] - targets[at]).collect();
-        let drift: f64 = gradient.iter().sum();
-        let before = self.gain(values, &gradient, precision) + drift * drift / (2.0 * precision);
-
-        let mut hessian = (&self.springs * precision).resize(anchor + 1, anchor + 1, 0.0);
-        for (at, curvature) in curvatures.iter().enumerate() {
-            for place in [(at, at), (at, anchor), (anchor, at), (anchor, anchor)] {
-                hessian[place] += curvature;
-            }
-        }
-        let targets = DVector::from_column_slice(targets).push(targets.iter().sum());
-        if let Some(best) = self.minimise(hessian, targets) {
-            values.fill(best[anchor]);
-            values.iter_mut().zip(&best[..anchor]).for_each(|(value, by)| *value += by);
-        }
-        before
     }
 
     fn energy(&self, distances: &[f64]) -> f64 {
@@ -96,7 +64,7 @@ impl Held {
     }
 
     /// Locks and ties hold to the bit.
-    fn minimise(&self, hessian: DMatrix<f64>, targets: DVector<f64>) -> Option<Vec<f64>> {
+    fn solve(&self, hessian: DMatrix<f64>, targets: DVector<f64>) -> Option<Vec<f64>> {
         let mut best = program::minimise(hessian, targets, &self.constraints)?;
         for each in &self.constraints {
             match (each.is_equality, &each.terms[..]) {
@@ -106,6 +74,54 @@ impl Held {
             }
         }
         Some(best)
+    }
+}
+
+impl Penalty for Held {
+    fn size(&self, form: Form<'_>, values: &[f64]) -> Size {
+        let distances = distances(values);
+        let is_allowed = self.constraints.iter().all(|each| each.miss(&distances) < FAILURE);
+        Size::of_prior(if is_allowed {
+            form.dispersion * self.energy(&distances) / 2.0
+        } else {
+            f64::INFINITY
+        })
+    }
+
+    fn minimise(
+        &self,
+        problem: &BlockProblem<'_>,
+        values: &mut [f64],
+        _: &mut Scratch,
+    ) -> Progress {
+        let (curvatures, targets, precision) =
+            (problem.curvatures, problem.targets, problem.form.dispersion);
+        let anchor = curvatures.len();
+        let gradient: Vec<f64> =
+            (0..anchor).map(|at| curvatures[at] * values[at] - targets[at]).collect();
+        let drift: f64 = gradient.iter().sum();
+        let before =
+            self.gain(values, &gradient, precision) + drift * drift / (2.0 * precision * SLACKEST);
+
+        let mut hessian = (&self.springs * precision).resize(anchor + 1, anchor + 1, 0.0);
+        for (at, curvature) in curvatures.iter().enumerate() {
+            for place in [(at, at), (at, anchor), (anchor, at), (anchor, anchor)] {
+                hessian[place] += curvature;
+            }
+        }
+        let targets = DVector::from_column_slice(targets).push(targets.iter().sum());
+        if let Some(best) = self.solve(hessian, targets) {
+            values.fill(best[anchor]);
+            values.iter_mut().zip(&best[..anchor]).for_each(|(value, by)| *value += by);
+        }
+        Progress { gap: before, gradient: 0.0 }
+    }
+
+    fn dual(&self, tangent: &Tangent<'_>, values: &[f64]) -> Dual {
+        let precision = tangent.form.dispersion;
+        let gain = self.gain(values, tangent.gradient, precision);
+        let root = gain.sqrt() + tangent.drift / (2.0 * precision * SLACKEST).sqrt();
+        Dual::outside(root * root, values)
     }
 }
 

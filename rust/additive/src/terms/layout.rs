@@ -1,122 +1,19 @@
 //! The solver's parameters, and what they cost.
 //!
-//! Each term is a block. A feature has a value for each run of intervals, one for each level, and last the
-//! anchor. The anchor is the intervals' weighted mean, or free if there are none. A stump's weight
-//! is half of a jump between intervals, or half of a level's distance from the anchor. Every
-//! block may shift as a whole, so the intercept needs no parameter of its own. A term with a
-//! [`Gaussian`] prior has no stumps, and lies outside the radius.
+//! Each term is a block. A feature has a value for each run of intervals, one for each level, and
+//! last the anchor. A block may shift as a whole, so the intercept needs no parameter of its own.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use stumprank_data::histogram::Pair;
-use stumprank_data::stumps::Stump;
-use stumprank_stats::math::{dot, sum_by};
+use stumprank_stats::math::dot;
 
 use super::census::TermCensus;
-use super::gaussian::{Basis, Gaussian};
+use super::direction::Direction;
+use super::grouping::Grouping;
+use super::penalty::{Form, Penalty, Size};
 use crate::passes::Tables;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Free,
-    Up,
-    Down,
-    /// Up to the interval at this place, and down after it.
-    Peak(usize),
-    Valley(usize),
-}
-
-impl Direction {
-    /// Whether the values may jump so, from the interval at `place` to the next.
-    pub fn allows(self, place: usize, jump: f64) -> bool {
-        match self {
-            Self::Free => true,
-            Self::Up => jump >= 0.0,
-            Self::Down => jump <= 0.0,
-            Self::Peak(top) => jump == 0.0 || (jump > 0.0) == (place < top),
-            Self::Valley(bottom) => Self::Peak(bottom).allows(place, -jump),
-        }
-    }
-}
-
-/// The objective is the risk + `l1`·Σ|w| + `ridge`·Σ stiffness·w², over the stumps' weights w.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Penalty {
-    pub l1: f64,
-    pub ridge: f64,
-}
-
-/// Which slots of a feature share a value.
-#[derive(Debug, Clone)]
-pub struct Grouping {
-    /// Interval groups are numbered first, in order. `None` follows the anchor.
-    pub group_of_slot: Vec<Option<usize>>,
-    pub direction: Direction,
-    /// The ridge's factor on this feature's threshold stumps and on its level stumps.
-    pub stiffness: [f64; 2],
-    /// What each unit of this feature's stumps' weights takes out of the radius.
-    pub price: f64,
-    /// In place of stumps.
-    pub prior: Option<Gaussian>,
-}
-
-impl Grouping {
-    /// Whether a stump's weight may have the sign of `weight`.
-    pub fn allows(&self, stump: Stump, weight: f64) -> bool {
-        match stump {
-            Stump::From(interval) => self.direction.allows(interval - 1, weight),
-            Stump::Level(_) => true,
-        }
-    }
-
-    pub fn is_held(&self) -> bool {
-        matches!(self.prior, Some(Gaussian { basis: Basis::Held(_), .. }))
-    }
-
-    pub fn is_dropped(&self) -> bool {
-        self.group_of_slot.iter().all(|&group| group == Some(0))
-    }
-
-    /// A group for each interval, and for each level that has rows.
-    pub fn finest(census: &TermCensus, direction: Direction) -> Self {
-        let mut groups = 0..;
-        let has_value = |slot: usize| slot < census.shape.intervals || census.counts[slot] > 0.0;
-        let slots = 0..census.shape.slots();
-        let group_of_slot =
-            slots.map(|slot| has_value(slot).then(|| groups.next()).flatten()).collect();
-        Self {
-            group_of_slot,
-            direction,
-            stiffness: [jump_stiffness(census.shape.intervals), 1.0],
-            price: 1.0,
-            prior: None,
-        }
-    }
-
-    /// A value for each of `slots`, under `prior`.
-    pub fn gaussian(slots: usize, prior: Gaussian) -> Self {
-        let group_of_slot = (0..slots).map(Some).collect();
-        Self {
-            group_of_slot,
-            direction: Direction::Free,
-            stiffness: [1.0; 2],
-            price: 1.0,
-            prior: Some(prior),
-        }
-    }
-
-    pub fn drop_term(&mut self) {
-        self.group_of_slot.fill(Some(0));
-        self.prior = None;
-    }
-}
-
-/// With this factor on its jumps, the ridge on a steady slope hardly depends on how finely the
-/// slope is cut.
-pub fn jump_stiffness(intervals: usize) -> f64 {
-    (intervals + 3) as f64
-}
 
 #[derive(Debug, Clone)]
 pub struct Block {
@@ -139,44 +36,17 @@ impl Block {
         self.range.len() - 1
     }
 
-    /// Each stump's weight and stiffness, in the order of [`stumprank_data::stumps::alignments`].
-    pub fn stumps<'a>(&self, values: &'a [f64]) -> impl Iterator<Item = (f64, f64)> + use<'a> {
-        let (intervals, levels) = self.with_stumps(values);
-        let (anchor, [on_jumps, on_levels]) = (values[self.anchor()], self.grouping.stiffness);
-        let jumps = intervals.windows(2).map(move |pair| ((pair[1] - pair[0]) / 2.0, on_jumps));
-        jumps.chain(levels.iter().map(move |level| ((level - anchor) / 2.0, on_levels)))
+    pub fn penalty(&self) -> &dyn Penalty {
+        self.grouping.penalty.as_ref()
     }
 
-    /// The intervals' values and the levels', unless a prior takes the place of their stumps.
-    fn with_stumps<'a>(&self, values: &'a [f64]) -> (&'a [f64], &'a [f64]) {
-        let count = if self.grouping.prior.is_some() { 0 } else { self.anchor() };
-        values[..count].split_at(self.intervals().min(count))
+    pub fn form(&self, dispersion: f64) -> Form<'_> {
+        Form { shares: &self.shares, direction: self.grouping.direction, dispersion }
     }
 
-    /// The block that holds only the stump at `place` in that order, with a weight of one.
-    pub fn stump_values(&self, place: usize) -> Vec<f64> {
-        let mut values = vec![-1.0; self.range.len()];
-        if place + 1 < self.intervals() {
-            values[place + 1..self.intervals()].fill(1.0);
-            self.centre(&mut values);
-            let mean = values[self.anchor()];
-            values[self.intervals()..].fill(mean);
-        } else {
-            values[place + self.intervals().min(1)] = 1.0;
-        }
-        values
-    }
-
-    /// What is left of the block when its ±1 stumps are taken away.
+    /// Its part in the model's constant.
     pub fn constant(&self, values: &[f64]) -> f64 {
-        let (intervals, levels) = values[..self.anchor()].split_at(self.intervals());
-        let anchor = values[self.anchor()];
-        if self.grouping.prior.is_some() {
-            return anchor;
-        }
-        let ends = intervals.first().zip(intervals.last());
-        let middle = ends.map_or(anchor, |(first, last)| (first + last) / 2.0);
-        middle + levels.iter().map(|level| (level - anchor) / 2.0).sum::<f64>()
+        self.penalty().constant(&self.shares, values)
     }
 
     /// Its direction once each slot's interval has another place.
@@ -195,41 +65,8 @@ impl Block {
         values.iter().all(|&value| value == values[0])
     }
 
-    /// Puts the anchor at the intervals' mean, which is exact when they are all equal.
     pub fn centre(&self, values: &mut [f64]) {
-        if self.intervals() > 0 && self.grouping.prior.is_none() {
-            let rises =
-                self.shares.iter().zip(&*values).map(|(share, value)| share * (value - values[0]));
-            values[self.anchor()] = values[0] + rises.sum::<f64>();
-        }
-    }
-}
-
-/// The size of a point, as the two penalties see it.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Size {
-    /// Σ price·|w|, which is what the L1 penalty and the radius see.
-    pub norm: f64,
-    pub plain_norm: f64,
-    pub roughness: f64,
-    /// What the Gaussian priors charge.
-    pub prior: f64,
-    pub steps: usize,
-}
-
-impl Size {
-    /// Stumps whose weights are half of these differences.
-    #[inline(always)]
-    fn add(&mut self, count: usize, difference: impl Fn(usize) -> f64, price: f64, stiffness: f64) {
-        let norm = sum_by(count, |at| difference(at).abs()) / 2.0;
-        self.plain_norm += norm;
-        self.norm += price * norm;
-        self.roughness += stiffness * sum_by(count, |at| difference(at).powi(2)) / 4.0;
-        self.steps += (0..count).filter(|&at| difference(at) != 0.0).count();
-    }
-
-    pub fn cost(self, penalty: Penalty) -> f64 {
-        penalty.l1 * self.norm + penalty.ridge * self.roughness + self.prior
+        self.penalty().centre(&self.shares, values);
     }
 }
 
@@ -240,13 +77,17 @@ pub struct Layout {
     pub masses: Vec<f64>,
     /// Whether the constant is a stump, paid for out of the radius.
     pub constant_is_paid: bool,
-    /// What one nat of the Gaussian priors is worth in the mean risk.
-    pub nat: f64,
+    /// The mean risk that one nat of the priors is worth.
+    pub dispersion: f64,
 }
 
 impl Layout {
     /// The features come first, and then any crosses.
-    pub fn new(terms: Vec<(Arc<TermCensus>, Grouping)>, constant_is_paid: bool, nat: f64) -> Self {
+    pub fn new(
+        terms: Vec<(Arc<TermCensus>, Grouping)>,
+        constant_is_paid: bool,
+        dispersion: f64,
+    ) -> Self {
         let (mut blocks, mut masses) = (Vec::new(), Vec::new());
         for (census, grouping) in terms {
             let count =
@@ -274,7 +115,7 @@ impl Layout {
                 census,
             });
         }
-        Self { blocks, masses, constant_is_paid, nat }
+        Self { blocks, masses, constant_is_paid, dispersion }
     }
 
     pub fn terms(&self) -> Vec<(Arc<TermCensus>, Grouping)> {
@@ -326,22 +167,10 @@ impl Layout {
         self.parts(point).map(|(block, values)| block.constant(values)).sum()
     }
 
-    /// A jump against a feature's direction makes the norm infinite.
     pub fn size(&self, point: &[f64]) -> Size {
         let mut size = Size::default();
         for (block, values) in self.parts(point) {
-            size.prior +=
-                block.grouping.prior.as_ref().map_or(0.0, |prior| prior.cost(values, self.nat));
-            let Grouping { direction, price, stiffness, .. } = block.grouping;
-            let (intervals, levels) = block.with_stumps(values);
-            let jumps = intervals.len().saturating_sub(1);
-            let jump = |at: usize| intervals[at + 1] - intervals[at];
-            size.add(jumps, jump, price, stiffness[0]);
-            size.add(levels.len(), |at| levels[at] - values[block.anchor()], price, stiffness[1]);
-            if direction != Direction::Free && !(0..jumps).all(|at| direction.allows(at, jump(at)))
-            {
-                size.norm = f64::INFINITY;
-            }
+            size += block.penalty().size(block.form(self.dispersion), values);
         }
         if self.constant_is_paid {
             let constant = self.constant(point).abs();

@@ -1,13 +1,18 @@
-//! The model's parameters: how slots map to them, and the exact minimisers of one term's penalty.
+//! The model's parameters: how slots map to them, and a file for each kind of `penalty`.
 
 pub mod axis;
-pub mod block;
 pub mod census;
 pub mod chain;
+pub mod direction;
+pub mod evidence;
 pub mod gaussian;
+pub mod grouping;
 pub mod held;
 pub mod kronecker;
 pub mod layout;
+pub mod multiple;
+pub mod penalty;
 mod program;
 pub mod rules;
 pub mod segments;
+pub mod stumps;

@@ -1,8 +1,9 @@
 //! What the user asks of each feature.
 
 use super::census::TermCensus;
+use super::direction::Direction;
 use super::gaussian::{Basis, Gaussian};
-use super::layout::{Direction, Grouping};
+use super::grouping::Grouping;
 use crate::tuned::scales::LABEL_VARIANCE;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,7 +78,7 @@ impl FeatureRule {
         match (self.role, self.monotone) {
             (Role::ManyLabels, _) => {
                 let basis = Basis::Labels { trend: None };
-                Grouping::gaussian(
+                Grouping::by_slot(
                     census.shape.slots(),
                     Gaussian { variance: LABEL_VARIANCE, basis },
                 )

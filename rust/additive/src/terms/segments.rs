@@ -27,12 +27,12 @@ pub fn split(items: &[Item], most: usize, least: f64, least_events: f64) -> Vec<
         sums.push(std::array::from_fn(|k| last[k] + terms[k]));
     }
     let count = items.len();
-    let toll = 1e-10 * sums[count][2] + f64::MIN_POSITIVE;
+    let least_gain = 1e-10 * sums[count][2] + f64::MIN_POSITIVE;
     let gain = |from: usize, to: usize| {
         let [weight, total, _, rows, events] = std::array::from_fn(|k| sums[to][k] - sums[from][k]);
         let allowed = (rows >= least && events >= least_events) || (from, to) == (0, count);
         if allowed {
-            total * total / weight.max(f64::MIN_POSITIVE) - toll
+            total * total / weight.max(f64::MIN_POSITIVE) - least_gain
                 + items.get(from).map_or(0.0, |item| item.cut_gain)
         } else {
             f64::NEG_INFINITY

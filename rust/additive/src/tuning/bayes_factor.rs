@@ -4,8 +4,8 @@
 //! intervals take a random walk or one step, the levels differ from them, or both, each at one of
 //! several sizes.
 
-use super::scales::{evidence, walk_evidence};
 use crate::newton::solver::Solver;
+use crate::terms::evidence::{evidence, walk_evidence};
 use crate::terms::rules::{FeatureRule, Missing};
 
 /// The prior variances of the whole rise over the intervals, as powers of two. A level's is half.
@@ -16,7 +16,8 @@ const OCTAVES: [i32; 5] = [-6, -4, -2, 0, 2];
 pub fn nats(solver: &Solver<'_>, feature: usize, rule: FeatureRule, gain: f64, own: f64) -> f64 {
     let block = &solver.layout.blocks[feature];
     let (curvatures, targets) = solver.newton_targets(block);
-    let (values, nat) = (&solver.at.point[block.range.clone()], solver.penalty_units().ridge / own);
+    let (values, dispersion) =
+        (&solver.at.point[block.range.clone()], solver.penalty_units().ridge / own);
     let total: f64 = curvatures.iter().sum();
     let mean = curvatures.iter().zip(values).map(|(h, value)| h * value).sum::<f64>() / total;
     let row = |at: usize| {
@@ -29,12 +30,16 @@ pub fn nats(solver: &Solver<'_>, feature: usize, rule: FeatureRule, gain: f64, o
     if rule.missing != Missing::Fitted && block.census.counts[block.census.shape.missing()] > 0.0 {
         levels = &levels[..levels.len().saturating_sub(1)];
     }
-    let springs = OCTAVES.map(|octave| nat * 0.5_f64.powi(octave));
+    let springs = OCTAVES.map(|octave| dispersion * 0.5_f64.powi(octave));
 
     let of_intervals = (intervals.len() > 1).then(|| {
         let (all, cuts) = (sum(intervals), intervals.len() - 1);
         let chain = |rows: &[Row], spring: f64| {
-            walk_evidence(rows.iter().map(|[curvature, target]| (curvature, target)), spring, nat)
+            walk_evidence(
+                rows.iter().map(|[curvature, target]| (curvature, target)),
+                spring,
+                dispersion,
+            )
         };
         let walks = springs.map(|spring| chain(intervals, spring * cuts as f64));
         let mut below = [0.0; 2];
@@ -44,7 +49,7 @@ pub fn nats(solver: &Solver<'_>, feature: usize, rule: FeatureRule, gain: f64, o
             springs.map(|spring| chain(&sides, spring))
         });
         let step = log_mean(&steps.collect::<Vec<_>>());
-        log_mean(&[log_mean(&walks), step]) - flat(all, nat)
+        log_mean(&[log_mean(&walks), step]) - flat(all, dispersion)
     });
     let of_levels = (levels.len() + intervals.len().min(1) > 1).then(|| {
         let around = |spring: f64| {
@@ -52,12 +57,12 @@ pub fn nats(solver: &Solver<'_>, feature: usize, rule: FeatureRule, gain: f64, o
             for &[curvature, target] in levels {
                 let passed = spring / (curvature + spring);
                 centre = sum(&[centre, [curvature * passed, target * passed]]);
-                nats += evidence(curvature, target, spring, nat);
+                nats += evidence(curvature, target, spring, dispersion);
             }
-            nats + flat(centre, nat)
+            nats + flat(centre, dispersion)
         };
         let all = sum(&[sum(intervals), sum(levels)]);
-        log_mean(&springs.map(|spring| around(2.0 * spring))) - flat(all, nat)
+        log_mean(&springs.map(|spring| around(2.0 * spring))) - flat(all, dispersion)
     });
     match (of_intervals, of_levels) {
         (Some(a), Some(b)) => log_mean(&[a, b, a + b]),
@@ -73,8 +78,8 @@ fn sum(rows: &[Row]) -> Row {
 }
 
 /// The log marginal likelihood, up to a constant, of one value with a flat prior.
-fn flat([curvature, target]: Row, nat: f64) -> f64 {
-    walk_evidence([(&curvature, &target)].into_iter(), 0.0, nat)
+fn flat([curvature, target]: Row, dispersion: f64) -> f64 {
+    walk_evidence([(&curvature, &target)].into_iter(), 0.0, dispersion)
 }
 
 fn log_mean(logs: &[f64]) -> f64 {

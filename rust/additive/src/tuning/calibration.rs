@@ -25,11 +25,11 @@ struct Rows<'a> {
 
 impl FittedLink {
     /// The likeliest for labels of ±1, with a positive slope. `nat` is one in the mean risk.
-    pub fn of(scores: &[f64], labels: &[f64], weights: Option<&[f64]>, nat: f64) -> Self {
+    pub fn of(scores: &[f64], labels: &[f64], weights: Option<&[f64]>, dispersion: f64) -> Self {
         let rows = Rows { scores, labels, weights };
         let (plain, risk) = Self { slope: 1.0, shift: 0.0, base_rate: 0.0 }.improved(&rows, false);
         let (raised, lower) = Self { base_rate: 1e-3, ..plain }.improved(&rows, true);
-        if risk - lower > LEAST_GAIN * nat { raised } else { plain }
+        if risk - lower > LEAST_GAIN * dispersion { raised } else { plain }
     }
 
     /// By Fisher scoring with step halving. Also gives the mean risk.

@@ -4,19 +4,16 @@
 //! shift. So the weighted mean of its other ordinary bins, which are its intervals or else its
 //! categories, is held too.
 
-use std::sync::Arc;
-
 use stumprank_data::{Error, Result};
 
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;
-use crate::terms::gaussian::{Basis, Gaussian};
+use crate::terms::direction::Direction;
+use crate::terms::grouping::Grouping;
 use crate::terms::held::Held;
-use crate::terms::layout::{Block, Direction, Grouping};
+use crate::terms::layout::Block;
 use crate::terms::rules::{FeatureRule, Missing, Monotone};
-
-/// So wide that only the ridge shrinks a value.
-const VARIANCE: f64 = 100.0;
+use crate::terms::stumps::Stumps;
 
 /// By slot: a feature's bins as an earlier fit printed them.
 #[derive(Debug, Clone)]
@@ -57,10 +54,9 @@ pub fn apply(
                 conflict.unwrap_or("the limits contradict each other".into()),
             ));
         };
-        draft.add_springs(&mut held, goal.ridge() * VARIANCE / solver.layout.nat);
+        draft.add_springs(&mut held, goal.ridge() / solver.layout.dispersion);
         starts.push((feature, draft.start(&distances)));
-        let prior = Gaussian { variance: VARIANCE, basis: Basis::Held(Arc::new(held)) };
-        groupings[feature] = Grouping { direction, prior: Some(prior), ..draft.grouping };
+        groupings[feature] = Grouping { direction, penalty: Box::new(held), ..draft.grouping };
     }
     solver.regroup(groupings)?;
     for (feature, start) in starts {
@@ -84,6 +80,7 @@ struct Bin {
 
 struct Draft {
     grouping: Grouping,
+    stiffness: [f64; 2],
     intervals: usize,
     bins: Vec<Bin>,
 }
@@ -114,8 +111,8 @@ impl Draft {
         let recentres = rule.missing == Missing::Neutral && shape.intervals == 0;
         let has_policy = (0..shape.slots())
             .any(|slot| census.counts[slot] > 0.0 && policy(slot) != Missing::Fitted);
-        let has_stumps = !block.grouping.is_dropped() && block.grouping.prior.is_none();
-        if !(has_stumps && (locks.is_some() || has_policy || recentres)) {
+        let stiffness = block.penalty().kind::<Stumps>()?.stiffness;
+        if block.grouping.is_dropped() || !(locks.is_some() || has_policy || recentres) {
             return None;
         }
 
@@ -139,7 +136,7 @@ impl Draft {
             }
         }
         let intervals = count(&grouping.group_of_slot[..shape.intervals]);
-        let mut draft = Self { grouping, intervals, bins };
+        let mut draft = Self { grouping, stiffness, intervals, bins };
         if locks.is_none() && (recentres || draft.bins.iter().any(|bin| bin.is_locked)) {
             let mean = draft.reference().1;
             draft.bins.iter_mut().filter(|bin| !bin.is_locked).for_each(|bin| bin.wanted -= mean);
@@ -216,7 +213,7 @@ impl Draft {
 
     /// The ridge, among the values that are fitted: a lock is no evidence about its neighbours.
     fn add_springs(&self, held: &mut Held, ridge: f64) {
-        let [on_jumps, on_levels] = self.grouping.stiffness.map(|each| ridge * each / 2.0);
+        let [on_jumps, on_levels] = self.stiffness.map(|each| ridge * each / 2.0);
         let is_fitted = |at: usize| !(self.bins[at].is_locked || self.bins[at].follows_worst);
         for at in (0..self.bins.len()).filter(|&at| is_fitted(at)) {
             if at >= self.intervals {

@@ -11,10 +11,12 @@ use super::holds::{self, Locks};
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;
 use crate::terms::chain::{Chain, JumpCost};
-use crate::terms::layout::{Direction, Grouping, jump_stiffness};
+use crate::terms::direction::Direction;
+use crate::terms::grouping::Grouping;
 use crate::terms::segments::{self, Item};
+use crate::terms::stumps::Stumps;
 use crate::tuned::holdout::TABLE_ROWS;
-use crate::tuned::shapes::{
+use crate::tuned::page::shapes::{
     CONTRADICTING_EVIDENCE, CONTRADICTING_SHARE, CROSSED_SHARE, MOST_LIMITED_BANDS,
 };
 
@@ -110,10 +112,10 @@ impl Limits {
         let (block, census) =
             (&solver.layout.blocks[feature], &solver.layout.blocks[feature].census);
         let mut grouping = block.grouping.clone();
-        if rule.fixed || !self.coarsens(&rule) || grouping.is_dropped() || grouping.prior.is_some()
-        {
+        if rule.fixed || !self.coarsens(&rule) || grouping.is_dropped() {
             return grouping;
         }
+        let Some(mut stumps) = block.penalty().kind::<Stumps>().copied() else { return grouping };
         let most = rule.max_levels.unwrap_or(usize::MAX);
         let least_events = self.least_events();
         let least = self.min_bin_share.unwrap_or(0.0) * solver.problem.census.rows * (1.0 - 1e-12);
@@ -170,11 +172,11 @@ impl Limits {
             let squares = || sums.iter().zip(&counts).map(|(sum, count)| (sum / count).powi(2));
             let paid: f64 = squares().zip(&counts).map(|(square, count)| square * count).sum();
             let members = (paid / squares().sum::<f64>()).max(1.0);
-            grouping.stiffness[1] *= members;
-            grouping.price *= members.sqrt();
+            stumps.stiffness[1] *= members;
+            stumps.price *= members.sqrt();
         }
-        grouping.stiffness[0] *= jump_stiffness(runs) / jump_stiffness(block.intervals());
-        grouping
+        stumps.recut(block.intervals(), runs);
+        Grouping { penalty: Box::new(stumps), ..grouping }
     }
 }
 
@@ -250,9 +252,10 @@ fn choose_direction(solver: &Solver<'_>, feature: usize, monotone: Monotone) -> 
     if matches!(monotone, Monotone::Given(_)) || block.intervals() < 2 {
         return grouping;
     }
+    let Some(stumps) = block.penalty().kind::<Stumps>() else { return grouping };
     let (curvatures, mut targets) = solver.newton_targets(block);
     targets.truncate(block.intervals());
-    let spring = solver.penalty.ridge * grouping.stiffness[0] / 2.0;
+    let spring = solver.strength.ridge * stumps.stiffness[0] / 2.0;
     let objective = |direction: Direction, price: f64| {
         let mut values = vec![0.0; targets.len()];
         Chain::default().solve(
@@ -269,7 +272,7 @@ fn choose_direction(solver: &Solver<'_>, feature: usize, monotone: Monotone) -> 
         let jumps = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
         fit.sum::<f64>() + jumps.map(|jump| jump * (price + spring * jump / 2.0)).sum::<f64>()
     };
-    let price = solver.penalty.l1 * grouping.price / 2.0;
+    let price = solver.strength.l1 * stumps.price / 2.0;
     let choices = monotone.choices(block.intervals());
     let costs: Vec<f64> = choices.iter().map(|&way| objective(way, price)).collect();
     let least = costs.iter().copied().fold(f64::INFINITY, f64::min);

@@ -14,7 +14,7 @@ pub struct PathPoint {
 impl PathPoint {
     pub(crate) fn of(solver: &Solver<'_>) -> Self {
         let size = solver.layout.size(&solver.at.point);
-        let (smoothing, training_risk) = (solver.penalty.ridge, solver.at.risk);
+        let (smoothing, training_risk) = (solver.strength.ridge, solver.at.risk);
         Self {
             radius: size.plain_norm,
             smoothing,

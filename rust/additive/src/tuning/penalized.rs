@@ -8,7 +8,7 @@ use super::path::PathPoint;
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;
 use crate::passes::Task;
-use crate::terms::layout::Penalty;
+use crate::terms::penalty::Strength;
 
 /// Each pass makes two draws.
 const SIGN_PASSES: u64 = 10;
@@ -25,19 +25,20 @@ pub fn by_residuals(
     seed: u64,
     path: &mut Vec<PathPoint>,
 ) -> Result<Goal> {
-    let mut penalty =
-        Penalty { l1: solver.certificate(Penalty { l1: 0.0, ridge }).steepest.max(1e-12), ridge };
+    let mut strength =
+        Strength { l1: solver.certificate(Strength { l1: 0.0, ridge }).steepest.max(1e-12), ridge };
     for _ in 0..MOST_POINTS {
-        solver.solve(Goal::Penalty(penalty), Precision::Rough)?;
+        solver.solve(Goal::Penalty(strength), Precision::Rough)?;
         path.push(PathPoint::of(solver));
         let threshold = chance_alignment(solver, seed)? / 2.0;
-        if penalty.l1 <= threshold * 1.01 || solver.at.risk < 1e-4 * solver.problem.baseline.scale {
+        if strength.l1 <= threshold * 1.01 || solver.at.risk < 1e-4 * solver.problem.baseline.scale
+        {
             break;
         }
         // The threshold falls with the residuals, so a step down to it cannot pass the first point.
-        penalty.l1 = threshold.max(penalty.l1 * SHRINKAGE);
+        strength.l1 = threshold.max(strength.l1 * SHRINKAGE);
     }
-    Ok(Goal::Penalty(penalty))
+    Ok(Goal::Penalty(strength))
 }
 
 /// The mean, over draws of signs ε, of the largest |Σ εᵢ·rᵢ·g(xᵢ)| among the stumps g.

@@ -11,7 +11,7 @@ use crate::newton::folds::Folds;
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;
 use crate::passes::{RowData, Task};
-use crate::terms::layout::Penalty;
+use crate::terms::penalty::Strength;
 use crate::tuned::head::{LABEL_CUTS, LEAST_EMPHASIS, NDCG_ROUNDS, TOP_ROUNDS};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,8 +47,8 @@ impl Reweighting {
             let before = solver.penalty_units();
             solver.restart()?;
             let after = solver.penalty_units();
-            Arc::make_mut(&mut solver.layout).nat *= after.ridge / before.ridge;
-            if let Goal::Penalty(Penalty { l1, ridge }) = &mut goal {
+            Arc::make_mut(&mut solver.layout).dispersion *= after.ridge / before.ridge;
+            if let Goal::Penalty(Strength { l1, ridge }) = &mut goal {
                 *l1 *= after.l1 / before.l1;
                 *ridge *= after.ridge / before.ridge;
             }

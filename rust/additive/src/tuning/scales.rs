@@ -7,8 +7,11 @@
 use std::sync::Arc;
 
 use crate::newton::solver::Solver;
+use crate::terms::evidence::{evidence, walk_evidence};
+use crate::terms::gaussian::Gaussian;
 use crate::terms::layout::Block;
 use crate::terms::rules::{FeatureRule, Role};
+use crate::terms::stumps::Stumps;
 use crate::tuned::scales::{
     DISCOUNT, DOUBT_OF_LESS, DOUBT_OF_MORE, FEWEST_ROWS, LABEL_BOOST, LEAST_LABEL_NATS,
     NO_EVIDENCE, OCTAVES, SURCHARGE,
@@ -16,22 +19,19 @@ use crate::tuned::scales::{
 
 /// Each feature's expected octave, given its rows.
 fn octaves(solver: &Solver<'_>) -> Vec<f64> {
-    let nat = solver.penalty_units().ridge;
+    let dispersion = solver.penalty_units().ridge;
     // Where curvature vanishes the evidence knows no bound, but a few rows can show only so much.
     let most = (solver.problem.baseline.independent_rows() / FEWEST_ROWS).powi(2).log2().max(0.0);
     let octave = |block: &Block| {
-        if block.grouping.prior.is_some() {
-            return 0.0;
-        }
+        let Some(stumps) = block.penalty().kind::<Stumps>() else { return 0.0 };
         let (curvatures, targets) = solver.newton_targets(block);
         let log_posterior = |octave: i32| {
-            let ridge = solver.penalty.ridge * 0.5_f64.powi(octave);
-            let [on_jumps, on_levels] =
-                block.grouping.stiffness.map(|stiffness| ridge * stiffness / 2.0);
+            let ridge = solver.strength.ridge * 0.5_f64.powi(octave);
+            let [on_jumps, on_levels] = stumps.stiffness.map(|stiffness| ridge * stiffness / 2.0);
             let anchor = solver.at.point[block.range.end - 1];
             let rows = || curvatures.iter().zip(&targets).take(block.anchor());
-            let intervals = walk_evidence(rows().take(block.intervals()), on_jumps, nat);
-            let level = |(h, y): (&f64, &f64)| evidence(*h, y - h * anchor, on_levels, nat);
+            let intervals = walk_evidence(rows().take(block.intervals()), on_jumps, dispersion);
+            let level = |(h, y): (&f64, &f64)| evidence(*h, y - h * anchor, on_levels, dispersion);
             let doubt =
                 if octave > 0 { DOUBT_OF_MORE } else { DOUBT_OF_LESS } * f64::from(octave.abs());
             intervals + rows().skip(block.intervals()).map(level).sum::<f64>() - doubt
@@ -48,14 +48,14 @@ fn octaves(solver: &Solver<'_>) -> Vec<f64> {
 
 /// Sets the variance of each feature with many labels and, if `stumps_too`, every other's scale.
 pub fn adapt(solver: &mut Solver<'_>, rules: &[FeatureRule], stumps_too: bool) {
-    let nat = solver.penalty_units().ridge;
-    Arc::make_mut(&mut solver.layout).nat = nat;
+    let dispersion = solver.penalty_units().ridge;
+    Arc::make_mut(&mut solver.layout).dispersion = dispersion;
     let many = (0..rules.len()).filter(|&feature| rules[feature].role == Role::ManyLabels);
     let boost = if many.clone().count() > 1 { LABEL_BOOST } else { 1.0 };
     for feature in many {
         let found = solver.evidence(&solver.layout.blocks[feature]);
         let block = &mut Arc::make_mut(&mut solver.layout).blocks[feature];
-        if let Some((prior, found)) = block.grouping.prior.as_mut().zip(found) {
+        if let Some((prior, found)) = block.grouping.penalty.kind_mut::<Gaussian>().zip(found) {
             prior.variance =
                 found.variance * if found.nats > LEAST_LABEL_NATS { boost } else { NO_EVIDENCE };
         }
@@ -63,9 +63,9 @@ pub fn adapt(solver: &mut Solver<'_>, rules: &[FeatureRule], stumps_too: bool) {
     // A feature whose variance doubles gets half the ridge, and cheaper stumps.
     let octaves = if stumps_too { octaves(solver) } else { Vec::new() };
     for (block, octave) in Arc::make_mut(&mut solver.layout).blocks.iter_mut().zip(octaves) {
-        let grouping = &mut block.grouping;
-        grouping.stiffness = grouping.stiffness.map(|stiffness| stiffness * (-octave).exp2());
-        grouping.price *= (-octave * if octave > 0.0 { DISCOUNT } else { SURCHARGE }).exp2();
+        let Some(stumps) = block.grouping.penalty.kind_mut::<Stumps>() else { continue };
+        stumps.stiffness = stumps.stiffness.map(|stiffness| stiffness * (-octave).exp2());
+        stumps.price *= (-octave * if octave > 0.0 { DISCOUNT } else { SURCHARGE }).exp2();
     }
 }
 
@@ -75,37 +75,12 @@ pub fn halve_labels(solver: &mut Solver<'_>, rules: &[FeatureRule]) -> Option<()
     rules.iter().any(has_many).then(|| {
         let blocks = Arc::make_mut(&mut solver.layout).blocks.iter_mut().zip(rules);
         for (block, _) in blocks.filter(|(_, rule)| has_many(rule)) {
-            block.grouping.prior.iter_mut().for_each(|prior| prior.variance /= 2.0);
+            block
+                .grouping
+                .penalty
+                .kind_mut::<Gaussian>()
+                .into_iter()
+                .for_each(|prior| prior.variance /= 2.0);
         }
     })
-}
-
-/// The log marginal likelihood, up to a constant, of one value on a spring to zero.
-pub(super) fn evidence(curvature: f64, target: f64, spring: f64, nat: f64) -> f64 {
-    (target * target / (curvature + spring) / nat - (curvature / spring).ln_1p()) / 2.0
-}
-
-/// The same for values on springs to their neighbours, integrated out from the left.
-pub(super) fn walk_evidence<'a>(
-    rows: impl Iterator<Item = (&'a f64, &'a f64)>,
-    spring: f64,
-    nat: f64,
-) -> f64 {
-    // One logarithm serves many rows, since it costs more than all the rest.
-    let (mut fit, mut growth, mut logs, mut carried) = (0.0, 1.0, 0.0, None);
-    for (&curvature, &target) in rows {
-        let (before, pulled) = carried.map_or((0.0, 0.0), |(curvature, target): (f64, f64)| {
-            let softness = (curvature + spring).recip();
-            fit += target * target * softness;
-            growth *= 1.0 + curvature / spring;
-            if growth > 1e100 {
-                logs += std::mem::replace(&mut growth, 1.0_f64).ln();
-            }
-            (curvature * spring * softness, target * spring * softness)
-        });
-        carried = Some((before + curvature, pulled + target));
-    }
-    let last = carried
-        .map_or(0.0, |(curvature, target)| target * target / curvature / nat - curvature.ln());
-    (fit / nat - logs - growth.ln() + last) / 2.0
 }

@@ -22,7 +22,7 @@ use crate::newton::problem::Problem;
 use crate::newton::solver::Solver;
 use crate::terms::layout::Layout;
 use crate::terms::rules::FeatureRule;
-use crate::tuned::support::{
+use crate::tuned::page::support::{
     BETTER_COPY, CAUTION, CLEAR_NATS, COPY, DISTINCTNESS, INFORMATION, LEAST_FACTOR,
     LEAST_LENIENT_FACTOR, LEAST_OWN, LEAST_STANDING, MOST_COMPARED, STALE,
 };
@@ -92,7 +92,7 @@ impl Support {
             terms[at].1.drop_term();
             rules[at].may_cross = false;
         }
-        *layout = Layout::new(terms, layout.constant_is_paid, layout.nat);
+        *layout = Layout::new(terms, layout.constant_is_paid, layout.dispersion);
         Ok(Self { dropped, alone })
     }
 

@@ -8,7 +8,7 @@ use super::path::PathPoint;
 use super::scales;
 use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;
-use crate::terms::layout::Penalty;
+use crate::terms::penalty::Strength;
 use crate::terms::rules::{FeatureRule, Role};
 use crate::tuned::scales::MOST_LABEL_HALVINGS;
 use crate::tuned::search::{
@@ -32,12 +32,12 @@ fn path_point(folds: &Folds<'_>, smoothing: f64) -> Result<PathPoint> {
 
 /// The penalties at a cell, for a fit on all rows.
 pub struct Grid {
-    units: Penalty,
+    units: Strength,
     fixed_ridge: Option<f64>,
 }
 
 impl Grid {
-    pub fn new(mut units: Penalty, features: usize, fixed_ridge: Option<f64>) -> Self {
+    pub fn new(mut units: Strength, features: usize, fixed_ridge: Option<f64>) -> Self {
         // Among many features each is less likely to matter, and together they can fit more noise.
         let crowding = (features as f64 / USUAL_FEATURES).max(1.0).sqrt();
         units.l1 *= crowding.min(12.0);
@@ -45,13 +45,13 @@ impl Grid {
         Self { units, fixed_ridge }
     }
 
-    pub fn first(&self) -> Penalty {
-        self.penalty([0, 0])
+    pub fn first(&self) -> Strength {
+        self.strength([0, 0])
     }
 
-    fn penalty(&self, cell: Cell) -> Penalty {
+    fn strength(&self, cell: Cell) -> Strength {
         let ridge = self.units.ridge * FIRST[1] * RATIOS[1].powi(-cell[1]);
-        Penalty {
+        Strength {
             l1: self.units.l1 * FIRST[0] * RATIOS[0].powi(-cell[0]),
             ridge: self.fixed_ridge.unwrap_or(ridge),
         }
@@ -65,7 +65,7 @@ impl Grid {
 fn first_grid(folds: &mut Folds<'_>, fixed_ridge: Option<f64>) -> Result<(Grid, i32)> {
     let grid_of = |folds: &Folds<'_>| {
         let share = folds.0[0].problem.training_share();
-        let units = Penalty {
+        let units = Strength {
             l1: folds.mean(|solver| solver.penalty_units().l1) * share.sqrt(),
             ridge: folds.mean(|solver| solver.penalty_units().ridge) * share,
         };
@@ -95,12 +95,12 @@ pub fn search(
     rules: &[FeatureRule],
     fixed_ridge: Option<f64>,
     path: &mut Vec<PathPoint>,
-) -> Result<(Penalty, i32)> {
+) -> Result<(Strength, i32)> {
     let (grid, renewals) = first_grid(folds, fixed_ridge)?;
     let mut measure = |folds: &mut Folds<'_>, cell: Cell| -> Result<f64> {
-        let penalty = grid.penalty(cell);
-        folds.solve(Goal::Penalty(penalty))?;
-        let point = path_point(folds, penalty.ridge)?;
+        let strength = grid.strength(cell);
+        folds.solve(Goal::Penalty(strength))?;
+        let point = path_point(folds, strength.ridge)?;
         path.push(point);
         Ok(point.validation_risk.unwrap_or(f64::INFINITY))
     };
@@ -112,7 +112,7 @@ pub fn search(
             .par_iter_mut()
             .for_each(|solver| scales::adapt(solver, rules, fixed_ridge.is_none()));
     }
-    let least_gain = LEAST_GAIN * folds.held_out_nat()?;
+    let least_gain = LEAST_GAIN * folds.held_out_dispersion()?;
     let (mut lowest, mut tried) = (measure(folds, best)?, vec![best]);
     // A fit that does worse than none has run away, and its neighbours say nothing.
     let worst = folds.constant_risk()? * WORSE_THAN_NONE + least_gain;
@@ -168,5 +168,5 @@ pub fn search(
             (*folds, best, lowest) = (trial, cell, risk);
         }
     }
-    Ok((grid.penalty(best), best[0] + best[1] + 2 * renewals))
+    Ok((grid.strength(best), best[0] + best[1] + 2 * renewals))
 }

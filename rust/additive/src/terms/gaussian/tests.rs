@@ -7,7 +7,7 @@ use stumprank_data::random::uniform;
 use super::*;
 use crate::terms::census::TermCensus;
 
-const NAT: f64 = 0.05;
+const DISPERSION: f64 = 0.05;
 const VARIANCE: f64 = 0.7;
 
 fn random(seed: u64, count: usize, least: f64) -> DVector<f64> {
@@ -52,8 +52,7 @@ fn priors() -> Vec<(Gaussian, DMatrix<f64>)> {
             down.kronecker(&across) * VARIANCE,
         ),
         (Basis::Labels { trend: None }, own.clone()),
-        (Basis::Labels { trend: Some(table.as_slice().into()) }, own + &outer * TREND_VARIANCE),
-        (Basis::Shape(table.as_slice().into()), outer * VARIANCE),
+        (Basis::Labels { trend: Some(table.as_slice().into()) }, own + outer * TREND_VARIANCE),
     ];
     bases.map(|(basis, covariance)| (Gaussian { variance: VARIANCE, basis }, covariance)).into()
 }
@@ -66,12 +65,12 @@ fn improving_ends_at_the_dense_minimiser() {
             // The anchor is free.
             covariance.add_scalar_mut(1e6);
         }
-        let system =
-            &covariance * DMatrix::from_diagonal(&curvatures) + DMatrix::identity(24, 24) * NAT;
+        let system = &covariance * DMatrix::from_diagonal(&curvatures)
+            + DMatrix::identity(24, 24) * DISPERSION;
         let best = system.lu().solve(&(covariance * &targets)).unwrap();
         let mut values = vec![0.0; 25];
         for _ in 0..12 {
-            prior.improve(curvatures.as_slice(), targets.as_slice(), &mut values, NAT);
+            prior.improve(curvatures.as_slice(), targets.as_slice(), &mut values, DISPERSION);
         }
         assert!(best.norm() > 0.1);
         assert!((DVector::from_column_slice(&values[..24]) - best).norm() < 1e-5, "{prior:?}");
@@ -84,18 +83,21 @@ fn the_cost_and_the_gap_are_those_of_the_covariance() {
     for (prior, covariance) in priors() {
         let cells = &covariance * &multipliers;
         let values = [cells.as_slice(), &[0.0]].concat();
-        let cost = NAT * cells.dot(&multipliers) / 2.0;
-        assert!((prior.cost(&values, NAT) / cost - 1.0).abs() < 1e-7, "{prior:?}");
+        let cost = DISPERSION * cells.dot(&multipliers) / 2.0;
+        assert!((prior.cost(&values, DISPERSION) / cost - 1.0).abs() < 1e-7, "{prior:?}");
 
-        let conjugate = gradient.dot(&(&covariance * &gradient)) / (2.0 * NAT);
-        let gap = prior.gap(&values, gradient.as_slice(), 0.0, NAT);
+        let conjugate = gradient.dot(&(&covariance * &gradient)) / (2.0 * DISPERSION);
+        let gap = prior.gap(&values, gradient.as_slice(), 0.0, DISPERSION);
         assert!((gap / (gradient.dot(&cells) + cost + conjugate) - 1.0).abs() < 1e-7, "{prior:?}");
         // The intercept's gradient may fall on any one cell.
         for (cell, drift) in (0..24).zip([0.2, -0.2].into_iter().cycle()) {
             let mut moved = gradient.clone();
             moved[cell] += drift;
-            let bound = prior.gap(&values, gradient.as_slice(), drift.abs(), NAT);
-            assert!(prior.gap(&values, moved.as_slice(), 0.0, NAT) <= bound + 1e-9, "{prior:?}");
+            let bound = prior.gap(&values, gradient.as_slice(), drift.abs(), DISPERSION);
+            assert!(
+                prior.gap(&values, moved.as_slice(), 0.0, DISPERSION) <= bound + 1e-9,
+                "{prior:?}"
+            );
         }
     }
 }
@@ -109,12 +111,12 @@ fn the_evidence_is_the_marginal_likelihood_at_the_best_octave() {
             continue;
         }
         let dense = |variance: f64| {
-            let spread = &covariance * (variance / VARIANCE / NAT);
+            let spread = &covariance * (variance / VARIANCE / DISPERSION);
             let growth = (DMatrix::identity(24, 24) + &spread * curvature).lu();
-            let fit = gradient.dot(&growth.solve(&(spread * &gradient)).unwrap()) / NAT;
+            let fit = gradient.dot(&growth.solve(&(spread * &gradient)).unwrap()) / DISPERSION;
             (fit - growth.determinant().ln()) / 2.0
         };
-        let found = prior.basis.evidence(&[curvature; 24], gradient.as_slice(), NAT);
+        let found = prior.basis.evidence(&[curvature; 24], gradient.as_slice(), DISPERSION);
         assert!((found.nats - dense(found.variance)).abs() < 1e-6, "{prior:?}");
         assert!(found.nats >= dense(found.variance * 2.0).max(dense(found.variance / 2.0)));
     }
