@@ -17,7 +17,7 @@ from stumprank._data.binning import MAX_BINS, Binning, is_constrained
 from stumprank._data.feature import Feature
 from stumprank._data.holdout import read_validation
 from stumprank._data.intake.decide import InMemory
-from stumprank._data.intake.settings import Intake
+from stumprank._data.intake.plan import Intake
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Classes, Training, read_training
 from stumprank._data.vectors import MIN_PROPENSITY, Floats
