@@ -15,6 +15,7 @@ use stumprank_data::holdout::{Holdout, Identities, Matches};
 use stumprank_data::loss::Loss;
 use stumprank_data::random::uniform;
 use stumprank_data::scoring::AdditiveScorer;
+use stumprank_data::cells::Cells;
 use stumprank_data::slots::Slots;
 
 const ROWS: usize = 1_000_000;
@@ -90,10 +91,10 @@ fn kernels(criterion: &mut Criterion) {
 
     let block = |start: usize| {
         let encode = |(bins, column)| Slots::encode(bins, column, start..ROWS.min(start + BLOCK));
-        bins.iter().zip(&frame.columns).map(encode).collect()
+        bins.iter().zip(&frame.columns).map(encode).map(Cells::new).collect()
     };
-    let blocks: Vec<Vec<Slots>> = (0..ROWS).step_by(BLOCK).map(block).collect();
-    let units = |block: &Vec<Slots>| {
+    let blocks: Vec<Vec<Cells>> = (0..ROWS).step_by(BLOCK).map(block).collect();
+    let units = |block: &Vec<Cells>| {
         let (rows, columns) = (block[0].len(), &block.iter().collect::<Vec<_>>());
         let of = Identities { rows, first_row: 0, columns, groups: None, queries: None };
         encoding.holdout.units(of).unwrap()[0].fold()
@@ -106,7 +107,7 @@ fn kernels(criterion: &mut Criterion) {
     let crosses: Vec<Cross> =
         (0..20).map(|at| Cross::new(vec![axis(2 * at), axis(2 * at + 1)], None)).collect();
     let cells =
-        |block: &Vec<Slots>| crosses.iter().map(|cross| cross.encode(|at| &block[at]).at(0)).max();
+        |block: &Vec<Cells>| crosses.iter().map(|cross| cross.encode(|at| block[at].slots()).at(0)).max();
 
     let mut group = criterion.benchmark_group("additive, 1M × 50 float32");
     group.sample_size(10);

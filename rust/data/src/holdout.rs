@@ -6,9 +6,10 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::column::Column;
+use crate::cells::Cells;
+use crate::column::{Column, Run};
 use crate::random::bits;
-use crate::slots::{Slot, Slots};
+use crate::slots::Slot;
 use crate::{Error, Result, with_slots};
 
 pub const FOLDS: u8 = 5;
@@ -96,7 +97,7 @@ pub enum Matches {
 impl Matches {
     /// Judges from the slots and labels of `share` of all rows. Only distinct rows and relative
     /// counts bear on it, so that repeating rows and weighting them give the same answer.
-    pub fn survey(columns: &[&Slots], labels: &[f64], share: f64, has_queries: bool) -> Self {
+    pub fn survey(columns: &[&Cells], labels: &[f64], share: f64, has_queries: bool) -> Self {
         // By fingerprint: the first row, the count, and whether the labels differ.
         let mut patterns: HashMap<u64, (usize, usize, bool)> = HashMap::default();
         patterns.reserve(labels.len());
@@ -110,7 +111,8 @@ impl Matches {
         let mut chance_matches = distinct.len() as f64 / share;
         for column in columns {
             if chance_matches >= CROWDED {
-                chance_matches *= collision_rate(distinct.iter().map(|&row| column.at(row)));
+                let slots = column.transient_slots();
+                chance_matches *= collision_rate(distinct.iter().map(|&row| slots.at(row)));
             }
         }
         // Dependent columns match more often than that, but only copies also agree on the label.
@@ -163,7 +165,7 @@ pub struct Identities<'a> {
     pub rows: usize,
     /// The first one's number among all rows of the fit.
     pub first_row: usize,
-    pub columns: &'a [&'a Slots],
+    pub columns: &'a [&'a Cells],
     /// A hash of each row's validation group.
     pub groups: Option<&'a [u64]>,
     /// Query `q` is the rows from `queries[q]` to `queries[q + 1]`.
@@ -215,27 +217,40 @@ impl Holdout {
 }
 
 /// A hash of each row's slots.
-fn fingerprints(columns: &[&Slots], rows: usize) -> Vec<u64> {
-    let mut halves = [vec![0; rows], vec![0; rows]];
+fn fingerprints(columns: &[&Cells], rows: usize) -> Vec<u64> {
+    let ([mut low, mut high], mut of_all) = ([vec![0_u32; rows], vec![0; rows]], [0_u32; 2]);
     for (at, column) in columns.iter().enumerate() {
-        let [low, high] = &mut halves;
-        with_slots!(column, slots => absorb(slots, bits(0, at as u64), low, high));
+        let factors = [0, 32].map(|half| (bits(0, at as u64) >> half) as u32 | 1);
+        let Some(sparse) = column.sparse() else {
+            with_slots!(column.slots(), slots => absorb(slots, factors, &mut low, &mut high));
+            continue;
+        };
+        let common = sparse.common() as u32;
+        add_multiples(of_all.each_mut(), common, factors);
+        for entry in sparse.entries() {
+            let difference = (entry.slot() as u32).wrapping_sub(common);
+            add_multiples([&mut low[entry.row()], &mut high[entry.row()]], difference, factors);
+        }
     }
-    let [low, high] = halves;
-    low.iter()
-        .zip(high)
-        .map(|(&low, high)| bits(u64::from(high) << 32 | u64::from(low), 0))
-        .collect()
+    let print = |(low, high): (u32, u32)| {
+        let [low, high] = [low.wrapping_add(of_all[0]), high.wrapping_add(of_all[1])];
+        bits(u64::from(high) << 32 | u64::from(low), 0)
+    };
+    low.into_iter().zip(high).map(print).collect()
 }
 
 /// Two sums of random multiples. In 32 bits each they vectorise.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-fn absorb<S: Slot>(slots: &[S], factors: u64, low: &mut [u32], high: &mut [u32]) {
-    let factors = [factors as u32 | 1, (factors >> 32) as u32 | 1];
+fn absorb<S: Slot>(slots: &[S], factors: [u32; 2], low: &mut [u32], high: &mut [u32]) {
     for ((slot, low), high) in slots.iter().zip(low).zip(high) {
-        *low = low.wrapping_add((slot.index() as u32).wrapping_mul(factors[0]));
-        *high = high.wrapping_add((slot.index() as u32).wrapping_mul(factors[1]));
+        add_multiples([low, high], slot.index() as u32, factors);
     }
+}
+
+#[inline(always)]
+fn add_multiples([low, high]: [&mut u32; 2], slot: u32, factors: [u32; 2]) {
+    *low = low.wrapping_add(slot.wrapping_mul(factors[0]));
+    *high = high.wrapping_add(slot.wrapping_mul(factors[1]));
 }
 
 /// A hash of each row's values that is the same in every process and release.
@@ -246,13 +261,10 @@ pub fn hash_columns<'a>(
     let mut hashes = vec![0; rows];
     for column in columns {
         match column {
-            Column::Numbers(numbers) => {
-                let mut values = vec![0.0; rows];
-                numbers.read(0..rows, &mut values);
-                // Every NaN is one value, and adding zero turns −0 into +0.
-                let plain = |x: f64| if x.is_nan() { u64::MAX } else { (x + 0.0).to_bits() };
-                hashes.iter_mut().zip(values).for_each(|(hash, x)| *hash = bits(*hash, plain(x)));
-            }
+            Column::Numbers(numbers) => numbers.runs(0..rows, &mut |place, run| match run {
+                Run::F32(values) => hash_numbers(values, &mut hashes[place]),
+                Run::F64(values) => hash_numbers(values, &mut hashes[place]),
+            }),
             // A text maps to 32 bits at a time, which alone would join some of a million groups.
             Column::Texts(texts) => {
                 for half in [0, 32] {
@@ -269,6 +281,19 @@ pub fn hash_columns<'a>(
     hashes
 }
 
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn hash_numbers<T: Copy + Into<f64>>(values: &[T], hashes: &mut [u64]) {
+    for (hash, &value) in hashes.iter_mut().zip(values) {
+        *hash = bits(*hash, word_of(value.into()));
+    }
+}
+
+/// Equal for equal numbers: every NaN is one value, and adding zero turns −0 into +0.
+#[inline(always)]
+pub fn word_of(number: f64) -> u64 {
+    if number.is_nan() { u64::MAX } else { (number + 0.0).to_bits() }
+}
+
 /// FNV-1a, then mixed.
 fn hash_text(text: Option<&str>) -> u64 {
     let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
@@ -279,9 +304,10 @@ fn hash_text(text: Option<&str>) -> u64 {
 mod tests {
     use super::*;
     use crate::random::uniform;
+    use crate::slots::Slots;
 
-    fn units_of(columns: &[Slots], labels: &[f64]) -> Vec<Unit> {
-        let columns: Vec<&Slots> = columns.iter().collect();
+    fn units_of(columns: &[Cells], labels: &[f64]) -> Vec<Unit> {
+        let columns: Vec<&Cells> = columns.iter().collect();
         let matches = Matches::survey(&columns, labels, 1.0, false);
         let (rows, groups, queries) = (labels.len(), None, None);
         let of = Identities { rows, first_row: 0, columns: &columns, groups, queries };
@@ -289,10 +315,10 @@ mod tests {
     }
 
     /// `levels` values in each of three columns, in which row i + `period` is a copy of row i.
-    fn frame(rows: u64, period: u64, levels: u64) -> (Vec<Slots>, Vec<f64>) {
+    fn frame(rows: u64, period: u64, levels: u64) -> (Vec<Cells>, Vec<f64>) {
         let column = |j| (0..rows).map(|row| (bits(j, row % period) % levels) as u8).collect();
         let labels = (0..rows).map(|row| (bits(9, row % period) % 2) as f64).collect();
-        ((0..3).map(|j| Slots::Bytes(column(j))).collect(), labels)
+        ((0..3).map(|j| Cells::new(Slots::Bytes(column(j)))).collect(), labels)
     }
 
     #[test]
@@ -308,6 +334,16 @@ mod tests {
         let exact: f64 = (0..5000).map(|row| (3.0 * value(row)).powi(2)).sum();
         let sketched = Sketch::of(&units, (0..15_000).map(value)).squares();
         assert!((sketched / exact - 1.0).abs() < 0.08);
+    }
+
+    #[test]
+    fn a_fingerprint_is_the_same_in_either_form_of_a_column() {
+        let slot = |j, row| if bits(j, row) % 9 == 0 { bits(row, j) as u8 } else { j as u8 };
+        let column = |j| Slots::Bytes((0..500).map(|row| slot(j, row)).collect());
+        let forms = [Cells::new, Cells::Dense].map(|form| [1, 2, 3].map(column).map(form));
+        assert!(forms[0].iter().all(|cells| cells.sparse().is_some()));
+        let [sparse, dense] = forms.map(|columns| fingerprints(&columns.each_ref(), 500));
+        assert_eq!(sparse, dense);
     }
 
     #[test]

@@ -81,19 +81,18 @@ impl Slots {
     }
 
     pub fn take(&self, rows: &[usize]) -> Self {
-        let mut taken = Self::Bytes(Vec::new());
-        taken.extend_from(self, rows);
-        taken
+        match self {
+            Self::Bytes(slots) => Self::Bytes(rows.iter().map(|&row| slots[row]).collect()),
+            Self::Wide(slots) => Self::Wide(rows.iter().map(|&row| slots[row]).collect()),
+        }
     }
 
-    /// Appends some rows of `from`, whose width it takes on. It must be empty or of that width.
-    pub fn extend_from(&mut self, from: &Self, rows: &[usize]) {
+    /// Appends the rows of `from`. It must be empty, or at least as wide.
+    pub fn append(&mut self, from: &Self) {
         match (self, from) {
-            (Self::Bytes(own), Self::Bytes(from)) => own.extend(rows.iter().map(|&row| from[row])),
-            (Self::Wide(own), from) => own.extend(rows.iter().map(|&row| from.at(row) as u32)),
-            (own, Self::Wide(from)) => {
-                *own = Self::Wide(rows.iter().map(|&row| from[row]).collect())
-            }
+            (Self::Bytes(own), Self::Bytes(from)) => own.extend(from),
+            (Self::Wide(own), from) => own.extend((0..from.len()).map(|row| from.at(row) as u32)),
+            (own, wide) => *own = wide.clone(),
         }
     }
 }

@@ -31,6 +31,7 @@ pub mod holdout {
     use rayon::prelude::*;
     use stumprank_data::Result;
     use stumprank_data::binning::{Bins, check_columns};
+    use stumprank_data::cells::Cells;
     use stumprank_data::column::Frame;
     use stumprank_data::holdout::{Holdout, Identities, Matches, Sketch};
     use stumprank_data::slots::Slots;
@@ -40,10 +41,11 @@ pub mod holdout {
     use crate::runtime::run;
     use crate::tables::PyFeatures;
 
-    fn encode(bins: &[Bins], frame: &Frame<'_>) -> Result<Vec<Slots>> {
+    fn encode(bins: &[Bins], frame: &Frame<'_>) -> Result<Vec<Cells>> {
         check_columns(bins, frame)?;
         let columns = bins.par_iter().zip(&frame.columns);
-        Ok(columns.map(|(bins, column)| Slots::encode(bins, column, 0..frame.rows)).collect())
+        let encode = |(bins, column)| Cells::new(Slots::encode(bins, column, 0..frame.rows));
+        Ok(columns.map(encode).collect())
     }
 
     /// The fingerprints of common rows, or `None` if all rows match by chance.

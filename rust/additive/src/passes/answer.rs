@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stumprank_data::histogram::Pair;
 use stumprank_data::holdout::{Sketch, Unit};
 use stumprank_data::loss::Targets;
-use stumprank_data::slots::Slots;
+use stumprank_data::cells::Cells;
 use stumprank_stats::cost::Cost;
 use stumprank_stats::math::{dot, sum_by};
 use stumprank_stats::pairs::{PairSums, Queries};
@@ -92,7 +92,7 @@ fn scores(shard: &Shard, tables: &Tables) -> Vec<f64> {
 /// Each row's derivatives, which are zero in the held-out fold. The risks go into `sums`.
 fn derivatives(
     shard: &Shard,
-    terms: &[Arc<Slots>],
+    terms: &[Arc<Cells>],
     request: &Request<'_>,
     sums: &mut Sums,
 ) -> Vec<Pair> {
@@ -101,7 +101,7 @@ fn derivatives(
         derivatives.copy_from_slice(&given[shard.first_row..][..shard.len()]);
     } else {
         let mut scores = vec![0.0; shard.len()];
-        shard.scores(terms, &request.tables, &mut scores);
+        shard.quick_scores(terms, &request.tables, &mut scores);
         match shard.queries().zip(request.loss.pair_cost()) {
             Some((queries, cost)) => {
                 of_queries(shard, queries, cost, request, &scores, &mut derivatives, sums);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use stumprank_data::histogram::Pair;
 use stumprank_data::holdout::Unit;
 use stumprank_data::random::{bits, uniform};
-use stumprank_data::slots::Slots;
+use stumprank_data::cells::{Cells, Picks};
 use stumprank_stats::math::sum_by;
 
 use super::shard::Shard;
@@ -19,7 +19,7 @@ const ROWS_A_QUERY: usize = 48;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Piece {
     /// One for each term.
-    pub columns: Vec<Arc<Slots>>,
+    pub columns: Vec<Arc<Cells>>,
     /// Each row's curvature over its chance of being drawn.
     pub curvatures: Vec<f64>,
     /// Empty, unless the rows themselves were asked for.
@@ -47,7 +47,7 @@ fn queries(starts: &[usize], curvatures: &[f64]) -> Vec<Query> {
 /// All of the shard's rows, with no copy of their slots.
 pub(super) fn whole(
     shard: &Shard,
-    terms: &[Arc<Slots>],
+    terms: &[Arc<Cells>],
     derivatives: &[Pair],
     with_gradients: bool,
 ) -> Piece {
@@ -68,7 +68,7 @@ pub(super) fn whole(
 /// About `share` of the shard's rows, or all that have curvature if `share` is one.
 pub(super) fn draw(
     shard: &Shard,
-    terms: &[Arc<Slots>],
+    terms: &[Arc<Cells>],
     derivatives: &[Pair],
     share: f64,
     seed: u64,
@@ -113,8 +113,9 @@ pub(super) fn draw(
     if rows.is_empty() {
         return None;
     }
+    let picks = Picks::new(&rows, shard.len());
     Some(Piece {
-        columns: terms.iter().map(|column| Arc::new(column.take(&rows))).collect(),
+        columns: terms.iter().map(|column| Arc::new(column.take(&picks))).collect(),
         queries: shard.query_starts.as_ref().map(|_| queries(&ends, &curvatures)),
         curvatures,
         gradients: Vec::new(),

@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use stumprank_data::binning::{Bins, check_columns};
+use stumprank_data::cells::{Cells, Picks};
 use stumprank_data::column::Frame;
 use stumprank_data::cross::Cross;
+use stumprank_data::histogram::GROUP;
 use stumprank_data::holdout::{Holdout, Identities, Unit};
 use stumprank_data::slots::{Slots, add_values};
 use stumprank_data::{Error, Result};
@@ -78,7 +80,7 @@ pub(super) struct Shard {
     pub first_row: usize,
     /// In a thinned shard: each row's number among all rows.
     pub origins: Option<Vec<usize>>,
-    pub columns: Vec<Arc<Slots>>,
+    pub columns: Vec<Arc<Cells>>,
     pub labels: Vec<f64>,
     pub weights: Option<Vec<f64>>,
     offsets: Option<Vec<f64>>,
@@ -88,7 +90,7 @@ pub(super) struct Shard {
     queries: OnceLock<Queries>,
     /// The columns of crosses by their ids, if memory is not limited.
     #[serde(skip)]
-    pub crossed: Option<Mutex<BTreeMap<u64, Arc<Slots>>>>,
+    pub crossed: Option<Mutex<BTreeMap<u64, Arc<Cells>>>>,
 }
 
 impl Shard {
@@ -98,8 +100,8 @@ impl Shard {
         rows: Range<usize>,
         first_row: usize,
     ) -> Result<Self> {
-        let columns: Vec<Arc<Slots>> = (encoding.bins.iter().zip(&batch.frame.columns))
-            .map(|(bins, column)| Arc::new(Slots::encode(bins, column, rows.clone())))
+        let columns: Vec<Arc<Cells>> = (encoding.bins.iter().zip(&batch.frame.columns))
+            .map(|(bins, column)| Arc::new(Cells::new(Slots::encode(bins, column, rows.clone()))))
             .collect();
         let query_starts: Option<Vec<usize>> = batch.queries.map(|starts| {
             let from = starts.partition_point(|&at| at < rows.start);
@@ -127,34 +129,51 @@ impl Shard {
         })
     }
 
-    /// Appends the rows of `from` whose units are within `share`. Those are whole queries.
-    pub fn extend_thinned(&mut self, from: &Self, share: f64) {
-        let rows: Vec<usize> =
-            (0..from.len()).filter(|&r| from.units[r].is_within(share)).collect();
-        if let Some(starts) = &from.query_starts {
-            let own = self.query_starts.get_or_insert_with(|| vec![0]);
-            for query in starts.windows(2).filter(|query| query[0] < query[1]) {
-                if from.units[query[0]].is_within(share) {
-                    own.push(own[own.len() - 1] + query[1] - query[0]);
-                }
+    /// The rows whose units are within `share`. Those are whole queries.
+    pub fn thinned(&self, share: f64) -> Self {
+        let is_kept = |row: usize| self.units[row].is_within(share);
+        let rows: Vec<usize> = (0..self.len()).filter(|&row| is_kept(row)).collect();
+        let query_starts = self.query_starts.as_ref().map(|starts| {
+            let kept = starts.windows(2).filter(|query| query[0] < query[1] && is_kept(query[0]));
+            let mut own = vec![0];
+            kept.for_each(|query| own.push(own[own.len() - 1] + query[1] - query[0]));
+            own
+        });
+        let picks = Picks::new(&rows, self.len());
+        let picked = |values: &[f64]| rows.iter().map(|&row| values[row]).collect();
+        Self {
+            origins: Some(rows.iter().map(|&row| self.origin(row)).collect()),
+            columns: self.columns.iter().map(|cells| Arc::new(cells.take(&picks))).collect(),
+            labels: picked(&self.labels),
+            weights: self.weights.as_deref().map(picked),
+            offsets: self.offsets.as_deref().map(picked),
+            units: rows.iter().map(|&row| self.units[row]).collect(),
+            query_starts,
+            ..Self::default()
+        }
+    }
+
+    /// The rows of thinned `parts` in turn.
+    pub fn joining(parts: &[Self]) -> Self {
+        fn chain<T: Copy>(own: &mut Option<Vec<T>>, more: &Option<Vec<T>>) {
+            more.iter().for_each(|more| own.get_or_insert_default().extend(more));
+        }
+        let column = |at: usize| Cells::joining(parts.iter().map(|part| &*part.columns[at]));
+        let width = parts.first().map_or(0, |part| part.columns.len());
+        let columns = (0..width).map(column).map(Arc::new).collect();
+        let mut joined = Self { columns, ..Self::default() };
+        for part in parts {
+            if let (Some(starts), before) = (&part.query_starts, joined.len()) {
+                let own = joined.query_starts.get_or_insert_with(|| vec![0]);
+                own.extend(starts[1..].iter().map(|end| before + end));
             }
+            joined.labels.extend(&part.labels);
+            joined.units.extend(&part.units);
+            chain(&mut joined.origins, &part.origins);
+            chain(&mut joined.weights, &part.weights);
+            chain(&mut joined.offsets, &part.offsets);
         }
-        if self.columns.is_empty() {
-            self.columns = from.columns.iter().map(|slots| Arc::new(slots.take(&[]))).collect();
-        }
-        for (own, slots) in self.columns.iter_mut().zip(&from.columns) {
-            Arc::make_mut(own).extend_from(slots, &rows);
-        }
-        self.labels.extend(rows.iter().map(|&row| from.labels[row]));
-        self.units.extend(rows.iter().map(|&row| from.units[row]));
-        self.origins.get_or_insert_default().extend(rows.iter().map(|&row| from.origin(row)));
-        for (own, values) in
-            [(&mut self.weights, &from.weights), (&mut self.offsets, &from.offsets)]
-        {
-            if let Some(values) = values {
-                own.get_or_insert_default().extend(rows.iter().map(|&row| values[row]));
-            }
-        }
+        joined
     }
 
     pub fn len(&self) -> usize {
@@ -186,9 +205,9 @@ impl Shard {
     }
 
     /// A column for each feature, and then for each cross.
-    pub fn terms(&self, crosses: &[Arc<Cross>]) -> Vec<Arc<Slots>> {
+    pub fn terms(&self, crosses: &[Arc<Cross>]) -> Vec<Arc<Cells>> {
         let crossed = |cross: &Arc<Cross>| {
-            let encode = || Arc::new(cross.encode(|feature| &self.columns[feature]));
+            let encode = || Arc::new(Cells::new(cross.encode(|at| self.columns[at].slots())));
             let Some(kept) = &self.crossed else { return encode() };
             let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
             Arc::clone(kept.entry(cross.id()).or_insert_with(encode))
@@ -197,12 +216,38 @@ impl Shard {
     }
 
     /// Added in the order that a finished model uses, so the bits are the same.
-    pub fn scores(&self, terms: &[Arc<Slots>], tables: &Tables, out: &mut [f64]) {
-        let pairs = terms.iter().map(Arc::as_ref).zip(tables.values.iter().map(Vec::as_slice));
+    pub fn scores(&self, terms: &[Arc<Cells>], tables: &Tables, out: &mut [f64]) {
         out.fill(tables.intercept);
-        add_values(pairs.filter(|(_, table)| table.iter().any(|&value| value != 0.0)), out);
-        for (score, offset) in out.iter_mut().zip(self.offsets.iter().flatten()) {
-            *score += offset;
+        for some in working(terms, tables).chunks(GROUP) {
+            let columns: Vec<_> = some.iter().map(|(cells, _)| cells.transient_slots()).collect();
+            add_values(columns.iter().zip(some).map(|(slots, term)| (&**slots, term.1)), out);
+        }
+        self.add_offsets(out);
+    }
+
+    /// The same but for rounding, at the cost of the stored cells alone.
+    pub fn quick_scores(&self, terms: &[Arc<Cells>], tables: &Tables, out: &mut [f64]) {
+        let terms = working(terms, tables);
+        let listed = || terms.iter().filter_map(|(cells, table)| Some((cells.sparse()?, table)));
+        out.fill(listed().fold(tables.intercept, |sum, (cells, table)| sum + table[cells.common()]));
+        for (cells, table) in listed() {
+            let usual = table[cells.common()];
+            cells.entries().iter().for_each(|entry| out[entry.row()] += table[entry.slot()] - usual);
+        }
+        let dense = terms.iter().filter(|(cells, _)| cells.sparse().is_none());
+        add_values(dense.map(|(cells, table)| (cells.slots(), *table)), out);
+        self.add_offsets(out);
+    }
+
+    fn add_offsets(&self, scores: &mut [f64]) {
+        if let Some(offsets) = &self.offsets {
+            scores.iter_mut().zip(offsets).for_each(|(score, offset)| *score += offset);
         }
     }
+}
+
+/// The terms whose tables are not all zero.
+fn working<'a>(terms: &'a [Arc<Cells>], tables: &'a Tables) -> Vec<(&'a Cells, &'a [f64])> {
+    let pairs = terms.iter().map(Arc::as_ref).zip(tables.values.iter().map(Vec::as_slice));
+    pairs.filter(|(_, table)| table.iter().any(|&value| value != 0.0)).collect()
 }

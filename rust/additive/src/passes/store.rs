@@ -135,12 +135,11 @@ impl Store {
         let from = larger.as_deref().unwrap_or(self);
         let runs: Vec<_> = from.shards.chunks(from.shards.len().div_ceil(count).max(1)).collect();
         let thin = |run: &&[(usize, Place)]| {
-            let mut joined = Shard::default();
-            for (_, place) in *run {
+            let part = |(_, place): &(usize, Place)| {
                 monitor.check()?;
-                from.with_shard(place, |shard| joined.extend_thinned(shard, share))?;
-            }
-            Ok(joined)
+                from.with_shard(place, |shard| shard.thinned(share))
+            };
+            Ok(Shard::joining(&run.iter().map(part).collect::<Result<Vec<_>>>()?))
         };
         let room = self.memory_left.map(|left| left / THINNED_COPIES);
         let mut store = Self::new(Arc::clone(&self.encoding), self.first_row, room);
