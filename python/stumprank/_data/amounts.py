@@ -3,6 +3,7 @@
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data import numbers
 
 
@@ -23,7 +24,7 @@ def read_amounts(texts: pl.Series, decimal: str) -> pl.Series:
         raise InputError(
             f"column {texts.name!r} holds amounts as text, but the cell in row "
             f"{column.index_of(odd[0])} is no number; mend it or make it null, or name the column "
-            "in categorical= if it holds codes"
+            "in " + argument("categorical") + " if it holds codes"
         )
     if written.is_empty():
         return values.clear(len(column)).alias(texts.name)

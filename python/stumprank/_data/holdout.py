@@ -1,7 +1,7 @@
 """Which rows are one source of evidence, and the user's own held-out rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stumprank import _core
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import argument, within
 from stumprank._data import frames
 from stumprank._data.feature import Feature
 from stumprank._data.streaming import Survey
@@ -51,7 +52,7 @@ class Holdout:
             warn(
                 f"validation_group has only {count} values, which is too little evidence to fit "
                 "much; it should name a customer, a loan or a query. To judge on a period or a "
-                "region, pass its rows as validation="
+                "region, pass its rows as " + argument("validation")
             )
         if sample.is_independent:
             return cls(seed)
@@ -80,14 +81,9 @@ class Holdout:
         return folds, variance / independent if variance > _LEAST_DESIGN_EFFECT * independent else 1
 
 
-@contextmanager
-def in_validation() -> Iterator[None]:
+def in_validation() -> AbstractContextManager[None]:
     """Says that a fault lies in the user's held-out rows."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"in the validation rows: {error}",)
-        raise
+    return within("the validation rows")
 
 
 def read_validation(

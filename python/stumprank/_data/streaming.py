@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from stumprank import _core
 from stumprank._base.errors import InputError
 from stumprank._base.forks import require_polars_threads
+from stumprank._base.messages import within
 from stumprank._data import frames, vectors
 from stumprank._data.training import (
     OTHERS,
@@ -260,14 +261,8 @@ class Stream:
         return batch
 
 
-@contextmanager
-def _counting_from(row: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        if row:
-            error.args = (f"in the batch that starts at row {row}: {error}",)
-        raise
+def _counting_from(row: int) -> AbstractContextManager[None]:
+    return within(f"the batch that starts at row {row}") if row else nullcontext()
 
 
 def _batches(frame: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:

@@ -13,6 +13,7 @@ from stumprank import _core
 from stumprank._base import limits
 from stumprank._base.errors import InputError, warn
 from stumprank._base.forks import require_polars_threads
+from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
 from stumprank._data.categories import Labels
 from stumprank._data.foreign import is_nameless_index
@@ -269,7 +270,7 @@ def _count_values(given: pl.Series) -> Floats:
         row = int(unfit.argmax())
         raise InputError(
             f"{vectors.describe(given, 'the counts')} must be whole numbers from 0 up, but row "
-            f"{row} has {counts[row]:g}; other weights go in sample_weight="
+            f"{row} has {counts[row]:g}; other weights go in " + argument("sample_weight")
         )
     return counts
 

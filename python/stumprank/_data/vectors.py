@@ -10,6 +10,7 @@ from stumprank._base import checks
 from stumprank._base.deferred import Floats as Floats
 from stumprank._base.deferred import NDArray, np
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data import types
 from stumprank._data.periods import period_starts
 
@@ -235,12 +236,13 @@ def resolve_positive(classes: tuple[Label, Label], positive: Any, *, required: b
         if required and not has_evident_positive(classes):
             raise InputError(
                 f"the labels are {classes[0]!r} and {classes[1]!r}; say which one higher scores "
-                "point to with positive="
+                "point to with " + argument("positive")
             )
         return classes[1]
     if np.ndim(positive) or positive not in classes:
         raise InputError(
-            f"positive={positive!r} is not one of the labels, {classes[0]!r} and {classes[1]!r}"
+            argument("positive", positive)
+            + f" is not one of the labels, {classes[0]!r} and {classes[1]!r}"
         )
     return classes[classes.index(positive)]
 

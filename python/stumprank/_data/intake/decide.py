@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 import polars as pl
 
 from stumprank._base.errors import warn
+from stumprank._base.messages import argument
 from stumprank._data.intake import amounts, columns, weights
 from stumprank._data.intake.census import Census, Counter
 from stumprank._data.intake.groups import Groups, exact_copies, find_groups
@@ -116,7 +117,9 @@ def warn_of_dropped(dropped: Mapping[str, str]) -> None:
     names = list(dropped)[:_NAMED_IN_A_WARNING]
     told = "; ".join(f"{name!r}, since {dropped[name]}" for name in names)
     more = f"; and {len(dropped) - len(names):,} more" * (len(dropped) > len(names))
-    warn(f"left out: {told}{more}. To use such a column all the same, name it in keep=")
+    warn(
+        f"left out: {told}{more}. To use such a column all the same, name it in " + argument("keep")
+    )
 
 
 def _told(look: Look, survey: Survey, wishes: Wishes) -> Record:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stumprank import _core
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data.intake.look import Look
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Training
@@ -110,7 +111,9 @@ class Heft:
             raise InputError(
                 f"the weights{f' (column {name!r})' if name else ''} reach {heavy.max():g}, where "
                 f"nearly all are {self.unit:g} or less, so a few rows would decide the fit; "
-                "correct or cap them, or pass counts= if a row stands for that many"
+                "correct or cap them, or pass "
+                + argument("counts")
+                + " if a row stands for that many"
             )
 
 
