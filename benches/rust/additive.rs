@@ -9,13 +9,13 @@ use stumprank_additive::{
 use stumprank_data::Monitor;
 use stumprank_data::binning::edges::{EdgeFinder, EdgeRule};
 use stumprank_data::binning::{Bins, Levels};
+use stumprank_data::cells::Cells;
 use stumprank_data::column::Frame;
 use stumprank_data::cross::{Axis, Cross};
 use stumprank_data::holdout::{Holdout, Identities, Matches};
 use stumprank_data::loss::Loss;
 use stumprank_data::random::uniform;
 use stumprank_data::scoring::AdditiveScorer;
-use stumprank_data::cells::Cells;
 use stumprank_data::slots::Slots;
 
 const ROWS: usize = 1_000_000;
@@ -106,8 +106,9 @@ fn kernels(criterion: &mut Criterion) {
     };
     let crosses: Vec<Cross> =
         (0..20).map(|at| Cross::new(vec![axis(2 * at), axis(2 * at + 1)], None)).collect();
-    let cells =
-        |block: &Vec<Cells>| crosses.iter().map(|cross| cross.encode(|at| block[at].slots()).at(0)).max();
+    let cells = |block: &Vec<Cells>| {
+        crosses.iter().map(|cross| cross.encode(|at| block[at].slots()).at(0)).max()
+    };
 
     let mut group = criterion.benchmark_group("additive, 1M × 50 float32");
     group.sample_size(10);

@@ -240,7 +240,8 @@ mod tests {
     fn either_form_holds_the_slots_that_it_was_given() {
         for seed in 0..300 {
             let (rows, share) = (bits(seed, 0) as usize % 700, uniform(seed, 1).powi(3));
-            let slot = |row: u64| if uniform(seed, 9 + row) < share { bits(row, seed) } else { seed };
+            let slot =
+                |row: u64| if uniform(seed, 9 + row) < share { bits(row, seed) } else { seed };
             let slots: Vec<u8> = (0..rows as u64).map(|row| slot(row) as u8).collect();
             let cells = Cells::new(Slots::Bytes(slots.clone()));
             assert!(share > 0.2 || rows < 50 || cells.stored() < rows / 2);

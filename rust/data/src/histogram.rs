@@ -14,17 +14,7 @@ pub type Pair = [f64; 2];
 /// value is loaded once.
 pub const GROUP: usize = 4;
 
-/// Adds each row's pair to the slot that it has in each column.
-pub fn accumulate(columns: &[&[u8]], values: &[Pair], sums: &mut [BySlot<Pair>]) {
-    accumulate_with(columns, values, sums, |a, b| [a[0] + b[0], a[1] + b[1]]);
-}
-
-/// As [`accumulate`], for sums that cannot overflow.
-pub fn accumulate_integers(columns: &[&[u8]], values: &[i64], sums: &mut [BySlot<i64>]) {
-    accumulate_with(columns, values, sums, i64::wrapping_add);
-}
-
-/// As [`accumulate`], for any kind of sum.
+/// Adds each row's value to the slot that it has in each column.
 pub fn accumulate_with<T: Copy>(
     columns: &[&[u8]],
     values: &[T],
@@ -105,7 +95,7 @@ mod tests {
             let columns: Vec<&[u8]> = columns.iter().map(Vec::as_slice).collect();
             let values: Vec<Pair> = (0..300).map(|i| [uniform(50, i), uniform(51, i)]).collect();
             let mut sums = vec![[[0.0; 2]; BYTE_SLOTS]; features];
-            accumulate(&columns, &values, &mut sums);
+            accumulate_with(&columns, &values, &mut sums, |a, b| [a[0] + b[0], a[1] + b[1]]);
             for (column, sums) in columns.iter().zip(&sums) {
                 for (slot, sum) in sums.iter().enumerate() {
                     let rows = || (0..300).filter(|&row| usize::from(column[row]) == slot);

@@ -247,7 +247,7 @@ impl<'a> Screen<'a> {
         };
         let every = Cross::new(features.iter().map(axis).collect(), None);
         let of_piece = |piece: &Piece| {
-            every.cells(|at| &piece.columns[at]).into_iter().zip(piece.units.clone())
+            every.cells(|at| piece.columns[at].slots()).into_iter().zip(piece.units.clone())
         };
         let mut rows: Vec<_> = self.pieces.iter().flat_map(of_piece).collect();
         rows.sort_unstable();
@@ -270,7 +270,7 @@ impl<'a> Screen<'a> {
 
     fn encode(&self, cross: &Cross) -> Slots {
         let of_piece = |piece: &Piece| {
-            let slots = cross.encode(|feature| &piece.columns[feature]);
+            let slots = cross.encode(|feature| piece.columns[feature].slots());
             (0..slots.len()).map(move |row| slots.at(row) as u32)
         };
         Slots::Wide(self.pieces.iter().flat_map(of_piece).collect())
@@ -308,7 +308,7 @@ impl<'a> Screen<'a> {
             let (basis, mut bands) = (self.new_axis(feature, self.bands), Vec::new());
             for piece in &self.pieces {
                 let band = |slot: usize| basis.axis.band_of_slot[slot] as u8;
-                with_slots!(&*piece.columns[feature], slots => bands.extend(slots.iter().map(|slot| band(slot.index()))));
+                with_slots!(piece.columns[feature].slots(), slots => bands.extend(slots.iter().map(|slot| band(slot.index()))));
             }
             (Arc::new(basis), bands)
         })

@@ -6,7 +6,7 @@ mod active_set;
 mod anderson;
 pub mod baseline;
 pub mod certificate;
-mod coupling;
+pub mod coupling;
 pub mod folds;
 pub mod goal;
 pub mod problem;

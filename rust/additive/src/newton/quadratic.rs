@@ -7,10 +7,10 @@ use stumprank_stats::math::{add_scaled, dot, sum_by};
 
 use super::anderson::Anderson;
 use super::certificate::Certificate;
-use super::coupling::{Coupling, Move};
+use super::coupling::{Coupling, Cursor};
 use super::problem::Evaluation;
 use crate::terms::layout::Layout;
-use crate::terms::penalty::{BlockProblem, Scratch, Strength};
+use crate::terms::penalty::{BlockProblem, Scratch, Size, Strength};
 
 /// A parameter that the sample nearly missed is raised to this share of its exact curvature.
 const CURVATURE_FLOOR: f64 = 0.7;
@@ -19,6 +19,8 @@ const NEARLY_ACTIVE: f64 = 0.8;
 /// No value moves further in a step: where curvature vanishes, the model knows no limit.
 pub const LONGEST_STEP: f64 = 12.0;
 const SWEEP_MEMORY: usize = 6;
+/// One sweep in this many also visits the flat terms.
+const FULL_SWEEPS: usize = 4;
 /// A model's sweeps stop after visiting about this many cells.
 const CELLS_A_MODEL: usize = 400_000_000;
 
@@ -63,7 +65,10 @@ pub struct Quadratic<'a> {
     /// The point, the sample's shifts, and each correction's z·step. All are affine in the point,
     /// so states can be combined.
     state: Vec<f64>,
+    cursor: Cursor<'a>,
     scratch: Scratch,
+    /// The cells that its sweeps have visited.
+    work: usize,
     pub sweeps: usize,
 }
 
@@ -76,17 +81,7 @@ impl<'a> Quadratic<'a> {
         damping: f64,
         secants: &[Secant],
     ) -> Self {
-        let sampled = |feature: usize| {
-            let mut sampled = vec![0.0; layout.blocks[feature].range.len()];
-            if at.sample_is_complete {
-                sampled.copy_from_slice(&at.curvature[layout.blocks[feature].range.clone()]);
-            } else {
-                coupling.diagonal(feature, &mut sampled);
-            }
-            sampled
-        };
-        let mut diagonal =
-            (0..layout.blocks.len()).into_par_iter().map(sampled).collect::<Vec<_>>().concat();
+        let mut diagonal = coupling.diagonal().to_vec();
         let mut added = vec![0.0; diagonal.len()];
         for (p, (added, diagonal)) in added.iter_mut().zip(&mut diagonal).enumerate() {
             let shortfall = (CURVATURE_FLOOR * at.curvature[p] - *diagonal).max(0.0);
@@ -105,12 +100,14 @@ impl<'a> Quadratic<'a> {
             diagonal,
             corrections: Vec::new(),
             state: Vec::new(),
+            cursor: coupling.cursor(),
             scratch: Scratch::default(),
+            work: 0,
             sweeps: 0,
         };
         model.correct(secants);
         model.state = at.point.clone();
-        model.state.resize(at.point.len() + coupling.rows() + model.corrections.len(), 0.0);
+        model.state.resize(at.point.len() + coupling.width() + model.corrections.len(), 0.0);
         model
     }
 
@@ -139,8 +136,8 @@ impl<'a> Quadratic<'a> {
 
     /// Whether it has had all the sweeps that one model is worth.
     pub fn is_spent(&self) -> bool {
-        let cells = self.coupling.rows() * self.layout.blocks.len() + 20 * self.origin.len();
-        self.sweeps >= (CELLS_A_MODEL / cells).clamp(30, 2000)
+        (self.sweeps >= 30 && self.work >= CELLS_A_MODEL)
+            || self.sweeps >= 2000
             || (self.sweeps >= 12 && self.has_run_away())
     }
 
@@ -154,62 +151,76 @@ impl<'a> Quadratic<'a> {
         enough: Enough,
         monitor: &Monitor,
     ) -> Result<()> {
-        let takes_part = |&feature: &usize| {
-            let block = &self.layout.blocks[feature];
-            // The first feature carries the intercept when no other moves.
-            feature == 0
-                || !block.penalty().is_sparse()
-                || self.steepest[feature] >= NEARLY_ACTIVE * strength.l1
-                || !block.is_flat(&self.state[block.range.clone()])
-        };
-        let features: Vec<usize> = (0..self.layout.blocks.len()).filter(takes_part).collect();
+        let is_close = |&term: &usize| self.steepest[term] >= NEARLY_ACTIVE * strength.l1;
+        let all = 0..self.layout.blocks.len();
+        let terms: Vec<usize> = all.filter(|term| is_close(term) || self.works(*term)).collect();
+        let cells: usize = terms.iter().map(|&term| self.coupling.cells(term)).sum();
         let (mut anderson, mut first) = (Anderson::new(SWEEP_MEMORY), None);
-        loop {
+        for round in 0.. {
             monitor.check()?;
-            let (largest, change) = self.sweep(&features, strength);
+            // Terms that are flat are asked only now and then, and before the end.
+            let (working, resting): (Vec<_>, Vec<_>) =
+                terms.iter().partition(|&&term| round % FULL_SWEEPS == 0 || self.works(term));
+            let mut change = vec![0.0; self.origin.len()];
+            let mut largest = self.sweep(&working, strength, &mut change);
             self.sweeps += 1;
-            let gain = dot(&change, &change);
-            let is_small =
-                largest <= enough.gradient || gain <= enough.share * *first.get_or_insert(gain);
-            if is_small || self.sweeps >= enough.sweeps || self.is_spent() || largest.is_nan() {
-                return Ok(());
+            self.work += cells + 20 * self.origin.len();
+            let mut is_small = |largest: f64, change: &[f64]| {
+                let gain = dot(change, change);
+                let is_slow = gain <= enough.share * *first.get_or_insert(gain);
+                largest <= enough.gradient || is_slow
+            };
+            let mut is_done = is_small(largest, &change);
+            if is_done && !resting.is_empty() {
+                largest = largest.max(self.sweep(&resting, strength, &mut change));
+                is_done = is_small(largest, &change);
+            }
+            if is_done || self.sweeps >= enough.sweeps || self.is_spent() || largest.is_nan() {
+                break;
             }
             if let Some(state) = anderson.extrapolate(&self.state, change)
-                && self.objective_at(&state, strength) < self.objective_at(&self.state, strength)
+                && self.objective_at(&state, &terms, strength)
+                    < self.objective_at(&self.state, &terms, strength)
             {
                 self.state = state;
             }
         }
+        Ok(())
     }
 
-    /// Minimises over each feature in turn. Returns the largest change that it made to a stump's
-    /// gradient, and the changes in the parameters scaled by their curvature.
-    fn sweep(&mut self, features: &[usize], strength: Strength) -> (f64, Vec<f64>) {
+    /// Whether a term is in the working set. The first carries the intercept when no other moves.
+    fn works(&self, term: usize) -> bool {
+        let block = &self.layout.blocks[term];
+        term == 0
+            || !block.is_flat(&self.state[block.range.clone()])
+            || !block.penalty().is_sparse()
+    }
+
+    /// Minimises over each term in turn. Returns the largest change that it made to a stump's
+    /// gradient, and writes the changes in their parameters, scaled by the curvature.
+    fn sweep(&mut self, terms: &[usize], strength: Strength, changes: &mut [f64]) -> f64 {
         let (point, rest) = self.state.split_at_mut(self.origin.len());
-        let (shifts, projections) = rest.split_at_mut(self.coupling.rows());
+        let (shifts, projections) = rest.split_at_mut(self.coupling.width());
         let mut constant = self.layout.constant_is_paid.then(|| self.layout.constant(point));
-        let mut pending: Option<Move> = None;
-        let (mut largest, mut changes) = (0.0_f64, Vec::new());
-        let mut in_priors = 0.0;
-        let (mut targets, mut change) = (Vec::new(), Vec::new());
-        for &feature in features {
-            let block = &self.layout.blocks[feature];
+        let (mut largest, mut in_priors, mut targets) = (0.0_f64, 0.0, Vec::new());
+        for &term in terms {
+            let block = &self.layout.blocks[term];
             let (range, anchor) = (block.range.clone(), block.anchor());
             let (values, curvatures) = (&mut point[range.clone()], &self.diagonal[range.clone()]);
             targets.resize(values.len(), 0.0);
-            self.coupling.response(pending.as_ref(), shifts, feature, &mut targets);
+            self.cursor.response(shifts, term, &mut targets);
             for ((sign, z), projection) in self.corrections.iter().zip(&*projections) {
                 add_scaled(&mut targets, sign * projection, &z[range.clone()]);
             }
-            for (local, p) in range.clone().enumerate() {
-                let gradient = self.gradient[p]
-                    + targets[local]
-                    + self.added[p] * (values[local] - self.origin[p]);
-                targets[local] = curvatures[local] * values[local] - gradient;
+            let [gradient, added, origin] =
+                [self.gradient, &self.added, self.origin].map(|all| &all[range.clone()]);
+            for at in 0..values.len() {
+                let gradient = gradient[at] + targets[at] + added[at] * (values[at] - origin[at]);
+                targets[at] = curvatures[at] * values[at] - gradient;
             }
 
-            change.clear();
-            change.extend_from_slice(values);
+            let change = &mut changes[range.clone()];
+            change.copy_from_slice(values);
             let other_constant = constant.map(|total| total - block.constant(values));
             let (curvatures, targets) = (&curvatures[..anchor], &targets[..anchor]);
             let form = block.form(self.layout.dispersion);
@@ -221,22 +232,30 @@ impl<'a> Quadratic<'a> {
             change.iter_mut().zip(&*values).for_each(|(change, value)| *change = value - *change);
 
             for ((_, z), projection) in self.corrections.iter().zip(projections.iter_mut()) {
-                *projection += dot(&change, &z[range.clone()]);
+                *projection += dot(change, &z[range.clone()]);
             }
-            changes.extend(curvatures.iter().zip(&change).map(|(h, change)| h.sqrt() * change));
-            pending = Some(self.coupling.movement(feature, &change));
+            self.cursor.push(shifts, term, change);
+            change.iter_mut().zip(curvatures).for_each(|(change, h)| *change *= h.sqrt());
+            change[anchor] = 0.0;
         }
-        pending.inspect(|moved| self.coupling.apply(moved, shifts));
-        (largest.max(in_priors / self.reach), changes)
+        self.cursor.flush(shifts);
+        largest.max(in_priors / self.reach)
     }
 
-    fn objective_at(&self, state: &[f64], strength: Strength) -> f64 {
-        self.risk_change_at(state) + self.layout.size(&state[..self.origin.len()]).cost(strength)
+    /// But for the cost of terms other than `terms`, which do not move.
+    fn objective_at(&self, state: &[f64], terms: &[usize], strength: Strength) -> f64 {
+        let (layout, mut size) = (self.layout, Size::default());
+        for block in terms.iter().map(|&term| &layout.blocks[term]) {
+            size +=
+                block.penalty().size(block.form(layout.dispersion), &state[block.range.clone()]);
+        }
+        size.norm += if layout.constant_is_paid { layout.constant(state).abs() } else { 0.0 };
+        self.risk_change_at(state) + size.cost(strength)
     }
 
     fn risk_change_at(&self, state: &[f64]) -> f64 {
         let (point, rest) = state.split_at(self.origin.len());
-        let (shifts, projections) = rest.split_at(self.coupling.rows());
+        let (shifts, projections) = rest.split_at(self.coupling.width());
         let separable = sum_by(point.len(), |p| {
             let step = point[p] - self.origin[p];
             step * (self.gradient[p] + self.added[p] * step / 2.0)
@@ -261,7 +280,7 @@ impl<'a> Quadratic<'a> {
                     .extend([(-1.0, unit(&modelled, expected)), (1.0, unit(change, found))]);
             }
         }
-        for block in &self.layout.blocks {
+        for block in self.layout.blocks.iter().filter(|_| !secants.is_empty()) {
             let raising = self.corrections.iter().filter(|(sign, _)| *sign > 0.0);
             let relative = |z: &[f64]| {
                 block.range.clone().map(|p| z[p] * z[p] / self.diagonal[p]).sum::<f64>()
@@ -283,15 +302,7 @@ impl<'a> Quadratic<'a> {
 
     /// The uncorrected Hessian times `step`.
     fn times(&self, step: &[f64]) -> Vec<f64> {
-        let (mut shifts, mut product) = (vec![0.0; self.coupling.rows()], vec![0.0; step.len()]);
-        for (feature, (_, change)) in self.layout.parts(step).enumerate() {
-            if change.iter().any(|&change| change != 0.0) {
-                self.coupling.apply(&self.coupling.movement(feature, change), &mut shifts);
-            }
-        }
-        for (feature, block) in self.layout.blocks.iter().enumerate() {
-            self.coupling.response(None, &mut shifts, feature, &mut product[block.range.clone()]);
-        }
+        let mut product = self.coupling.times(step);
         product.iter_mut().zip(self.added.iter().zip(step)).for_each(|(out, (h, s))| *out += h * s);
         product
     }

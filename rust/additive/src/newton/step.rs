@@ -72,7 +72,8 @@ impl Solver<'_> {
     ) -> Result<(Vec<f64>, f64)> {
         let (layout, at, monitor) = (self.layout.as_ref(), &self.at, self.problem.monitor);
         let tolerance = enough.gradient;
-        let coupling = Coupling::new(layout, &at.sample, at.weight.recip());
+        let diagonal = at.sample_is_complete.then_some(at.curvature.as_slice());
+        let coupling = Coupling::new(layout, &at.sample, at.weight.recip(), diagonal);
         let mut model = Quadratic::new(
             layout,
             at,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use stumprank_data::cells::Cells;
 use stumprank_data::histogram::Pair;
 use stumprank_data::holdout::{Sketch, Unit};
 use stumprank_data::loss::Targets;
-use stumprank_data::cells::Cells;
 use stumprank_stats::cost::Cost;
 use stumprank_stats::math::{dot, sum_by};
 use stumprank_stats::pairs::{PairSums, Queries};

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use stumprank_data::cells::{Cells, Picks};
 use stumprank_data::histogram::Pair;
 use stumprank_data::holdout::Unit;
 use stumprank_data::random::{bits, uniform};
-use stumprank_data::cells::{Cells, Picks};
 use stumprank_stats::math::sum_by;
 
 use super::shard::Shard;

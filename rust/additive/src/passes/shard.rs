@@ -229,10 +229,15 @@ impl Shard {
     pub fn quick_scores(&self, terms: &[Arc<Cells>], tables: &Tables, out: &mut [f64]) {
         let terms = working(terms, tables);
         let listed = || terms.iter().filter_map(|(cells, table)| Some((cells.sparse()?, table)));
-        out.fill(listed().fold(tables.intercept, |sum, (cells, table)| sum + table[cells.common()]));
+        out.fill(
+            listed().fold(tables.intercept, |sum, (cells, table)| sum + table[cells.common()]),
+        );
         for (cells, table) in listed() {
             let usual = table[cells.common()];
-            cells.entries().iter().for_each(|entry| out[entry.row()] += table[entry.slot()] - usual);
+            cells
+                .entries()
+                .iter()
+                .for_each(|entry| out[entry.row()] += table[entry.slot()] - usual);
         }
         let dense = terms.iter().filter(|(cells, _)| cells.sparse().is_none());
         add_values(dense.map(|(cells, table)| (cells.slots(), *table)), out);

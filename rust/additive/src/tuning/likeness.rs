@@ -74,7 +74,7 @@ pub fn correlations(profiles: &[&Profile<'_>]) -> DMatrix<f64> {
     for piece in profiles.first().map_or(&[][..], |first| first.sample) {
         let column = |profile: &&Profile<'_>| {
             let (mut values, table) = (vec![0.0; piece.curvatures.len()], &profile.by_slot[..]);
-            add_values([(&*piece.columns[profile.feature], table)].into_iter(), &mut values);
+            add_values([(piece.columns[profile.feature].slots(), table)].into_iter(), &mut values);
             values.iter_mut().zip(&piece.curvatures).for_each(|(value, h)| *value *= h.sqrt());
             values
         };
