@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from stumprank._lending.fairness import fairness
     from stumprank._lending.rejects import infer_rejects
     from stumprank._lending.screening import screen
+    from stumprank._lending.strategy import cutoffs
     from stumprank._model.model import Model
     from stumprank._report.monitoring import monitor
     from stumprank._report.validation import report
@@ -38,6 +39,7 @@ _HOMES = {
     "SVMRanker": "_fit.svm",
     "Scorecard": "_card.scorecard",
     "ScorecardClassifier": "_card.estimator",
+    "cutoffs": "_lending.strategy",
     "fairer_alternatives": "_lending.alternatives",
     "fairness": "_lending.fairness",
     "fit_scorecard": "_card.fit",
@@ -63,6 +65,7 @@ __all__ = [
     "Scorecard",
     "ScorecardClassifier",
     "StumprankError",
+    "cutoffs",
     "fairer_alternatives",
     "fairness",
     "fit_scorecard",

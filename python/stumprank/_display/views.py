@@ -10,6 +10,7 @@ from stumprank._display.sheet import Cell, Sheet, number, render
 from stumprank._spec.bodies.trees import Trees
 from stumprank._spec.card import Content
 from stumprank._spec.model import Spec
+from stumprank._spec.printing import HOW_TO_READ, lines_of
 from stumprank._spec.terms import Term
 
 _FEATURES_SHOWN = 30
@@ -30,18 +31,16 @@ class Display:
         return render("notebook.html", display=self)
 
 
-def of_card(content: Content) -> Display:
-    table = content.table()
-    reach = max(abs(points) for points in table["points"]) or 1
-    rows: list[Sequence[Cell | str]] = []
-    last = None
-    for row in table.head(_BINS_SHOWN).iter_rows(named=True):
-        name, last = "" if row["feature"] == last else row["feature"], row["feature"]
-        figures = f"{row['count']:,}", number(row["bad_rate"], ".1%"), number(row["woe"], ".2f")
-        rows.append(
-            [name, row["bin"], str(row["points"]), Cell(bar=row["points"] / reach), *figures]
-        )
-    low, high = content.span
+def of_card(content: Content, most: int | None = _BINS_SHOWN) -> Display:
+    every, (low, high) = lines_of(content), content.span
+    reach = max((abs(line.points) for line in every), default=0) or 1
+    rows: list[Sequence[Cell | str]] = [
+        [
+            *(line.heading, line.text, str(line.points), Cell(bar=line.points / reach)),
+            *(f"{line.count:,}", number(line.bad_rate, ".1%"), number(line.woe, ".2f")),
+        ]
+        for line in every[:most]
+    ]
     return Display(
         f"Scorecard: {counted(len(content.spec().features), 'feature')}, {low} to {high} points",
         [
@@ -50,7 +49,7 @@ def of_card(content: Content) -> Display:
             content.scale.description,
         ],
         Sheet(["feature", "bin", "points", "", "count", "bad rate", "woe"], rows, labels=2),
-        _more(table.height - _BINS_SHOWN, "bin", "table()"),
+        _more(len(every) - len(rows), "bin", "table()") or HOW_TO_READ,
     )
 
 

@@ -16,7 +16,7 @@ from stumprank._base.extras import needing
 from stumprank._data.types import FeatureType, to_text, to_value
 from stumprank._exports import labels
 from stumprank._exports.program import by_label
-from stumprank._spec import listing, recipe
+from stumprank._spec import listing, printing, recipe
 from stumprank._spec.card import Content
 from stumprank._spec.terms import CROSS, Term
 
@@ -26,6 +26,9 @@ with needing("export", "An Excel workbook"):
 _CELL_CHARACTERS = 32_767
 _SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
+# A longer card would be too small to read on one page.
+_PAGE_LINES = 90
+_A4 = 9
 
 # Heading -> (width, number format).
 Columns = Mapping[str, tuple[int, str]]
@@ -40,6 +43,13 @@ _CARD: Columns = {
     "bad_rate": (11, "0.00%"),
     "woe": (9, "0.000"),
     "reason": (60, "General"),
+}
+_PRINTED: Columns = {
+    "feature": (28, "General"),
+    "bin": (62, "General"),
+    "points": (7, "0"),
+    "count": (11, "#,##0"),
+    "bad rate": (9, "0.0%"),
 }
 _LEVELS: Columns = {"feature": (30, "General"), "value": (36, "General"), "points": (9, "0")}
 _GRID_LEVELS: Columns = dict.fromkeys(("grid", "feature", "value", "bin"), (36, "General"))
@@ -57,7 +67,10 @@ _ABOUT: Columns = {"item": (28, "General"), "value": (90, "General")}
 def to_excel(content: Content, path: PathLike) -> None:
     data = io.BytesIO()
     with xlsxwriter.Workbook(data, {"in_memory": True}) as book:
-        _write(book, "Scorecard", _CARD, _card(content))
+        lines = printing.lines_of(content)
+        pages = int(len(lines) <= _PAGE_LINES)
+        _write(book, "Scorecard", _CARD, _card(content)).fit_to_pages(1, pages)
+        _write_for_print(book, content, lines).fit_to_pages(1, pages)
         _write(book, "Categories and codes", _LEVELS, _levels(content))
         grids = [each.term for each in content.characteristics if each.crossed]
         for number, term in enumerate((term for term in grids if len(term.axes) == 2), 1):
@@ -82,6 +95,19 @@ def _card(content: Content) -> Iterator[Sequence[Any]]:
         row |= {side: _cell(row[side], each.feature.type) for side in ("lower", "upper")}
         row["reason"] = each.reasons[entry.at]
         yield [row[heading] for heading in _CARD]
+
+
+def _write_for_print(book: Any, content: Content, lines: Sequence[printing.Line]) -> Any:
+    rows: list[Sequence[Any]] = [("(everyone)", None, content.intercept_points)]
+    for line in lines:
+        rate = None if math.isnan(line.bad_rate) else line.bad_rate
+        rows.append((line.heading, line.text[:_CELL_CHARACTERS], line.points, line.count, rate))
+    sheet = _write(book, "To print", _PRINTED, rows, wraps=True)
+    notes = f"Higher is safer. {content.scale.description}", printing.HOW_TO_READ
+    sheet.write_column(len(rows) + 2, 0, notes, book.add_format({"italic": True}))
+    sheet.set_portrait()
+    sheet.hide_gridlines(0)
+    return sheet
 
 
 def _levels(content: Content) -> Iterator[Sequence[Any]]:
@@ -177,10 +203,13 @@ def _cell(value: float | str | None, kind: FeatureType) -> Any:
     return to_text(value, kind)
 
 
-def _write(book: Any, name: str, columns: Columns, rows: Iterable[Sequence[Any]]) -> None:
+def _write(
+    book: Any, name: str, columns: Columns, rows: Iterable[Sequence[Any]], *, wraps: bool = False
+) -> Any:
     sheet = book.add_worksheet(name)
     heading = book.add_format({"bold": True, "font_color": "white", "bg_color": "#1f3a5f"})
-    day, plain = book.add_format({"num_format": "yyyy-mm-dd"}), book.add_format()
+    day = book.add_format({"num_format": "yyyy-mm-dd"})
+    plain = book.add_format({"text_wrap": wraps})
     if len(columns) > _SHEET_COLUMNS:
         raise InputError(
             f"the sheet {name!r} would pass Excel's limit of {_SHEET_COLUMNS:,} columns"
@@ -191,6 +220,7 @@ def _write(book: Any, name: str, columns: Columns, rows: Iterable[Sequence[Any]]
         _write_text(sheet, 0, at, title, heading)
     sheet.freeze_panes(1, 0)
     sheet.repeat_rows(0)
+    sheet.set_paper(_A4)
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
     for line, row in enumerate(rows, 1):
@@ -203,6 +233,7 @@ def _write(book: Any, name: str, columns: Columns, rows: Iterable[Sequence[Any]]
                 sheet.write_datetime(line, at, value, day)
             elif value is not None:
                 sheet.write_number(line, at, value)
+    return sheet
 
 
 def _write_text(sheet: Any, line: int, at: int, text: str, style: Any) -> None:

@@ -109,12 +109,17 @@ class Periods:
 
 
 def period_values(frame: pl.DataFrame, by: Any) -> pl.Series:
+    return evaluated(frame, by, "by", "the periods or groups")
+
+
+def evaluated(frame: pl.DataFrame, given: Any, argument: str, role: str) -> pl.Series:
+    """From a column's name, a vector or an expression."""
     try:
-        given = frame.select(by) if isinstance(by, pl.Expr) else vector(frame, by)
+        given = frame.select(given) if isinstance(given, pl.Expr) else vector(frame, given)
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"by cannot be evaluated: {error}") from error
-    values = vectors.as_series(given, "the periods or groups")
-    vectors.require_length(values, frame.height, "the periods or groups")
+        raise InputError(f"{argument} cannot be evaluated: {error}") from error
+    values = vectors.as_series(given, role)
+    vectors.require_length(values, frame.height, role)
     return values
 
 

@@ -9,11 +9,11 @@ from stumprank._data.feature import Slot
 from stumprank._data.vectors import Floats
 from stumprank._display.views import counted
 from stumprank._lending.drift import entry_texts
+from stumprank._spec.printing import in_full
 from stumprank._spec.terms import Term
 from stumprank.metrics._bins import ratio
 
 _LEADING = 20
-_LISTED_LABELS = 255
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,4 @@ class Listing:
 
 
 def _name(slot: Slot) -> str:
-    if slot.kind == "special":
-        return f"code {slot.text}"
-    # A reviewer needs every label, where a printed table stops at a dozen.
-    labels = [member for member in slot.members if isinstance(member, str)]
-    return ", ".join(labels) if 0 < len(labels) <= _LISTED_LABELS else slot.text
+    return f"code {slot.text}" if slot.kind == "special" else in_full(slot)

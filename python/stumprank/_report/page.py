@@ -1,20 +1,31 @@
-"""Every page: a summary of what needs attention, the sections, and their methods."""
+"""Every report: a summary of what needs attention, the sections, and their methods."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from stumprank import _core
 from stumprank._base.atomic import PathLike, replacing
+from stumprank._base.errors import InputError
 from stumprank._data.intake.sampling import Roles
-from stumprank._display.sheet import Sheet, render
+from stumprank._display.sheet import render
 from stumprank._display.views import counted
 from stumprank._lending.edits import long_run_rate
 from stumprank._lending.subject import Subject
 from stumprank._report import checks, drawing
-from stumprank._report.parts import Finding, Section
+from stumprank._report.parts import Finding, Page, Section, summary_of
 from stumprank._spec import envelope
 
 # With more findings than this, those that pass are folded away.
 _SHORT_SUMMARY = 9
+
+
+def is_document(path: PathLike) -> bool:
+    """Whether the name asks for Word's format. Any other gets HTML, if it could hold that."""
+    suffix = Path(os.fsdecode(path)).suffix.lower()
+    if suffix in (".doc", ".odt", ".pdf"):
+        raise InputError(f"a report is .html or .docx; open either, and save it as {suffix}")
+    return suffix == ".docx"
 
 
 def write(
@@ -28,23 +39,37 @@ def write(
 ) -> None:
     """`findings` make up the summary, and `remark` closes it."""
     every = checks.by_urgency(findings)
+    remark = (
+        "Ranges are 95% confidence intervals. Each status follows a fixed rule, given under "
+        f"Methods. {remark}"
+    )
+    facts, verdict = [*_described(subject), *facts], checks.headline(every)
+    source = _core.__version__, _checksum(subject)
+    save(path, Page(title, facts, verdict, every, remark, sections, *source))
+
+
+def save(path: PathLike, page: Page) -> None:
+    if is_document(path):
+        from stumprank._report.word.document import document
+
+        content = document(page)
+    else:
+        content = _html(page).encode(errors="backslashreplace")
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def _html(page: Page) -> str:
+    every = page.findings
     passed = [f for f in every if f.tone == "good" and len(every) > _SHORT_SUMMARY]
-    page = render(
+    return render(
         "report.html",
         "stumprank._report",
-        title=title,
-        facts=[*_described(subject), *facts],
-        verdict=checks.headline(every),
-        findings=_table([finding for finding in every if finding not in passed]),
-        passed=_table(passed),
-        remark=remark,
-        sections=sections,
+        page=page,
+        findings=summary_of([finding for finding in every if finding not in passed]),
+        passed=summary_of(passed),
         draw=drawing.svg,
-        version=_core.__version__,
-        checksum=_checksum(subject),
     )
-    with replacing(path) as stream:
-        stream.write(page.encode(errors="backslashreplace"))
 
 
 def sampling_facts(samples: Sequence[tuple[str, Roles, str]]) -> list[tuple[str, str]]:
@@ -67,10 +92,6 @@ def sampling_facts(samples: Sequence[tuple[str, Roles, str]]) -> list[tuple[str,
         (kind if len(names) == len(samples) else f"{kind}, {', '.join(names)}", text)
         for (kind, text), names in said.items()
     ]
-
-
-def _table(findings: Sequence[Finding]) -> Sheet:
-    return Sheet(["Check", "Status", "Result"], [finding.row for finding in findings], labels=3)
 
 
 def _described(subject: Subject) -> list[tuple[str, str]]:

@@ -62,6 +62,8 @@ class Block:
     grid: Sheet | None = None
     note: str = ""
     fold: str = ""
+    # What only the author knows. A document leaves a marked blank for each.
+    blanks: Sequence[str] = ()
 
 
 @dataclass
@@ -74,6 +76,27 @@ class Section:
     blocks: list[Block] = field(default_factory=list)
     tiles: list[Tile] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    # Whether it is printed on a sheet of its own, with its rows close together.
+    stands_alone: bool = False
+
+
+@dataclass(frozen=True)
+class Page:
+    """All that a report says, whether it is written as HTML or for Word."""
+
+    title: str
+    facts: Sequence[tuple[str, str]]
+    # The summary: a headline, the findings with the most urgent first, and a closing note.
+    verdict: str
+    findings: Sequence[Finding]
+    remark: str
+    sections: Sequence[Section]
+    version: str
+    checksum: str
+
+
+def summary_of(findings: Sequence[Finding]) -> Sheet:
+    return Sheet(["Check", "Status", "Result"], [finding.row for finding in findings], labels=3)
 
 
 def sheet(columns: Mapping[str, Sequence[Cell | str]], labels: int = 1) -> Sheet:

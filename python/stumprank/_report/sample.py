@@ -56,16 +56,21 @@ class Sample:
         return periods, periods.locate(values)
 
     @cached_property
+    def rival(self) -> Subject | None:
+        """The challenger, if it came as a model or a card."""
+        given = self.given["challenger"]
+        return Subject.of(given) if isinstance(given, Scoring) or hasattr(given, "fit") else None
+
+    @cached_property
     def challenger(self) -> Floats | None:
         """Its risks or, against a regressor, its predictions."""
         given, frame, own = self.given["challenger"], self.rows.frame, self.subject
         if given is None:
             return None
-        if not isinstance(given, Scoring) and not hasattr(given, "fit"):
+        if (rival := self.rival) is None:
             scores = vectors.as_series(vector(frame, given), "the challenger's scores")
             vectors.require_length(scores, frame.height, "the challenger's scores")
             return vectors.real_values(scores, "the challenger's scores")
-        rival = Subject.of(given)
         risk = Rows.of(rival, frame).risk
         if own.regression:
             if not rival.regression:

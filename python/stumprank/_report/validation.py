@@ -17,14 +17,16 @@ from stumprank._report import checks, page
 from stumprank._report.parts import AMOUNT, Finding, shown
 from stumprank._report.runs import Run
 from stumprank._report.sample import Sample, reference_rows, samples_of
+from stumprank._report.sections import development
 from stumprank._report.sections.calibration import calibration
+from stumprank._report.sections.challenger import two_cards
 from stumprank._report.sections.cutoffs import cutoffs
 from stumprank._report.sections.discrimination import discrimination
 from stumprank._report.sections.fairness import fairness
-from stumprank._report.sections.history import history
+from stumprank._report.sections.history import history, left_out
 from stumprank._report.sections.ranking import ranking
 from stumprank._report.sections.regression import accuracy
-from stumprank._report.sections.shapes import features
+from stumprank._report.sections.shapes import features, whole_card
 from stumprank._report.sections.soundness import soundness
 from stumprank._report.sections.stability import stability
 
@@ -50,8 +52,10 @@ def report(
     validation_group: Any = None,
     counts: Any = None,
     age: str | None = None,
+    gain: Any = None,
+    loss: Any = None,
 ) -> pl.DataFrame:
-    """Write a validation report: one HTML file with no scripts, which opens offline and prints.
+    """Write a validation report as one HTML file, or the development document for Word.
 
     Two classes get the Gini, AUC, KS and local AUC with intervals, backtests by grade and cut-offs.
     A regressor gets its deviance, its Lorenz curve and actual against predicted. With `qid` there
@@ -65,11 +69,14 @@ def report(
         frame: The rows to judge it on; or up to five samples by name, which are shown side by side
             and compared with the first. An argument that is a vector is then a mapping too.
         label: Their outcomes, as a column name or a vector.
-        path: The file to write.
+        path: The file to write. The page has no scripts, opens offline and prints. A name that ends
+            in `.docx` gets the document, with the `document` extra: the same checks and tables, the
+            data, the limits, and marked blanks for what only its author knows.
         reference: Rows to measure stability against; they need no labels. By default it is what
             the model or card recorded of its training rows, or else the first sample or period.
         challenger: Another model or card for a paired test; or its scores, as a column name or a
             vector in which higher means more positive, or riskier; or a regressor's predictions.
+            Two cards also get their differences, and the moves between their grades.
         by: A column name, vector or Polars expression that gives each row's period or segment.
             Dates are grouped into days, weeks, months, quarters or years.
         weight: Sampling weights, as a column name or a vector. A name also applies to `reference`.
@@ -85,6 +92,8 @@ def report(
             query's visits. By default, and without `qid`, groups are also looked for as in a fit.
         counts: The independent cases that each row stands for, given as `weight` is.
         age: The column of ages, to check Regulation B's rule for applicants of 62 and over.
+        gain: As in `cutoffs`, for the profit of each cut-off.
+        loss: As in `cutoffs`.
 
     Returns:
         A row for each `check` and `sample`, the most urgent first, with the `value` that it rests
@@ -108,10 +117,13 @@ def report(
         raise InputError(f"{stray[0]} applies to queries; pass qid= too")
     if age is not None and (not isinstance(age, str) or qid is not None):
         raise InputError("age is the name of the column of applicants' ages, and goes with no qid")
+    if (gain is not None or loss is not None) and (qid is not None or subject.regression):
+        raise InputError("gain and loss are for two classes, with no qid")
+    is_document = page.is_document(path)
     limit = None if cutoff is None else cutoff_of(subject, cutoff)
     given = {"label": label, "weight": weight, "challenger": challenger, "by": by}
     given |= {"counts": counts, "validation_group": validation_group}
-    given |= {"group": group, "qid": qid, **of_queries}
+    given |= {"group": group, "gain": gain, "loss": loss, "qid": qid, **of_queries}
     samples, empty = samples_of(subject, frame, positive, given)
     reference = reference_rows(subject, reference, given)
 
@@ -125,21 +137,31 @@ def report(
     if qid is None:
         sections[0].findings += map(_against_training, samples)
         sections[0].method += f" {checks.RANKING_METHOD}"
+    if qid is None and subject.card and (rival := samples[0].rival) and rival.card:
+        sections.append(two_cards(samples, subject.card, rival.card))
     sections.append(stability(samples, reference, by_period=qid is None))
     if group is not None and limit is not None:
         sections.append(fairness(samples, limit))
     if qid is None:
         lends = subject.card is not None or limit is not None or age is not None
         sections.append(soundness(samples[0], age, lends=lends))
+    if subject.card is not None:
+        sections.append(whole_card(subject.card))
     sections.append(features(samples))
     if subject.card is not None:
-        sections.append(history(subject.card))
+        sections.append(history(subject.card, [] if is_document else left_out(subject)))
 
     cause = "It has no rows, or all of its weights are zero."
     findings = [Finding("Sample", cause, "watch", 0, name) for name in empty]
     findings += [finding for section in sections for finding in section.findings]
     kind = "Ranking" if qid is not None else f"{subject.noun} validation"
-    heading = f"{kind} report" if title is None else title
+    heading = f"{kind} report"
+    if is_document:
+        heading = f"{subject.noun} development document"
+        limits = development.limits(subject, findings, has_groups=group is not None)
+        opening = development.purpose(subject), development.data(samples)
+        sections = [*opening, *sections, limits, development.approval()]
+    heading = heading if title is None else title
     page.write(path, subject, heading, _facts(samples), sections, findings, _remark(samples))
     return checks.frame(findings)
 

@@ -26,6 +26,7 @@ _BATCH_FIGURES = r"\d+% of these rows|about \S+ (times|of) their size"
 _HOMES = {
     "card": "card.card",
     "alternatives": "fairness.alternatives",
+    "cutoffs": "cutoffs.cutoffs",
     "demo": "demo.demo",
     "evaluate": "evaluate.evaluate",
     "export": "export.export",

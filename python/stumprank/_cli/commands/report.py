@@ -6,6 +6,7 @@ import click
 
 import stumprank as sr
 from stumprank._cli import inputs, outputs
+from stumprank._cli.commands.cutoffs import stake_options, stake_types
 from stumprank._cli.labelled import (
     ALARM,
     cutoff_in,
@@ -32,7 +33,7 @@ _COLUMNS = {"by": None, "group": None, "propensity": "number", "qid": "text", "d
     help="Samples to show side by side, in place of DATA.",
 )
 @click.option("--label", required=True, metavar="COL", help="The column of true labels.")
-@click.option("--out", required=True, metavar="FILE", help="The HTML file to write, or -.")
+@click.option("--out", required=True, metavar="FILE", help="An .html or .docx file, or -.")
 @click.option("--reference", metavar="DATA", help="The training rows, to measure drift against.")
 @click.option("--challenger", metavar="MODEL", help="Another model, for a paired test.")
 @click.option("--baseline", metavar="COL", help="A column of scores, as the challenger.")
@@ -43,6 +44,7 @@ _COLUMNS = {"by": None, "group": None, "propensity": "number", "qid": "text", "d
 @click.option("--title", help="The page's heading.")
 @click.option("--group", metavar="COL", help="The column of groups, for a section on fairness.")
 @click.option("--cutoff", help="The fewest points approved, or the last grade.")
+@stake_options
 @click.option("--qid", metavar="COL", help="The column of queries, for a ranker's report.")
 @click.option("--docid", metavar="COL", help="With --qid: the documents' names.")
 @click.option("--propensity", metavar="COL", help="For clicks: each row's chance of being seen.")
@@ -71,7 +73,7 @@ def report(
     reader: inputs.Reader,
     **settings: Any,
 ) -> None:
-    """Write a validation report: one HTML file that opens offline.
+    """Write a validation report: one HTML file, or the development document as .docx.
 
     \b
     Example:
@@ -97,6 +99,7 @@ def report(
     outputs.check_destination(out, [model_file, challenger, *paths, *earlier])
     models = [inputs.load_model(path, paths) for path in (model_file, challenger) if path]
     types = {settings[name]: kind for name, kind in _COLUMNS.items() if settings[name]}
+    types |= stake_types(settings["gain"], settings["loss"])
     more = Request(sampling_types(sampling) | types | ({baseline: "number"} if baseline else {}))
     frames = {
         name: read_labelled(reader, each, models, label, more) for name, each in files.items()

@@ -6,62 +6,111 @@ import numpy as np
 import polars as pl
 
 from stumprank._core import stats
-from stumprank._data.vectors import dot
+from stumprank._data.vectors import Floats, dot
 from stumprank._display.sheet import Sheet, number
 from stumprank._fit.baseline import FEWEST_ROWS
+from stumprank._lending import strategy
 from stumprank._lending.outcomes import Outcomes
-from stumprank._report.parts import Block, Section, interval
+from stumprank._lending.strategy import Stakes
+from stumprank._lending.subject import Subject
+from stumprank._report import drawing
+from stumprank._report.drawing import Axis
+from stumprank._report.parts import (
+    AMOUNT,
+    Block,
+    Figure,
+    Section,
+    each_shown,
+    interval,
+    intervals,
+    shown,
+)
 from stumprank._report.sample import Sample
 from stumprank.metrics import _bins
 from stumprank.metrics._credit.rates import Rates
-from stumprank.metrics._curves import cutoffs_of
 
 _CUTOFFS = 20
 _ACCEPTED = (0.5, 0.7, 0.9)
+_METHOD = (
+    "The profit is the gains of the accepted goods less the losses of the accepted bads, over all "
+    "applicants. Its interval is corrected for skew, and is at least as wide as Jeffreys' interval "
+    "of the bad rate implies. The best of many cut-offs flatters the sample that chose it."
+)
 
 
 def cutoffs(samples: Sequence[Sample], cutoff: float | None) -> Section:
-    if samples[0].subject.card:
+    subject = samples[0].subject
+    if subject.card:
         lead = "What follows from accepting the applicants with at least so many points."
     else:
         lead = "What follows from selecting the cases with at least this score."
-    section, cuts = Section("Cut-offs", f"{lead} Tied scores are never split."), None
+    section = Section("Cut-offs", f"{lead} Tied scores are never split.")
+    limits, curves = None, {}
     for sample in samples:
         if not sample.has_both_classes:
             section.blocks.append(Block(sample.name, note="The labels have only one class."))
             continue
-        table = cutoffs_of(sample.outcomes().ranking, _CUTOFFS, cuts)
-        if cuts is None:
-            # The last cut takes everyone. Later samples are cut at the same scores.
-            table = table.head(max(1, table.height - 1))
-            cuts = table["cutoff"].to_list()
-        section.blocks.append(Block(sample.name, grid=_grid(sample, table)))
+        outcomes, given, note = sample.outcomes(), sample.given, ""
+        stakes = Stakes.of(sample.rows.frame, outcomes, given["gain"], given["loss"])
+        marked = [] if cutoff is None else [*strategy.limits_of(subject, np.array([cutoff]))]
+        if stakes is not None:
+            every = strategy.candidates(outcomes)
+            curve = curves[sample.name or "profit"] = strategy.profits(outcomes, every, stakes)
+            best = int(curve["profit"].to_numpy().argmax())
+            marked.append(every[best])
+            note = _best(subject, every[best], curve.row(best, named=True))
+        if limits is None:
+            # The last candidate accepts everyone. Later samples are cut at the same scores.
+            usual = strategy.candidates(outcomes, _CUTOFFS)
+            limits = np.union1d(usual[: max(1, len(usual) - 1)], marked)
+        grid = _grid(sample, limits, strategy.table(outcomes, limits, stakes))
+        section.blocks.append(Block(sample.name, grid=grid, note=note))
         if sample.challenger is not None:
             section.blocks.append(_swaps(sample, cutoff))
+    if curves:
+        across, up = Axis("approval_rate", "accepted", "%"), Axis("profit", "profit")
+        chart = drawing.layered(drawing.lines(drawing.stacked(curves), across, up), height=220)
+        section.blocks.insert(0, Block(figures=[Figure("Profit for each applicant", chart)]))
+        section.method = _METHOD
     return section
 
 
-def _grid(sample: Sample, table: pl.DataFrame) -> Sheet:
+def _cut(subject: Subject, limit: float) -> str:
+    # Rounding up would leave out the rows that tie at the cut.
+    score = number(np.floor(limit * 1e4) / 1e4, ".4f") or "inf"
+    return str(1 - int(limit)) if subject.card else score
+
+
+def _best(subject: Subject, limit: float, row: dict[str, float]) -> str:
+    if row["profit"] <= 0:
+        return "No cut-off makes a profit."
+    return (
+        f"The profit is highest at {_cut(subject, limit)}, which accepts "
+        f"{row['approval_rate']:.1%}: {shown(row['profit'], AMOUNT)} for each applicant."
+    )
+
+
+def _grid(sample: Sample, limits: Floats, table: pl.DataFrame) -> Sheet:
     if sample.subject.card:
         headings = ["Accept from", "Accepted", "Bad rate, accepted", "Declined"]
         headings += ["Bad rate, declined", "Bads declined", "Goods declined"]
-        cuts = [str(1 - int(cut)) for cut in table["cutoff"]]
     else:
         headings = ["Select from", "Left", "Positive rate, left", "Selected"]
         headings += ["Positive rate, selected", "Positives selected", "Negatives selected"]
-        # Rounding up would leave out the rows that tie at the cut.
-        cuts = [number(cut, ".4f") for cut in np.floor(table["cutoff"].to_numpy() * 1e4) / 1e4]
     lowest, highest = _inner_ends(sample.outcomes())
-    rates = table.select(
-        (1 - pl.col("share")).alias("rest"),
-        pl.when(pl.col("cutoff") > lowest).then("rest_positive_rate"),
-        "share",
-        pl.when(pl.col("cutoff") <= highest).then("positive_rate"),
-        *("tpr", "fpr"),
-    )
-    styles = (".1%", ".2%", ".1%", ".2%", ".1%", ".1%")
-    lines = [[cut, *map(number, row, styles)] for cut, row in zip(cuts, rates.rows(), strict=True)]
-    return Sheet(headings, lines)
+    cells = [
+        [_cut(sample.subject, limit) for limit in limits],
+        each_shown(table["approval_rate"], ".1%"),
+        each_shown(np.where(limits > lowest, table["bad_rate"], np.nan), ".2%"),
+        each_shown(1 - table["approval_rate"], ".1%"),
+        each_shown(np.where(limits <= highest, table["declined_bad_rate"], np.nan), ".2%"),
+        each_shown(table["bads_declined"], ".1%"),
+        each_shown(table["goods_declined"], ".1%"),
+    ]
+    if "profit" in table.columns:
+        headings += ["Profit", "95% interval"]
+        cells += [each_shown(table["profit"], AMOUNT), intervals(*table["low", "high"], AMOUNT)]
+    return Sheet(headings, list(zip(*cells, strict=True))[::-1])
 
 
 def _inner_ends(outcomes: Outcomes) -> tuple[float, float]:

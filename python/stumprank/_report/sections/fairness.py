@@ -29,7 +29,8 @@ _METHOD = (
     "The impact ratio is a group's approval rate over that of the most approved group with at "
     "least 30 rows and 2% of the weight. Its interval combines the two Jeffreys intervals on the "
     "log scale, and allows for rows that belong together. Watch means a ratio under four fifths, "
-    "and Review that its whole interval is. "
+    "and Review that its whole interval is. It passes only if every group's interval lies above; "
+    "otherwise it is Not tested. "
     "These figures prove neither discrimination nor its absence: groups may differ in real risk, "
     "outcomes are known only for those who were accepted, and the outcomes may themselves be "
     "biased."
@@ -125,7 +126,8 @@ def _finding(found: Treatment) -> Finding:
     if others.is_empty():
         return Finding(check, "No two groups have enough rows and approvals to compare.", "quiet")
     # One that is clearly low comes before one that is lower but uncertain.
-    worst = others.sort(pl.col("high") >= _FOUR_FIFTHS, "impact_ratio").row(0, named=True)
+    are_clear = (pl.col(name) >= _FOUR_FIFTHS for name in ("high", "impact_ratio", "low"))
+    worst = others.sort(*are_clear, "impact_ratio").row(0, named=True)
     result = (
         f"The impact ratio of {names[worst['at']]} against {names[found.reference]} is "
         f"{worst['impact_ratio']:.3f} ({interval(worst['low'], worst['high'])})."
@@ -133,4 +135,6 @@ def _finding(found: Treatment) -> Finding:
     if unjudged := found.table["approval_rate"].null_count():
         result += f" Too small to compare: {unjudged} of the {len(names)} groups."
     tone = _tone(worst["impact_ratio"], worst["high"], "good")
+    if tone == "good" and not (worst["low"] or 0) >= _FOUR_FIFTHS:
+        tone, result = "quiet", f"{result} These rows cannot rule out a ratio under four fifths."
     return Finding(check, result, tone, worst["impact_ratio"])

@@ -2,39 +2,39 @@
 
 from stumprank._card.scorecard import Scorecard
 from stumprank._display.sheet import Sheet
+from stumprank._lending.subject import Subject
 from stumprank._report.parts import Block, Section
 
 _LONGEST_SETTING = 600
 
 
-def history(card: Scorecard) -> Section:
-    content, section = card._content, Section("How it was built", "From the card's own record.")
-
-    def add(heading: str, headings: list[str], rows: list[list[str]], labels: int = 2) -> None:
-        if rows:
-            section.blocks.append(Block(heading, grid=Sheet(headings, rows, labels)))
-
+def history(card: Scorecard, dropped: list[Block]) -> Section:
+    content = card._content
     settings = [[name, _short(repr(value))] for name, value in (card.settings or {}).items()]
-    add("Settings", ["Setting", "Value"], settings)
-    add(
-        "Columns left out",
-        ["Column", "Reason"],
-        [[*each] for each in (content.dropped or {}).items()],
-    )
-    add(
-        "Edits after the fit",
-        ["Edit", "Change"],
-        [[edit.kind, edit.text] for edit in content.edits],
-    )
+    edits = [[edit.kind, edit.text] for edit in content.edits]
     floors = [*map(str, content.grade_floors), ""] if content.grades else []
     scale = [
         [grade.name, f"{grade.highest_pd * 100:g}%", floor]
         for grade, floor in zip(content.grades, floors, strict=True)
     ]
-    add("Master scale", ["Rating", "Highest PD", "Fewest points"], scale, 1)
-    if not section.blocks:
-        section.lead = "The card has no record of its fit, and no edits."
-    return section
+    blocks = [
+        *_listed("Settings", Sheet(["Setting", "Value"], settings, 2)),
+        *dropped,
+        *_listed("Edits after the fit", Sheet(["Edit", "Change"], edits, 2)),
+        *_listed("Master scale", Sheet(["Rating", "Highest PD", "Fewest points"], scale)),
+    ]
+    lead = "From the card's own record." + " It has not been edited." * (not edits)
+    lead = lead if blocks else "The card has no record of its fit, and no edits."
+    return Section("How it was built", lead, blocks=blocks)
+
+
+def left_out(subject: Subject) -> list[Block]:
+    dropped = subject.spec.about.dropped or {}
+    return _listed("Columns left out", Sheet(["Column", "Reason"], [*dropped.items()], 2))
+
+
+def _listed(heading: str, grid: Sheet) -> list[Block]:
+    return [Block(heading, grid=grid)] if grid.rows else []
 
 
 def _short(text: str) -> str:

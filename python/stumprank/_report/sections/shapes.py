@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stumprank._card.scorecard import Scorecard
 from stumprank._data.intake.record import Record
 from stumprank._data.vectors import Floats
 from stumprank._display import views
@@ -74,7 +75,7 @@ def features(samples: Sequence[Sample]) -> Section:
         untested = [Finding(_ORDER, "This model has no bins.", "quiet")] * bool(subject.labels)
         return Section("The features", lead, blocks=blocks, findings=untested)
     method = f"{_IMPORTANCE} {_RATES}" if subject.labels else _IMPORTANCE
-    section = Section("The scorecard" if subject.card else "The features", _lead(samples), method)
+    section = Section("The features", _lead(samples), method)
     reach = max((max(map(abs, term.table.scores)) for term in subject.terms), default=1.0)
     total, pairs = sum(term.table.importance() for term in subject.terms) or 1.0, []
     for term in subject.terms:
@@ -98,6 +99,12 @@ def features(samples: Sequence[Sample]) -> Section:
     return section
 
 
+def whole_card(card: Scorecard) -> Section:
+    shown = views.of_card(card._content, most=None)
+    block = Block(grid=shown.grid, note=shown.footnote)
+    return Section("The scorecard", " ".join(shown.facts), blocks=[block], stands_alone=True)
+
+
 def _names(samples: Sequence[Sample]) -> list[str]:
     """For the headings. Many or long names give way to numbers."""
     names = [sample.name or "sample" for sample in samples]
@@ -117,10 +124,7 @@ def _lead(samples: Sequence[Sample]) -> str:
     ]
     order += f" In the headings, {'; '.join(keys)}." if keys else ""
     if subject.card is not None:
-        return (
-            f"Every applicant starts with {subject.card.intercept_points} points, and gains the "
-            f"points of one bin of each table. {subject.card._content.scale.description} {order}"
-        )
+        return order
     offset = subject.spec.about.offset
     added = "" if offset is None else f", plus the column {offset}"
     return f"A score is a constant plus the value of one bin of each table{added}. {order}"

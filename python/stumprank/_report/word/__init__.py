@@ -1,0 +1,1 @@
+"""A report as a Word document. It needs the `document` extra."""
