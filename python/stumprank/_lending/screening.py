@@ -14,7 +14,7 @@ from scipy.special import chdtri
 
 from stumprank import _core
 from stumprank._base import checks
-from stumprank._base.errors import InputError
+from stumprank._base.messages import renaming
 from stumprank._data import frames, vectors
 from stumprank._data.binning import Binning
 from stumprank._data.categories import count_labels
@@ -125,10 +125,8 @@ def screen(
     if dates is not None:
         masses = Sampling.read(frame, None, Roles(sample_weight, counts)).masses
         dates = (dates if masses is None else dates.filter(masses > 0))[intake.sources(source.rows)]
-    try:
+    with renaming(positive="bad"):
         classes = Classes.of(training.labels, bad, required=True)
-    except InputError as error:
-        raise InputError(str(error).replace("positive=", "bad=")) from None
 
     binning = Binning.of(SimpleNamespace(max_bins=max_bins, **given), training)
     features = _with_frequent_labels(binning, training).features(training, threads)

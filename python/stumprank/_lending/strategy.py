@@ -8,6 +8,7 @@ import polars as pl
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data import vectors
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
@@ -100,7 +101,7 @@ class Stakes:
         if gain is None and loss is None:
             return None
         if gain is None or loss is None:
-            raise InputError("a profit needs both gain= and loss=")
+            raise InputError("a profit needs both " + argument("gain") + " and " + argument("loss"))
         events = outcomes.events
         gains, mean_gain = _amounts("gain", gain, frame, outcomes, ~events)
         losses, mean_loss = _amounts("loss", loss, frame, outcomes, events)

@@ -107,9 +107,12 @@ def shown(value: float | None, style: str) -> str:
     """As `number`. An `AMOUNT` has four digits or so, and an exponent only if it must."""
     if not style.endswith(AMOUNT) or value is None or not math.isfinite(value):
         return number(value, style)
+    return number(value, style.replace(AMOUNT, amount_style(value)))
+
+
+def amount_style(value: float) -> str:
     power = math.floor(math.log10(abs(value))) if value else 3
-    plain = f",.{max(0, 3 - power)}f" if -5 < power < 12 else ".3e"
-    return number(value, style.replace(AMOUNT, plain))
+    return f",.{max(0, 3 - power)}f" if -5 < power < 12 else ".3e"
 
 
 def each_shown(values: Any, style: str) -> list[str]:

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data import vectors
 from stumprank._data.intake.sampling import named_group
 from stumprank._data.training import vector
@@ -183,12 +184,16 @@ def _with_classes(subject: Subject, samples: Sequence[Sample], positive: Any) ->
     if subject.labels is None and together.n_unique() > 2:
         raise InputError(
             f"{vectors.describe(together, 'the labels')} have {together.n_unique()} values; name "
-            "the queries with qid= to judge them as grades, or reduce them to two classes"
+            "the queries with "
+            + argument("qid")
+            + " to judge them as grades, or reduce them to two classes"
         )
     classes = vectors.two_classes(together)
     if subject.labels is None:
         chosen = vectors.resolve_positive(classes, positive, required=True)
         return replace(subject, labels=(classes[1 - classes.index(chosen)], chosen))
     if positive not in (None, subject.labels[1]):
-        raise InputError(f"the {subject.event} label is {subject.labels[1]!r}; leave out positive=")
+        raise InputError(
+            f"the {subject.event} label is {subject.labels[1]!r}; leave out " + argument("positive")
+        )
     return subject

@@ -9,6 +9,7 @@ import polars as pl
 from stumprank._base.atomic import PathLike
 from stumprank._base.checks import number
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data.vectors import dot
 from stumprank._display.views import counted
 from stumprank._lending.fairness import cutoff_of
@@ -109,12 +110,12 @@ def report(
     """
     subject, top = Subject.of(model_or_card), number("top", top, 0, 1, "(]")
     if group is not None and cutoff is None:
-        raise InputError("group needs cutoff=, which says who is approved")
+        raise InputError("group needs " + argument("cutoff") + ", which says who is approved")
     if qid is not None and (cutoff is not None or subject.regression):
         raise InputError("qid is for a ranker or classifier, and goes with no group or cutoff")
     of_queries = {"docid": docid, "propensity": propensity}
     if qid is None and (stray := [name for name, value in of_queries.items() if value is not None]):
-        raise InputError(f"{stray[0]} applies to queries; pass qid= too")
+        raise InputError(f"{stray[0]} applies to queries; pass " + argument("qid") + " too")
     if age is not None and (not isinstance(age, str) or qid is not None):
         raise InputError("age is the name of the column of applicants' ages, and goes with no qid")
     if (gain is not None or loss is not None) and (qid is not None or subject.regression):

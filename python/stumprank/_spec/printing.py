@@ -27,7 +27,10 @@ def lines_of(content: Content) -> list[Line]:
         rates, woes = term.table.evidence(content.training)
         for entry in term.entries():
             points, count = each.points[entry.at], term.table.counts[entry.at]
-            if points or count or entry.kind == "interval":
+            last = lines[-1][1:4] if lines and not heading else None
+            if entry.kind == "unseen" and not count and last == ("(missing)", points, 0):
+                lines[-1] = lines[-1]._replace(text=f"(missing), {entry.text}")
+            elif points or count or entry.kind == "interval":
                 text = in_full(entry.slots[0]) if len(entry.slots) == 1 else entry.text
                 lines.append(Line(heading, text, points, count, rates[entry.at], woes[entry.at]))
                 heading = ""

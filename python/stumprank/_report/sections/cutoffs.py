@@ -20,6 +20,7 @@ from stumprank._report.parts import (
     Block,
     Figure,
     Section,
+    amount_style,
     each_shown,
     interval,
     intervals,
@@ -109,7 +110,8 @@ def _grid(sample: Sample, limits: Floats, table: pl.DataFrame) -> Sheet:
     ]
     if "profit" in table.columns:
         headings += ["Profit", "95% interval"]
-        cells += [each_shown(table["profit"], AMOUNT), intervals(*table["low", "high"], AMOUNT)]
+        style = amount_style(np.abs(table["profit"].to_numpy()).max())
+        cells += [each_shown(table["profit"], style), intervals(*table["low", "high"], style)]
     return Sheet(headings, list(zip(*cells, strict=True))[::-1])
 
 

@@ -115,7 +115,7 @@ def _names(samples: Sequence[Sample]) -> list[str]:
 def _lead(samples: Sequence[Sample]) -> str:
     subject = samples[0].subject
     order = "Intervals include their lower bound. The most important table comes first."
-    order += " ↕ marks a rate that is out of order with its neighbour's." * bool(subject.labels)
+    order += " A marked rate is out of order with its neighbour's." * bool(subject.labels)
     order += f" A bin of under {FEWEST_ROWS} cases shows no outcomes."
     keys = [
         f"{k} is {s.name}"

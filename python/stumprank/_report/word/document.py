@@ -34,7 +34,7 @@ def document(page: Page) -> bytes:
     writer.chapter(titles, 0, on_new_page=True)
     writer.say(page.verdict, "Lead")
     if tiles := [[t.name, t.value, t.detail] for each in page.sections for t in each.tiles]:
-        writer.table(Sheet(["Headline", "Value", ""], tiles))
+        writer.table(Sheet(["Headline", "Value", ""], tiles, 3))
     writer.table(summary_of(page.findings))
     writer.say(page.remark, "Note")
 
@@ -70,7 +70,8 @@ class _Writer:
         paper.top_margin, paper.bottom_margin, paper.footer_distance = Mm(18), Mm(20), Mm(10)
         footer = paper.footer.paragraphs[0]
         footer.add_run(f"Checksum {page.checksum}\t")
-        _field(footer, "PAGE")
+        _open_field(footer, "PAGE")
+        _mark(footer, "end")
         # Appending to the body is slow, since each time it is searched for its end.
         self._end = file.add_paragraph()
         self._follows_table = False
@@ -87,14 +88,14 @@ class _Writer:
         self._follows_table = True
 
     def contents(self, titles: Sequence[str]) -> None:
-        """A field, so that it can be brought up to date after the author's changes."""
+        """A field. Pages are known only to the word processor, which adds them on an update."""
         self.say("Contents", "Contents Heading")
         for at, title in enumerate(titles):
             line = self.say("", "toc 1")
             if at == 0:
                 _open_field(line, r'TOC \o "1-1" \h')
-            line.add_run(f"{title}\t")
-            _field(line, rf"PAGEREF _Toc{at} \h")
+            line._p.append(link := OxmlElement("w:hyperlink", {qn("w:anchor"): f"_Toc{at}"}))
+            link.append(line.add_run(title)._r)
         _mark(line, "end")
 
     def chapter(self, titles: Sequence[str], at: int, *, on_new_page: bool) -> None:
@@ -115,7 +116,8 @@ class _Writer:
         if block.note:
             self.say(block.note, "Note")
         for wanted in block.blanks:
-            self.say(f"{_BLANK} {wanted}", "Blank")
+            line = self.say(f"{_BLANK} {wanted}", "Blank")
+            line.paragraph_format.keep_with_next = wanted != block.blanks[-1]
 
     def _figures(self, figures: Sequence[Figure], heading: str) -> None:
         titles = [legible(figure.title) for figure in figures]
@@ -126,11 +128,7 @@ class _Writer:
         for figure, title in zip(figures, titles, strict=True):
             picture = line.add_run().add_picture(io.BytesIO(drawing.png(figure.chart, _DPI)), width)
             picture._inline.docPr.set("descr", title or legible(heading))
-
-
-def _field(paragraph: Any, code: str) -> None:
-    _open_field(paragraph, code)
-    _mark(paragraph, "end")
+            picture._inline.attrib.update({"distL": "0", "distR": "0"})
 
 
 def _open_field(paragraph: Any, code: str) -> None:

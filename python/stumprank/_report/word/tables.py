@@ -16,6 +16,8 @@ SIZES = {"Table Text": 8.0, "Table Small": 7.0, "Table Tiny": 6.0}
 _FILLS = {"good": "DFF1E3", "watch": "FDEEC8", "poor": "FADBD8", "quiet": "E9EDF2"}
 # A longer word, such as a long name, may be broken. In ems.
 _LONGEST_WORD = 12
+# The eye loses its row across a wider one.
+_WIDEST_GAP = 900
 # A longer table may run over to the next page.
 _UNBROKEN_ROWS = 24
 
@@ -64,7 +66,7 @@ def _widths(least: NDArray[np.float64], most: NDArray[np.float64]) -> NDArray[np
     if least.sum() >= WIDTH:
         return least * WIDTH / least.sum()
     if most.sum() <= WIDTH:
-        return most + (WIDTH - most.sum()) / len(most)
+        return most + min((WIDTH - most.sum()) / len(most), _WIDEST_GAP)
     # One long text must not starve the other columns.
     wishes = np.minimum(most, WIDTH) - least
     return least + wishes * (WIDTH - least.sum()) / wishes.sum()
