@@ -1,5 +1,6 @@
 import json
 
+import docx
 import numpy as np
 import polars as pl
 import pytest
@@ -129,3 +130,15 @@ def test_report_takes_samples_groups_queries_and_regressors(stumprank, folder):
         page("regressor.json shops.csv --label y")["Measure"]["Mean deviance"]["Model"]
         == f"{error:.3f}"
     )
+
+
+def test_cutoffs_and_the_document(stumprank, loans, fitted):
+    stakes = "card.json loans.csv --label label --gain 900 --loss loan_amount"
+    found = json.loads(stumprank(f"cutoffs {stakes} --at 540 --at 560 --json").out)
+    expected = sr.cutoffs(fitted, loans, "label", gain=900, loss="loan_amount", at=[540, 560])
+    assert found == expected.to_dicts()
+    assert (
+        "--gain and --loss" in stumprank("cutoffs card.json loans.csv --label label --gain 1").err
+    )
+    assert stumprank(f"report {stakes} --out card.docx").status == 0
+    assert any("profit is highest" in each.text for each in docx.Document("card.docx").paragraphs)

@@ -152,3 +152,20 @@ def test_the_monitors_page_opens_with_the_fault(card, tmp_path):
 def test_refusals(card, write, arguments, cause):
     with pytest.raises(sr.InputError, match=cause):
         write(card, **arguments)
+
+
+def test_a_ratio_that_could_be_under_four_fifths_does_not_pass(card, write):
+    halves = {"group": pl.int_range(pl.len()) % 2, "cutoff": card.points(TEST).median()}
+    few = write(card, TEST.head(200), **halves)
+    assert min(float(row["Impact ratio"]) for row in few["Group"].values()) > 0.8
+    assert few.status("Adverse impact") == "Not tested"
+    assert write(card, **halves).status("Adverse impact") == "Pass"
+
+
+def test_the_profit_is_that_of_cutoffs_and_the_best_is_listed(card, write):
+    page = write(card, gain=100, loss=900)
+    best = sr.cutoffs(card, TEST, "label", gain=100, loss=900).sort("profit").row(-1, named=True)
+    row = page["Accept from"][str(best["cutoff"])]
+    assert row["Profit"] == f"{best['profit']:.2f}"
+    assert row["95% interval"] == f"{best['low']:.2f} to {best['high']:.2f}"
+    assert f"The profit is highest at {best['cutoff']}," in page.source
