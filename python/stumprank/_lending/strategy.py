@@ -24,6 +24,8 @@ from stumprank.metrics._intervals import Spread
 
 # A model's scores may all differ, and a card's on a very fine scale.
 _MODEL_CUTOFFS, _CARD_CUTOFFS = 200, 2_000
+# A rate whose interval reaches this multiple of it rests on under twenty bads or so.
+_ROUGH_RATE = 1.5
 
 
 def cutoffs(
@@ -93,7 +95,7 @@ def cutoffs(
 class Stakes:
     # What each row would earn if it were accepted.
     earnings: Floats
-    # How much less the average bad earns than the average good.
+    # How much less a bad earns than a good. Root mean squares allow for uneven amounts.
     swing: float
 
     @classmethod
@@ -103,15 +105,15 @@ class Stakes:
         if gain is None or loss is None:
             raise InputError("a profit needs both " + argument("gain") + " and " + argument("loss"))
         events = outcomes.events
-        gains, mean_gain = _amounts("gain", gain, frame, outcomes, ~events)
-        losses, mean_loss = _amounts("loss", loss, frame, outcomes, events)
-        return cls(np.where(events, -losses, gains), mean_gain + mean_loss)
+        gains, usual_gain = _amounts("gain", gain, frame, outcomes, ~events)
+        losses, usual_loss = _amounts("loss", loss, frame, outcomes, events)
+        return cls(np.where(events, -losses, gains), usual_gain + usual_loss)
 
 
 def _amounts(
     name: str, given: Any, frame: pl.DataFrame, outcomes: Outcomes, applies: Any
 ) -> tuple[Floats, float]:
-    """Each row's, and the mean where it `applies`. Elsewhere it may be missing."""
+    """Each row's, and the root mean square where it `applies`. Elsewhere it may be missing."""
     if np.isscalar(given) and not isinstance(given, str):
         amount = checks.number(name, given, 0, ends="[)")
         return np.full(len(applies), amount), amount
@@ -124,10 +126,11 @@ def _amounts(
         row = outcomes.own(np.arange(frame.height))[lacking.argmax()]
         raise InputError(f"{vectors.describe(series, role)} are missing or infinite in row {row}")
     among = applies if applies.any() else np.isfinite(amounts)
-    mean = np.average(amounts[among], weights=outcomes.cases.masses[among]) if among.any() else 0
-    if mean < 0:
+    known, shares = amounts[among], outcomes.cases.masses[among]
+    shares = shares / shares.sum()
+    if vectors.dot(known, shares) < 0:
         raise InputError(f"{name} is negative on average; give it as a positive amount")
-    return amounts, float(mean)
+    return amounts, vectors.dot(np.square(known), shares) ** 0.5
 
 
 def candidates(outcomes: Outcomes, most: int | None = None) -> Floats:
@@ -179,7 +182,8 @@ def table(outcomes: Outcomes, limits: Floats, stakes: Stakes | None) -> pl.DataF
         profit, spread = _running_mean(stakes.earnings, bands, count, outcomes.cases)
         least, most = spread.interval(profit)
         # Where few bads were accepted their spread is unseen, but the bad rate's interval has it.
-        reach = approved * stakes.swing * np.array([high - rate, rate - low])
+        are_few = high > _ROUGH_RATE * rate
+        reach = are_few * approved * stakes.swing * np.array([high - rate, rate - low])
         least, most = np.fmin(least, profit - reach[0]), np.fmax(most, profit + reach[1])
         columns |= {"profit": profit, "low": least, "high": most}
     return pl.DataFrame(columns).fill_nan(None)

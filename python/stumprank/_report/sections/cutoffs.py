@@ -34,8 +34,9 @@ _CUTOFFS = 20
 _ACCEPTED = (0.5, 0.7, 0.9)
 _METHOD = (
     "The profit is the gains of the accepted goods less the losses of the accepted bads, over all "
-    "applicants. Its interval is corrected for skew, and is at least as wide as Jeffreys' interval "
-    "of the bad rate implies. The best of many cut-offs flatters the sample that chose it."
+    "applicants. Its interval is corrected for skew. Where few bads are accepted, it is at least "
+    "as wide as Jeffreys' interval of their rate implies. The best of many cut-offs flatters the "
+    "sample that chose it."
 )
 
 
