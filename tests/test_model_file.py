@@ -61,7 +61,7 @@ def test_a_file_that_an_editor_only_reformatted_still_opens(encoding, path):
         (SAVED.replace(b'"intercept":', b'"intercept":1,"was":'), "was edited or damaged"),
         (SAVED.replace(b'"intercept":', b'"intercept":NaN,"was":'), "was edited or damaged"),
         (SAVED.replace(b'"size"', rb'"\ud800"'), "surrogates not allowed"),
-        (SAVED.replace(b'"version":1', b'"version":4'), "version 4, from a newer release"),
+        (SAVED.replace(b'"version":1', b'"version":5'), "version 5, from a newer release"),
         (SAVED.replace(b'"version":1', b'"version":"1"'), "was edited or damaged"),
         (resealed(json.loads(SAVED.replace(b'"additive"', b'"forest"'))), "'forest'; a newer"),
         (b'{"learner": {}}', "not a stumprank model file"),

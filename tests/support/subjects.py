@@ -11,7 +11,7 @@ import stumprank as sr
 from stumprank._data.feature import Feature
 from stumprank._spec.bodies.additive import Additive
 from stumprank._spec.link import Link
-from stumprank._spec.terms import Table, Term
+from stumprank._spec.terms import Slope, Table, Term
 from tests.support import awkward
 from tests.support.awkward import PLAIN, codes
 
@@ -35,6 +35,43 @@ def term(*axes, listed=None, seed=0):
     counts = rng.integers(20, 200, size)
     census = np.column_stack([counts, counts, rng.integers(1, counts)]).astype(float)
     return Term(axes, Table.of(rng.normal(0, 0.4, size), census), cells)
+
+
+def rules(features, count, seed=0):
+    """Of two or three conditions: cuts, bands and their outsides, with any other slots."""
+    rng = np.random.default_rng(seed)
+
+    def condition(feature):
+        ends = np.sort(rng.integers(feature.intervals + 1, size=2))
+        is_inside = rng.random(feature.slot_count) < 0.6
+        is_inside[: feature.intervals] = rng.integers(2)
+        is_inside[ends[0] * rng.integers(2) : ends[1]] ^= True
+        is_mixed = is_inside.any() and not is_inside.all()
+        return (feature, np.flatnonzero(is_inside).tolist()) if is_mixed else condition(feature)
+
+    census = np.array([[100.0, 100, 30], [900, 900, 90]])
+    sets = (np.sort(rng.choice(len(features), 2 + k % 2, replace=False)) for k in range(count))
+    return [
+        Term.rule([condition(features[at]) for at in own], rng.normal(0, 0.4), census)
+        for own in sets
+    ]
+
+
+def sloped(name, rate, centre, *special):
+    plain = term(Feature(name, "number", (), codes(*special)))
+    slope = Slope(rate, centre, 1.5)
+    return Term.sloped(plain.axes[0], slope, np.array(plain.table.scores), plain.table.census)
+
+
+def with_rules(features=PLAIN, count=14, **about):
+    grid = term(*features[:2]) if features is not PLAIN else term(BRANCH, OPENED)
+    return model_of([*map(term, features), grid, *rules(features, count)], **about)
+
+
+def with_slopes(**about):
+    lines = [sloped("rate", 0.1, -1 / 3, -9, 0), term(AMOUNT), sloped("growth", -2.7, 1e-3)]
+    banded = Feature("rate", "number", (-1.0, 2.0), codes(-9, 0))
+    return model_of([*lines, term(KIND), *rules([banded, AMOUNT, KIND], 3)], **about)
 
 
 def model_of(terms, **about):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise, repeat
@@ -131,6 +131,21 @@ class Feature:
         edges = tuple(np.array(self.edges)[steps].tolist())
         return replace(self, edges=edges), np.cumsum(starts) - 1
 
+    def narrowed(self, inside: Collection[int]) -> tuple[Feature, tuple[int, ...]]:
+        """The fewest bins that tell these slots from the others, and their slots among those.
+
+        Every special code stays. Labels on the side of the unseen ones are not stored.
+        """
+        is_inside = np.isin(np.arange(self.slot_count), list(inside))
+        if self.categorical:
+            apart = np.flatnonzero(is_inside[1:-1] != is_inside[0]).tolist()
+            members = tuple(sorted(member for at in apart for member in self.levels[at]))
+            feature = replace(self, levels=(members,) if members else ())
+            sides = [is_inside[0], *[not is_inside[0]] * bool(members), is_inside[-1]]
+            return feature, tuple(np.flatnonzero(sides).tolist())
+        feature, places = self.merged(is_inside)
+        return feature, tuple(np.unique(places[is_inside]).tolist())
+
     def slots_in(self, coarse: Feature) -> NDArray[np.intp]:
         """Each slot's place among other bins of this column, which split none of its own."""
         levels = enumerate(coarse.levels, coarse.first_level)
@@ -148,7 +163,7 @@ class Feature:
                 yield Slot("interval", self._interval_text(lower, upper), lower, upper)
         kind: SlotKind = "category" if self.categorical else "special"
         for level in self.levels:
-            yield Slot(kind, self._level_text(level), members=level)
+            yield Slot(kind, self.level_text(level), members=level)
         yield Slot("missing", "(missing)")
 
     def _interval_text(self, lower: float, upper: float) -> str:
@@ -157,7 +172,7 @@ class Feature:
         start = "(-inf" if math.isinf(lower) else f"[{to_text(lower, self.type)}"
         return f"{start}, {'inf' if math.isinf(upper) else to_text(upper, self.type)})"
 
-    def _level_text(self, level: Level) -> str:
+    def level_text(self, level: Level) -> str:
         shown = level[:_LABELS_SHOWN]
         text = ", ".join(m if isinstance(m, str) else to_text(m, self.type) for m in shown)
         return text if level == shown else f"{text} and {len(level) - len(shown)} more"
@@ -165,7 +180,11 @@ class Feature:
 
 def common_bins(axes: Sequence[Feature]) -> tuple[Feature, list[list[int]]]:
     """Bins that refine all of one column's `axes`, and for each axis its slot by refined slot."""
-    axes = [axis.literal for axis in axes]
+    return refined([axis.literal for axis in axes])
+
+
+def refined(axes: Sequence[Feature]) -> tuple[Feature, list[list[int]]]:
+    """As `common_bins`, with the edges and codes as people read them."""
     if all(axis == axes[0] for axis in axes):
         return axes[0], [list(range(axes[0].slot_count))] * len(axes)
     listed = [
@@ -186,5 +205,6 @@ def common_bins(axes: Sequence[Feature]) -> tuple[Feature, list[list[int]]]:
     intervals = [slots_of(lower, [{}] * len(axes)) for lower in (-math.inf, *edges)]
     slots = [*intervals, *levels, tuple(axis.missing_slot for axis in axes)]
     members = tuple(map(tuple, levels.values()))
-    refined = replace(axes[0], edges=tuple(edges) or None, levels=members, categorical=False)
-    return refined, [list(each) for each in zip(*slots, strict=True)]
+    is_labelled = axes[0].categorical and not edges
+    finest = replace(axes[0], edges=tuple(edges) or None, levels=members, categorical=is_labelled)
+    return finest, [list(each) for each in zip(*slots, strict=True)]

@@ -55,7 +55,7 @@ class Program:
         body = spec.body
         if isinstance(body, Trees):
             return cls(method, spec, spec.features, body.intercept, trees=body.trees)
-        terms = [term for term in spec.require_terms(method) if any(term.table.scores)]
+        terms = [term for term in spec.require_terms(method) if not term.is_zero]
         intercept = card.intercept_points if card else body.intercept  # type: ignore[attr-defined]
         return cls(method, spec, spec.features, intercept, terms, card=card)
 

@@ -10,6 +10,7 @@ from stumprank import _core
 from stumprank._base import checks
 from stumprank._data import frames
 from stumprank._data.results import as_column
+from stumprank._spec import listing
 from stumprank._spec.model import Spec
 
 if TYPE_CHECKING:
@@ -35,8 +36,13 @@ class Scoring(ABC):
 
     @property
     def interactions(self) -> list[tuple[str, ...]]:
-        """The tuples of features that have a table together."""
-        return [term.names for term in self._spec.terms or () if len(term.axes) > 1]
+        """The tuples of features that have a table or rules together."""
+        return [term.names for term, *_ in self._spec.parts if len(term.axes) > 1]
+
+    @property
+    def lines(self) -> int:
+        """The rows of `table()` that training rows fell in: bins, cells, rules and slopes."""
+        return listing.lines(self._spec.require_terms("table"))
 
     @property
     def dropped(self) -> dict[str, str]:

@@ -97,25 +97,30 @@ class Model(ModelExports):
     def contributions(self, X: Any, *, n_jobs: int | None = None) -> pl.DataFrame:
         """A column for each feature, interaction and offset, plus `intercept`; they sum to scores.
 
+        All the rules on one set of features share a column, with any table that the set has.
         If a feature is itself called `intercept`, the added column gets a leading underscore.
         """
         return self._contributions(X, n_jobs)
 
     def table(self) -> pl.DataFrame:
-        """A row for each bin of an additive model, and for each cell of its interactions.
+        """A row for each bin of an additive model, each cell of its interactions, and each rule.
 
         The columns are `feature`, `kind`, `bin`, `lower`, `upper`, `count` (training rows) and
         `score`. Intervals are `[lower, upper)`. For a date, the bounds count days since 1970; for
         other temporal types, microseconds. With a log link, `multiplier` is exp(`score`).
+
+        A rule's `bin` is its sentence, and rows that do not meet it get nothing from it. A row of
+        kind "slope" scores `score + slope * (value - centre)`, with those two as further columns.
         """
-        rows, link = listing.long_table(self._spec.require_terms("table")), self._about.link
+        rows = listing.long_table(listing.printed(self._spec.require_terms("table")))
+        link = self._about.link
         is_product = link is not None and link.kind == "log"
         return rows.with_columns(multiplier=pl.col("score").exp()) if is_product else rows
 
     def interaction_table(self, a: str, b: str) -> pl.DataFrame:
         """The scores of one of `interactions`: a row for each bin of `a`, a column for each of `b`.
 
-        The first column, named `a`, holds its bins.
+        The first column, named `a`, holds its bins. Rules on just these two are added in.
         """
         return listing.cross_table(self._spec.require_terms("interaction_table"), a, b, pl.Float64)
 
@@ -123,7 +128,7 @@ class Model(ModelExports):
         """`feature` and `importance`, largest first.
 
         For an additive model it is the mean absolute deviation of the feature's contribution over
-        the training rows.
+        the training rows. Where several rules share a contribution, it is the sum of theirs.
         """
         return self._importances()
 

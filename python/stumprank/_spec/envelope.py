@@ -17,7 +17,7 @@ T = TypeVar("T")
 FileKind = Literal["stumprank.model", "stumprank.scorecard"]
 
 # The newest that this release reads. A file is written in the oldest that can hold it.
-VERSION = 3
+VERSION = 4
 
 
 class Encoded(NamedTuple):

@@ -7,7 +7,7 @@ import polars as pl
 
 from stumprank._base.deferred import np
 from stumprank._base.errors import InputError
-from stumprank._data.feature import Feature
+from stumprank._data.feature import Feature, refined
 from stumprank._data.types import to_value
 from stumprank._spec.model import free_name
 from stumprank._spec.terms import Term
@@ -25,32 +25,55 @@ _SCHEMA = {
 _MOST_CELLS = 20_000_000
 
 
+def printed(terms: Sequence[Term]) -> list[Term]:
+    """All but the main effects of zero whose features are there for a rule."""
+    in_rules = {name for term in terms if term.is_rule for name in term.names}
+    return [t for t in terms if not (len(t.axes) == 1 and t.name in in_rules and t.is_zero)]
+
+
+def lines(terms: Sequence[Term]) -> int:
+    """The `printed` rows that training rows fell in."""
+    tallies = (t.table.counts[:1] if t.is_rule else t.table.counts for t in printed(terms))
+    return sum(len(counts) - counts.count(0) for counts in tallies)
+
+
 def long_table(terms: Sequence[Term]) -> pl.DataFrame:
-    """A row for each entry of each term."""
+    """A row for each entry of each term. If any has a slope, there are columns for it."""
     rows = [
         (name, each.kind, each.text, *each.bounds, table.counts[each.at], table.scores[each.at])
         for name, table, term in ((term.name, term.table, term) for term in terms)
         for each in term.entries()
     ]
-    return pl.DataFrame(rows, schema=_SCHEMA, orient="row")
+    frame = pl.DataFrame(rows, schema=_SCHEMA, orient="row")
+    if not (slopes := [term.slope for term in terms if term.slope]):
+        return frame
+    places = (frame["kind"] == "slope").arg_true()
+    blank = frame["score"].clear(frame.height)
+    return frame.with_columns(
+        slope=blank.clone().scatter(places, [slope.rate for slope in slopes]),
+        centre=blank.clone().scatter(places, [slope.centre for slope in slopes]),
+    )
 
 
 def cross_table(terms: Sequence[Term], a: str, b: str, dtype: type[pl.DataType]) -> pl.DataFrame:
-    """A row for each bin of `a`, named in the first column, and a column for each bin of `b`."""
-    pairs = {term.names: term for term in terms if len(term.axes) == 2}
-    term = pairs.get((a, b)) or pairs.get((b, a))
-    if term is None:
+    """A row for each bin of `a`, named in the first column, and a column for each bin of `b`.
+
+    It is the sum of the pair's table and its rules.
+    """
+    pairs = dict.fromkeys(term.names for term in terms if len(term.axes) == 2)
+    own = [term for term in terms if term.names in ((a, b), (b, a))]
+    if not own:
         known = f"those with one are {list(pairs)[:30]}" if pairs else "fit with interactions="
         raise InputError(f"there is no table for the pair {(a, b)!r}; {known}")
-    scores = np.array(term.table.scores)
-    if term.cells is not None:
-        if (size := term.shape[0] * term.shape[1]) > _MOST_CELLS:
-            raise InputError(f"{term.name!r} has {size:,} cells; table() lists those that count")
-        scores = np.full(size, scores[-1])
-        scores[list(term.cells)] = term.table.scores[:-1]
-    grid, (down, across) = scores.reshape(term.shape), term.axes
-    if down.name != a:
-        grid, down, across = grid.T, across, down
+    (down, rows), (across, cells) = (
+        refined([term.axes[term.names.index(name)] for term in own]) for name in (a, b)
+    )
+    if (size := down.slot_count * across.slot_count) > _MOST_CELLS:
+        raise InputError(f"{own[0].name!r} has {size:,} cells; table() lists those that count")
+    grid = np.zeros((down.slot_count, across.slot_count))
+    for term, *slots in zip(own, rows, cells, strict=True):
+        mesh = np.ix_(*slots)
+        grid += np.array(term.table.scores)[term.place(mesh if term.names[0] == a else mesh[::-1])]
     columns = {a: pl.Series(_headings(down))}
     for heading, at in zip(_headings(across), across.display_order, strict=True):
         columns[free_name(heading, columns)] = pl.Series(grid[down.display_order, at]).cast(dtype)

@@ -23,7 +23,7 @@ from stumprank._spec.bodies.base import Body, Scorer
 from stumprank._spec.envelope import Encoded, encode
 from stumprank._spec.link import Link
 from stumprank._spec.reading import Reading
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import Term, parts_of
 from stumprank._spec.usual import Usual, Watch, is_checked
 
 
@@ -105,7 +105,7 @@ class Spec:
 
     @cached_property
     def terms(self) -> tuple[Term, ...] | None:
-        """A main effect for each feature, then the interactions. None if it is no sum of tables."""
+        """Each feature's main effect, the interactions, the rules. None if it is no such sum."""
         return self.body.terms(self.features) if isinstance(self.body, Additive) else None
 
     def require_terms(self, method: str) -> tuple[Term, ...]:
@@ -114,11 +114,21 @@ class Spec:
         return self.terms
 
     @cached_property
+    def parts(self) -> list[list[Term]]:
+        """The terms of each contribution: a main effect, or all that share a set of features."""
+        return parts_of(self.terms or ())
+
+    @cached_property
+    def sloped(self) -> list[int]:
+        """The places of the features that have a slope."""
+        return [at for at, term in enumerate(self.terms or ()) if term.slope]
+
+    @cached_property
     def part_names(self) -> list[str]:
         """A distinct name for each of the body's contributions and importances."""
         names = [feature.name for feature in self.features]
         taken = {each.name for each in self.columns}
-        for term in (self.terms or ())[len(names) :]:
+        for term, *_ in self.parts[len(names) :]:
             names.append(free_name(term.name, taken))
             taken.add(names[-1])
         return names
@@ -133,7 +143,11 @@ class Spec:
 
     @cached_property
     def _watch(self) -> Watch | None:
-        return None if self.about.usual is None else Watch(self.features, self.about.usual)
+        return (
+            None
+            if self.about.usual is None
+            else Watch(self.features, self.about.usual, self.sloped)
+        )
 
     def checked(self, columns: list[pl.Series], told: set[str]) -> Any:
         """The features' columns as the core reads them, after a warning of any that look wrong."""
@@ -149,11 +163,13 @@ class Spec:
         self, columns: list[pl.Series], threads: int | None, told: set[str] | None = None
     ) -> Floats:
         """With `told`, as `Watch.check` takes it, the batch is checked too."""
+        self._require_finite(columns)
         own = columns[: len(self.features)] if told is None else self.checked(columns, told)
         scores = self.scorer.score(own, threads)
         return scores if self.about.offset is None else scores + offset_values(columns[-1])
 
     def contributions(self, columns: list[pl.Series], threads: int | None) -> pl.DataFrame:
+        self._require_finite(columns)
         own = columns[: len(self.features)]
         values, intercept = self.body.contributions(self.features, own, threads)
         parts = dict(zip(self.part_names, values, strict=True))
@@ -161,6 +177,14 @@ class Spec:
             parts[self.about.offset] = offset_values(columns[-1])
         parts[free_name("intercept", parts)] = np.full(len(columns[0]), intercept)
         return pl.DataFrame(parts)
+
+    def _require_finite(self, columns: list[pl.Series]) -> None:
+        for at in self.sloped:
+            if columns[at].dtype.is_float() and columns[at].is_infinite().any():
+                raise InputError(
+                    f"column {self.features[at].name!r} has an infinite value, which its slope "
+                    "cannot score; cap it, or make it missing"
+                )
 
 
 def spec_in(holder: Any) -> Spec:

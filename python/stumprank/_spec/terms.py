@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import product
 from typing import Literal, TypeAlias
 
@@ -12,12 +13,28 @@ import polars as pl
 
 from stumprank import _core
 from stumprank._base.deferred import NDArray, np
+from stumprank._base.fields import added
 from stumprank._data.feature import Feature, Slot, SlotKind
 from stumprank._data.intake.record import Record
 from stumprank._data.vectors import Floats
+from stumprank._spec import sentences
 
 CROSS = " × "
 Places: TypeAlias = "NDArray[np.intp]"
+
+
+@dataclass(frozen=True)
+class Slope:
+    """An ordinary value adds `rate * (value - centre)` to its entry's score."""
+
+    rate: float
+    # The weighted mean of the ordinary training values, and their mean distance from it.
+    centre: float
+    spread: float
+
+    def __post_init__(self) -> None:
+        if not all(map(math.isfinite, (self.rate, self.centre, self.spread))) or self.spread < 0:
+            raise ValueError("a slope needs finite numbers, and a spread that is not negative")
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,8 @@ class Table:
     weights: tuple[float, ...]
     # The weight of the positive class. Only classifiers have it.
     positives: tuple[float, ...] | None = None
+    # Of the first entry, in a main effect with one interval.
+    slope: Slope | None = added(None, version=4)
 
     def __post_init__(self) -> None:
         tallies = (self.counts, self.weights, *([] if self.positives is None else [self.positives]))
@@ -65,6 +84,9 @@ class Table:
         """The mean absolute distance of a training row's score from the mean."""
         total = sum(self.weights)
         distances = np.abs(np.array(self.scores) - self.mean())
+        if self.slope:
+            # Exact where the other entries do not move the mean, and near it otherwise.
+            distances[0] = math.hypot(distances[0], self.slope.rate * self.slope.spread)
         return float(distances @ self.weights / total) if total else 0.0
 
     def evidence(self, training: Record | None = None) -> tuple[Floats, Floats]:
@@ -91,13 +113,19 @@ class Entry:
     at: int
     # One for each axis, or none for the cells that a sparse term does not list.
     slots: tuple[Slot, ...]
+    # The kind and the text of a row that is no bin or cell. A rule's has no slots.
+    worded: tuple[Literal["rule", "slope"], str] | None = None
 
     @property
-    def kind(self) -> SlotKind | Literal["cell"]:
+    def kind(self) -> SlotKind | Literal["cell", "rule", "slope"]:
+        if self.worded:
+            return self.worded[0]
         return self.slots[0].kind if len(self.slots) == 1 else "cell"
 
     @property
     def text(self) -> str:
+        if self.worded:
+            return self.worded[1]
         return CROSS.join(slot.text for slot in self.slots) or "(any other pair)"
 
     @property
@@ -111,11 +139,14 @@ class Term:
 
     Cells are numbered with the last axis running fastest. The table has an entry for every cell,
     unless the term is sparse: then it has one for each of `cells`, and a last for all the others.
+    A rule has two entries: the rows that are `inside` on every axis, and the rest, which score 0.
     """
 
     axes: tuple[Feature, ...]
     table: Table
     cells: tuple[int, ...] | None = None
+    # For each axis of a rule, the slots that meet its condition.
+    inside: tuple[tuple[int, ...], ...] | None = added(None, version=4)
 
     def __post_init__(self) -> None:
         if not self.axes or len(set(self.names)) < len(self.axes):
@@ -124,11 +155,50 @@ class Term:
         if size >= 2**62:
             raise ValueError(f"{self.name!r} has too many cells")
         if self.cells is not None:
-            if not all(map(int.__lt__, (-1, *self.cells), (*self.cells, size))):
+            if not _rise_within(self.cells, size):
                 raise ValueError(f"the cells of {self.name!r} do not increase within its axes")
             size = len(self.cells) + 1
+        if self.inside is not None:
+            fits = len(self.inside) == len(self.axes) > 1 and self.cells is None
+            if not (fits and all(self.inside) and all(map(_rise_within, self.inside, self.shape))):
+                raise ValueError(f"the conditions of a rule on {self.name!r} do not match its axes")
+            size = 2
         if len(self.table.scores) != size:
             raise ValueError(f"the table of {self.name!r} does not match its bins")
+        first, *others = self.axes
+        if self.slope and (others or self.cells or (first.type, first.edges) != ("number", ())):
+            raise ValueError(f"the slope of {self.name!r} needs a column of numbers, without edges")
+
+    @classmethod
+    def rule(
+        cls, conditions: Iterable[tuple[Feature, Collection[int]]], value: float, census: Floats
+    ) -> Term:
+        """From each feature's slots inside. `census` has a row for the inside, one for the rest."""
+        axes, inside = zip(*(axis.narrowed(slots) for axis, slots in conditions), strict=True)
+        return cls(axes, Table.of(np.array([value, 0.0]), census), inside=inside)
+
+    @classmethod
+    def sloped(cls, feature: Feature, slope: Slope, scores: Floats, census: Floats) -> Term:
+        """`scores` and `census` are for the feature's slots: one interval, any codes, missing."""
+        return cls((feature,), replace(Table.of(scores, census), slope=slope))
+
+    @property
+    def is_rule(self) -> bool:
+        return self.inside is not None
+
+    @property
+    def slope(self) -> Slope | None:
+        return self.table.slope
+
+    @property
+    def conditions(self) -> list[tuple[Feature, tuple[int, ...]]]:
+        """A rule's axes, each with its slots inside. Other terms have none."""
+        return list(zip(self.axes, self.inside or (), strict=False))
+
+    @property
+    def sentence(self) -> str:
+        """A rule's conditions in words."""
+        return sentences.sentence(self.axes, self.inside or ())
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -144,11 +214,22 @@ class Term:
 
     @property
     def has_effect(self) -> bool:
-        return len(set(self.table.scores)) > 1
+        return len(set(self.table.scores)) > 1 or bool(self.slope and self.slope.rate)
+
+    @property
+    def is_zero(self) -> bool:
+        return not (self.has_effect or self.table.scores[0])
 
     def entries(self) -> list[Entry]:
-        """In the order of a printed table."""
+        """In the order of a printed table. That has no row for what is outside a rule."""
+        if self.is_rule:
+            return [Entry(0, (), ("rule", self.sentence))]
         slots = [list(axis.slots()) for axis in self.axes]
+        if slope := self.slope:
+            shift = f"{'+' if slope.centre < 0 else '-'} {abs(slope.centre):.6g}"
+            text = f"{slope.rate:.6g} * ({self.name} {shift})"
+            others = (Entry(at, (slot,)) for at, slot in enumerate(slots[0][1:], 1))
+            return [Entry(0, (slots[0][0],), ("slope", text)), *others]
         if self.cells is not None:
             places = np.transpose(np.unravel_index(np.array(self.cells, np.intp), self.shape))
             listed = (tuple(map(list.__getitem__, slots, cell)) for cell in places.tolist())
@@ -161,14 +242,31 @@ class Term:
     def locate(self, columns: Mapping[str, pl.Series], threads: int | None) -> NDArray[np.integer]:
         """Each row's place in the table. `columns` are in the form that Rust reads."""
         slots = _core.tables.locate(self.axes, [columns[name] for name in self.names], threads)
+        return self.place(slots)
+
+    def place(self, slots: Sequence[NDArray[np.integer]]) -> NDArray[np.integer]:
+        """Each row's place in the table, from its slot on each axis."""
         if len(slots) == 1:
             return slots[0]
+        if self.inside is not None:
+            sides = zip(self.shape, self.inside, slots, strict=True)
+            fails = (~np.isin(np.arange(size), own)[found] for size, own, found in sides)
+            return reduce(np.logical_or, fails).astype(np.uint32)
         found = np.ravel_multi_index(slots, self.shape)
         if self.cells is None:
             return found
         listed = np.array([*self.cells, -1])
         places = np.searchsorted(listed[:-1], found)
         return np.where(listed[places] == found, places, len(self.cells))
+
+    def values(self, columns: Mapping[str, pl.Series], threads: int | None) -> Floats:
+        """Each row's part of the score."""
+        places = self.locate(columns, threads)
+        parts: Floats = np.array(self.table.scores)[places]
+        if slope := self.slope:
+            ordinary = columns[self.name].cast(pl.Float64).to_numpy()[places == 0]
+            parts[places == 0] += slope.rate * (ordinary - slope.centre)
+        return parts
 
     def merged(self, axis: int, keys: Sequence[float] | NDArray[np.generic]) -> Term:
         """Join the slots of one axis as `Feature.merged` does. Their scores must be equal."""
@@ -181,7 +279,7 @@ class Term:
     def simplified(self, fixed: Sequence[bool] | None) -> Term:
         """Join categories and neighbouring intervals that score alike, except on `fixed` axes."""
         term = self
-        for at, axis in enumerate(self.axes if self.cells is None else ()):
+        for at, axis in enumerate(self.axes if self.cells is None and not self.is_rule else ()):
             if not (fixed and fixed[at]) and (axis.edges or axis.categorical):
                 lines = np.moveaxis(np.reshape(term.table.scores, term.shape), at, 0)
                 keys = (
@@ -192,3 +290,15 @@ class Term:
 
     def with_scores(self, scores: Floats) -> Term:
         return replace(self, table=replace(self.table, scores=tuple((scores + 0.0).tolist())))
+
+
+def _rise_within(numbers: Sequence[int], size: int) -> bool:
+    return all(map(int.__lt__, (-1, *numbers), (*numbers, size)))
+
+
+def parts_of(terms: Iterable[Term]) -> list[list[Term]]:
+    """The terms of each set of features: a main effect, or any table and rules that they share."""
+    parts: dict[frozenset[str], list[Term]] = {}
+    for term in terms:
+        parts.setdefault(frozenset(term.names), []).append(term)
+    return list(parts.values())

@@ -1,6 +1,6 @@
 """What each feature held in training, and the check of a batch against it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass
 
 import polars as pl
@@ -29,8 +29,10 @@ class Usual:
 class Watch:
     """Tells of a batch whose columns no drift could explain."""
 
-    def __init__(self, features: Sequence[Feature], usual: Mapping[str, Usual]) -> None:
-        self._features, self._usual = features, usual
+    def __init__(
+        self, features: Sequence[Feature], usual: Mapping[str, Usual], sloped: Collection[int] = ()
+    ) -> None:
+        self._features, self._usual, self._sloped = features, usual, sloped
         known = [astuple(usual[each.name]) if each.name in usual else None for each in features]
         self._core = _core.intake.Watch(features, known)
 
@@ -39,17 +41,20 @@ class Watch:
         for at, kind, figure in self._core.faults(columns):
             if (name := self._features[at].name) not in told:
                 told.add(name)
-                warn(f"column {name!r} {_fault(kind, figure, self._usual[name])}")
+                warn(
+                    f"column {name!r} {_fault(kind, figure, self._usual[name], at in self._sloped)}"
+                )
 
 
-def _fault(kind: str, figure: float, usual: Usual) -> str:
+def _fault(kind: str, figure: float, usual: Usual, has_slope: bool) -> str:
     if kind == "units":
         size = f"{float(f'{figure:.2g}'):g} times"
         return f"has values about {size} their size in training; is it in other units?"
     rows = f"in {figure:.0%} of these rows"
+    effect = "where its slope goes on" if has_slope else "which score as its ends do"
     return {
         "outside": f"lies beyond its training range of {usual.low:g} to {usual.high:g} {rows}, "
-        "which score as its ends do; is it in other units, or does it hold a new code?",
+        f"{effect}; is it in other units, or does it hold a new code?",
         "flood": f"has one value {rows}, against at most {usual.commonest:.0%} in training; is "
         "that a new code, or a default?",
         "missing": f"is missing {rows}, against {usual.missing:.0%} in training",

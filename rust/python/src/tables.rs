@@ -106,6 +106,9 @@ pub mod tables {
     /// Each axis's feature, band of each slot and number of bands; and any listed cells.
     type PyCross = (Vec<(usize, Vec<u32>, usize)>, Option<Vec<u64>>);
 
+    /// Each condition's feature and whether each of its slots is inside; and the value.
+    type PyRule = (Vec<(usize, Vec<bool>)>, f64);
+
     #[pyclass(frozen)]
     struct AdditiveScorer(scoring::AdditiveScorer);
 
@@ -117,12 +120,18 @@ pub mod tables {
             crosses: Vec<PyCross>,
             tables: Vec<Vec<f64>>,
             intercept: f64,
+            rules: Vec<PyRule>,
+            slopes: Vec<(usize, f64, f64)>,
         ) -> PyResult<Self> {
             let axis = |(feature, band_of_slot, bands)| Axis { feature, band_of_slot, bands };
             let cross =
                 |(axes, listed): PyCross| Cross::new(axes.into_iter().map(axis).collect(), listed);
             let crosses = crosses.into_iter().map(cross).collect();
+            let rule = |(conditions, value)| scoring::Rule { conditions, value };
+            let slope = |(feature, rate, centre)| (feature, scoring::Slope { rate, centre });
             scoring::AdditiveScorer::new(features.0, crosses, tables, intercept)
+                .and_then(|scorer| scorer.with_rules(rules.into_iter().map(rule).collect()))
+                .and_then(|scorer| scorer.with_slopes(slopes.into_iter().map(slope).collect()))
                 .map(Self)
                 .map_err(to_python)
         }
@@ -142,9 +151,13 @@ pub mod tables {
         }
 
         fn score_row(&self, row: &Bound<'_, PyTuple>, positions: Vec<usize>) -> Option<f64> {
-            let cells = self.0.bins().iter().zip(positions);
-            let slots = cells.map(|(bins, at)| slot(bins, &row.get_item(at).ok()?));
-            Some(self.0.score_slots(&slots.collect::<Option<Vec<_>>>()?))
+            let cells = self.0.bins().iter().zip(&positions);
+            let slots = cells.map(|(bins, &at)| slot(bins, &row.get_item(at).ok()?));
+            let value = |feature: usize| {
+                row.get_item(positions[feature]).and_then(|cell| cell.extract()).unwrap_or(f64::NAN)
+            };
+            let score = self.0.score_slots(&slots.collect::<Option<Vec<_>>>()?, value);
+            score.is_finite().then_some(score)
         }
     }
 

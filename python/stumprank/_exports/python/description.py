@@ -6,9 +6,10 @@ from itertools import count, islice
 from typing import Any
 
 from stumprank._data import matching, numbers
-from stumprank._data.feature import Feature
+from stumprank._data.feature import Feature, common_bins
 from stumprank._data.types import to_text
 from stumprank._exports.reasons import Reasons
+from stumprank._spec import sentences
 from stumprank._spec.bodies.trees import Tree, Trees
 from stumprank._spec.card import Content
 from stumprank._spec.link import Link
@@ -28,11 +29,14 @@ def of_model(spec: Spec) -> Described:
         model["offset"] = about.offset
     model["axes"] = [_axis(each) | _oddities(spec, at) for at, each in enumerate(spec.features)]
     if spec.terms:
-        crossed = spec.terms[len(spec.features) :]
+        tabled = [term for term in spec.terms if not term.is_rule]
+        crossed = tabled[len(spec.features) :]
         model["axes"] += [_axis(axis) for term in crossed for axis in term.axes]
         places = count()
-        terms = [_term(term, tuple(islice(places, len(term.axes)))) for term in spec.terms]
-        model |= {"intercept": body.intercept, "terms": terms}  # type: ignore[attr-defined]
+        terms = [_term(term, tuple(islice(places, len(term.axes)))) for term in tabled]
+        axes, rules = _rules(spec.terms[len(tabled) :], len(model["axes"]))
+        model["axes"] += axes
+        model |= {"intercept": body.intercept, "terms": terms + rules}  # type: ignore[attr-defined]
     elif isinstance(body, Trees):
         trees = [_tree(tree, spec.features) for tree in body.trees]
         model |= {"intercept": body.intercept, "trees": trees}
@@ -100,7 +104,32 @@ def _oddities(spec: Spec, at: int) -> Described:
 def _term(term: Term, axes: tuple[int, ...]) -> Described:
     cells = range(len(term.table.scores)) if term.cells is None else (*term.cells, None)
     rows = {cells[e.at]: (e.text, term.table.scores[e.at]) for e in term.entries()}
-    return {"name": term.name, "axes": axes, "rows": rows}
+    slope = {"slope": (term.slope.rate, term.slope.centre)} if term.slope else {}
+    return {"name": term.name, "axes": axes, "rows": rows, **slope}
+
+
+def _rules(rules: Sequence[Term], first: int) -> tuple[list[Described], list[Described]]:
+    """One axis for each column that they read, numbered from `first`; and the rules on those."""
+    every = [axis for rule in rules for axis in rule.axes]
+    names = dict.fromkeys(axis.name for axis in every)
+    common = {name: common_bins([axis for axis in every if axis.name == name]) for name in names}
+    places = {name: at for at, name in enumerate(names, first)}
+
+    def spans(axis: Feature, inside: Sequence[int]) -> list[tuple[int, int]]:
+        slots = [at for at, slot in enumerate(common[axis.name][1].pop(0)) if slot in inside]
+        return [(run.start, run.stop) for run in sentences.runs(slots)]
+
+    described = [
+        {
+            "name": rule.name,
+            "when": {places[axis.name]: spans(axis, inside) for axis, inside in rule.conditions},
+            "rows": dict(
+                enumerate(zip((rule.sentence, "otherwise"), rule.table.scores, strict=True))
+            ),
+        }
+        for rule in rules
+    ]
+    return [_axis(axis) for axis, _ in common.values()], described
 
 
 def _tree(tree: Tree, features: Sequence[Feature]) -> Described:

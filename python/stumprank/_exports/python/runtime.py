@@ -252,21 +252,32 @@ class Trees(Decider):
 class Tables(Decider):
     """The intercept plus a row of each term. A row starts with its bin's text and its score.
 
-    The first terms have one axis each, the axes in order, and a row for each slot. The others
-    number their cells with the last axis running fastest; None stands for all that are not listed.
+    The first terms have one axis each, the axes in order, and a row for each slot. With a
+    `slope` of (rate, centre), the first row adds rate * (value - centre). The next terms number
+    their cells with the last axis running fastest; None stands for all that are not listed. The
+    last are rules: row 0 is for `when` each axis's slot is in a range(start, stop), row 1 otherwise.
     """
 
     def __init__(self, model: Mapping[str, Any]) -> None:
         super().__init__(model)
         self.intercept, terms = model["intercept"], model["terms"]
         self.scores = [{at: row[1] for at, row in term["rows"].items()} for term in terms]
-        self.grids = [(term["axes"], term["rows"]) for term in terms if len(term["axes"]) > 1]
-        self.mains = len(terms) - len(self.grids)
+        self.slopes = [(at, *term["slope"]) for at, term in enumerate(terms) if "slope" in term]
+        self.grids = [(t["axes"], t["rows"]) for t in terms if len(t.get("axes", ())) > 1]
+        rules = [term["when"] for term in terms if "when" in term]
+        self.mains, self.rules = len(terms) - len(self.grids) - len(rules), len(rules)
+        # For an axis and each of its slots: a byte for each rule, which is 1 if the slot fails it.
+        self.failures: dict[int, list[int]] = {}
+        for byte, when in enumerate(rules):
+            for at, ranges in when.items():
+                own = self.failures.setdefault(at, [0] * (self.axes[at].missing + 1))
+                for slot in set(range(len(own))).difference(*(range(*each) for each in ranges)):
+                    own[slot] |= 1 << 8 * byte
 
     def rows(self, record: Record, notes: list[str]) -> list[Any]:
         """The record's row in each term."""
         slots = self.locate(record, notes)
-        if not self.grids:
+        if not (self.grids or self.rules):
             return slots
         rows: list[Any] = slots[: self.mains]
         for axes, listed in self.grids:
@@ -274,13 +285,22 @@ class Tables(Decider):
             for at in axes:
                 cell = cell * (self.axes[at].missing + 1) + slots[at]
             rows.append(cell if cell in listed else None)
+        failed = 0
+        for at, by_slot in self.failures.items():
+            failed |= by_slot[slots[at]]
+        rows += failed.to_bytes(self.rules, "little")
         return rows
 
     def score(self, record: Record, notes: list[str]) -> float:
+        rows = self.rows(record, notes)
+        parts = list(map(getitem, self.scores, rows))
+        for at, rate, centre in self.slopes:
+            if rows[at] == 0:
+                if not isfinite(value := self.axes[at].read(record)):
+                    raise self.error(f"{self.axes[at].name!r} has a slope, so it must be finite")
+                parts[at] += rate * (value - centre)
         # Not `sum`, which rounds in its own way from Python 3.12.
-        return float(
-            reduce(add, map(getitem, self.scores, self.rows(record, notes)), self.intercept)
-        )
+        return float(reduce(add, parts, self.intercept))
 
 
 class Card(Tables):

@@ -191,7 +191,9 @@ class Plan:
         intercept = targets.centre - targets.usual_offset + targets.unit * fit["intercept"]
         scores = [targets.unit * table for table in fit["tables"]]
         units = np.array([1, self.weight_unit, self.weight_unit])[: 2 + isinstance(targets, Signs)]
-        census = [each.T[:, : len(units)] * units for each in fit["census"]]
+        found = fit.get("rules", [])
+        tallies = [*fit["census"], *(own for _, _, own in found)]
+        census = [each.T[:, : len(units)] * units for each in tallies]
         if self.intake.cases_a_row > 1:
             # Each fitted row stood for several cases, which only unweighted sums tell exactly.
             is_plain = not self.intake.record.is_weighted and self.class_weights == ClassWeights()
@@ -211,13 +213,18 @@ class Plan:
             crossed.append(term)
         if not isinstance(self.settings.interactions, list):
             crossed.sort(key=lambda term: -term.table.importance())
+        rules = tables.rule_terms(features, found, targets.unit, census[len(fit["census"]) :])
+        in_rules = {name for term in rules for name in term.names}
 
         main = []
         for at, (feature, rule) in enumerate(zip(features, self.settings.rules, strict=True)):
             groups = fit["groups"][at]
-            if not groups.any():
-                # It was left out.
+            if not groups.any() or (feature.name in in_rules and not np.ptp(scores[at])):
+                # It was left out, but for any rules, whose features need a main effect.
                 intercept += scores[at][0]
+                if feature.name in in_rules:
+                    blank = Term((feature,), Table.of(np.zeros(feature.slot_count), census[at]))
+                    main.append(blank.simplified(None))
             elif rule.role == "labels":
                 # An unseen label gets the prior's mean, which the solver gave it.
                 main.append(Term((feature,), Table.of(scores[at], census[at])))
@@ -228,8 +235,9 @@ class Plan:
             main.append(main_effect(features[0], 0 * scores[0], census[0], fixed=False))
         link = fit["link"] and Link(*fit["link"][:2], base_rate=fit["link"][2])
         about = replace(targets.described(self.about, link), top_cut=fit["top_cut"])
-        lowest = intercept + sum(min(term.table.scores) for term in (*main, *crossed))
+        terms = [*main, *crossed, *rules]
+        lowest = intercept + sum(-np.inf if t.slope else min(t.table.scores) for t in terms)
         if about.link and about.link.floor is not None and not about.offset and lowest >= 0:
             # No sum can reach the floor, and without one the file has an older format.
             about = replace(about, link=replace(about.link, floor=None))
-        return Model(*Additive.of(intercept, [*main, *crossed]), about)
+        return Model(*Additive.of(intercept, terms), about)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 
 from stumprank._data.feature import Feature
 from stumprank._data.vectors import Floats
-from stumprank._spec.terms import Table, Term
+from stumprank._spec.terms import Table, Term, parts_of
 
 if TYPE_CHECKING:
-    from stumprank._core.additive import Cross
+    from stumprank._core.additive import Cross, FoundRule
 
 
 def crossed_term(
@@ -34,6 +35,22 @@ def crossed_term(
     cells = np.ravel_multi_index(np.ix_(*bands), shape).ravel()
     is_counted = reduce(np.logical_and.outer, map(_is_last_of_its_band, bands)).ravel()
     return Term(tuple(merged), Table.of(scores[cells], census[cells] * is_counted[:, None]))
+
+
+def rule_terms(
+    features: Sequence[Feature], found: Sequence["FoundRule"], unit: float, census: Sequence[Floats]
+) -> list[Term]:
+    """Those on one set of features come together: pairs first, and the most important first."""
+    rules = [
+        Term.rule(
+            ((features[at], own) for at, own in sorted(when, key=itemgetter(0))), unit * value, rows
+        )
+        for (when, value, _), rows in zip(found, census, strict=True)
+        if value
+    ]
+    parts = parts_of(sorted(rules, key=lambda rule: -rule.table.importance()))
+    parts.sort(key=lambda own: (len(own[0].axes), -sum(r.table.importance() for r in own)))
+    return [rule for own in parts for rule in own]
 
 
 def _is_last_of_its_band(bands: NDArray[np.intp]) -> NDArray[np.bool_]:

@@ -1,7 +1,8 @@
-"""A sum of printed tables: one for each feature, and one for each interaction."""
+"""A sum of printed tables: one for each feature and each interaction, and any rules."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar
 
 import polars as pl
@@ -12,7 +13,7 @@ from stumprank._base.fields import added
 from stumprank._data.feature import Feature, common_bins
 from stumprank._data.vectors import Floats
 from stumprank._spec.bodies.base import Body, Scorer
-from stumprank._spec.terms import Table, Term
+from stumprank._spec.terms import Table, Term, parts_of
 
 
 @dataclass(frozen=True)
@@ -25,28 +26,39 @@ class Additive(Body):
     # The main effects, whose axes are the features.
     tables: tuple[Table, ...]
     interactions: tuple[Term, ...] = added((), version=2)
+    rules: tuple[Term, ...] = added((), version=4)
 
     @classmethod
     def of(cls, intercept: float, terms: Sequence[Term]) -> tuple[tuple[Feature, ...], "Additive"]:
         """The features and the body."""
         main = [term for term in terms if len(term.axes) == 1]
-        crossed = tuple(term for term in terms if len(term.axes) > 1)
-        body = cls(float(intercept), tuple(term.table for term in main), crossed)
+        crossed = tuple(term for term in terms if len(term.axes) > 1 and not term.is_rule)
+        rules = tuple(term for term in terms if term.is_rule)
+        body = cls(float(intercept), tuple(term.table for term in main), crossed, rules)
         return tuple(term.axes[0] for term in main), body
 
     def terms(self, features: Sequence[Feature]) -> tuple[Term, ...]:
         pairs = zip(features, self.tables, strict=True)
-        return *(Term((feature,), table) for feature, table in pairs), *self.interactions
+        main = (Term((feature,), table) for feature, table in pairs)
+        return *main, *self.interactions, *self.rules
 
     def scorer(self, features: Sequence[Feature]) -> Scorer:
         types = {feature.name: feature.type for feature in features}
-        for term in self.interactions:
+        joint = (*self.interactions, *self.rules)
+        for term in joint:
             if len(term.axes) < 2 or any(types.get(axis.name) != axis.type for axis in term.axes):
                 raise ValueError(f"the axes of {term.name!r} are not among the features")
-        tables: list[Sequence[float]] = [term.table.scores for term in self.terms(features)]
+        if any(term.is_rule for term in self.interactions) or not all(
+            term.is_rule and term.table.scores[1] == 0 for term in self.rules
+        ):
+            raise ValueError(
+                "the rules, and they alone, have conditions, outside which they score 0"
+            )
+        tabled = (term for term in self.terms(features) if not term.is_rule)
+        tables: list[Sequence[float]] = [term.table.scores for term in tabled]
         # Each column is searched once, in bins that refine those of all its terms.
         places, bins = {feature.name: at for at, feature in enumerate(features)}, list(features)
-        crossed = [axis for term in self.interactions for axis in term.axes]
+        crossed = [axis for term in joint for axis in term.axes]
         slots: dict[str, list[list[int]]] = {}
         for name in dict.fromkeys(axis.name for axis in crossed):
             at, own = places[name], (axis for axis in crossed if axis.name == name)
@@ -56,17 +68,29 @@ class Additive(Body):
             ([(places[a.name], slots[a.name].pop(0), a.slot_count) for a in term.axes], term.cells)
             for term in self.interactions
         ]
-        return _core.tables.AdditiveScorer(bins, crosses, tables, self.intercept)
+        rules = [
+            (
+                [
+                    (places[a.name], [s in own for s in slots[a.name].pop(0)])
+                    for a, own in conditions
+                ],
+                value,
+            )
+            for conditions, value in ((t.conditions, t.table.scores[0]) for t in self.rules)
+        ]
+        slopes = [(at, t.slope.rate, t.slope.centre) for at, t in enumerate(self.tables) if t.slope]
+        return _core.tables.AdditiveScorer(bins, crosses, tables, self.intercept, rules, slopes)
 
     def contributions(
         self, features: Sequence[Feature], columns: Sequence[pl.Series], threads: int | None
     ) -> tuple[list[Floats], float]:
         named = {column.name: column for column in columns}
-        parts = [np.array(t.table.scores)[t.locate(named, threads)] for t in self.terms(features)]
-        return parts, self.intercept
+        parts = parts_of(self.terms(features))
+        sums = [reduce(np.add, (term.values(named, threads) for term in own)) for own in parts]
+        return sums, self.intercept
 
     def importances(self, features: Sequence[Feature]) -> Sequence[float]:
-        return [term.table.importance() for term in self.terms(features)]
+        return [sum(t.table.importance() for t in own) for own in parts_of(self.terms(features))]
 
 
 def main_effect(feature: Feature, scores: Floats, census: Floats, *, fixed: bool) -> Term:

@@ -1,0 +1,65 @@
+"""A rule's conditions in words. A missing value meets a condition only where the words say so."""
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+from stumprank._data.feature import Feature, Level
+from stumprank._data.types import to_text
+
+
+def sentence(axes: Sequence[Feature], inside: Sequence[Collection[int]]) -> str:
+    """Such as `age < 25 and (income >= 900 or missing)`."""
+    parts = map(_alternatives, axes, inside)
+    return " and ".join(f"({' or '.join(own)})" if len(own) > 1 else own[0] for own in parts)
+
+
+def condition(axis: Feature, inside: Collection[int]) -> str:
+    """That the value is in one of these slots."""
+    return " or ".join(_alternatives(axis, inside))
+
+
+def runs(slots: Collection[int]) -> list[range]:
+    """The slots as stretches of neighbours, in rising order."""
+    stretches = groupby(enumerate(sorted(slots)), lambda pair: pair[1] - pair[0])
+    members = ([slot for _, slot in stretch] for _, stretch in stretches)
+    return [range(own[0], own[-1] + 1) for own in members]
+
+
+def _alternatives(axis: Feature, inside: Collection[int]) -> list[str]:
+    name, has_missing = axis.name, axis.missing_slot in inside
+    levels = list(enumerate(axis.levels, axis.first_level))
+    among = tuple(member for at, level in levels if at in inside for member in level)
+    without = tuple(member for at, level in levels if at not in inside for member in level)
+    ordinary = runs([slot for slot in inside if slot < axis.first_level])
+    if ordinary == [range(axis.first_level)]:
+        if not without:
+            return [f"{name} is anything" if has_missing else f"{name} is not missing"]
+        blank = "" if has_missing else ", (missing)"
+        found = [f"{name} not in {{{axis.level_text(without)}{blank}}}"]
+    else:
+        found = [_span(axis, run, without) for run in ordinary]
+        if among:
+            listed = axis.level_text(among)
+            is_one = "is" if axis.categorical else "is the code"
+            found.append(f"{name} in {{{listed}}}" if among[1:] else f"{name} {is_one} {listed}")
+    if has_missing:
+        found.append("missing" if found else f"{name} is missing")
+    return found or [f"{name} is nothing"]
+
+
+def _span(axis: Feature, run: range, without: Level) -> str:
+    """It names the codes that lie between its ends, and yet are outside."""
+    ends = (None, *(axis.edges or ()), None)
+    lower, upper = ends[run.start], ends[run.stop]
+    if axis.type == "boolean" and axis.edges == (1.0,):
+        return f"{axis.name} is {'true' if lower else 'false'}"
+    if upper is None:
+        text = f"{axis.name} >= {to_text(lower or 0.0, axis.type)}"
+    else:
+        start = "" if lower is None else f"{to_text(lower, axis.type)} <= "
+        text = f"{start}{axis.name} < {to_text(upper, axis.type)}"
+    codes = map(float, without)
+    hidden = tuple(
+        c for c in codes if (lower is None or c >= lower) and (upper is None or c < upper)
+    )
+    return f"{text} but not {{{axis.level_text(hidden)}}}" if hidden else text
