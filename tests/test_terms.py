@@ -77,8 +77,10 @@ def test_rules_score_as_they_read(small):
         triple=2.0 * between.fill_null(False),
     )
     parts = small.contributions(rows)
-    assert parts["age × term_months"].equals(pair) and pair.n_unique() == 3
-    assert parts["age × term_months × use"].equals(triple) and triple.n_unique() == 2
+    assert parts["age × term_months"].equals(pair)
+    assert pair.n_unique() == 3
+    assert parts["age × term_months × use"].equals(triple)
+    assert triple.n_unique() == 2
     assert_allclose(parts.sum_horizontal(), small.predict_score(rows), atol=1e-14)
 
 

@@ -46,7 +46,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         model = self._fitted_model()
         spec, shares = model._spec, dict.fromkeys(model._about.inputs, 0.0)
         parts = (
-            [term.names for term in spec.terms]
+            [term.names for term, *_ in spec.parts]
             if spec.terms
             else [(f.name,) for f in spec.features]
         )

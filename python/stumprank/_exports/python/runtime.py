@@ -255,7 +255,7 @@ class Tables(Decider):
     The first terms have one axis each, the axes in order, and a row for each slot. With a
     `slope` of (rate, centre), the first row adds rate * (value - centre). The next terms number
     their cells with the last axis running fastest; None stands for all that are not listed. The
-    last are rules: row 0 is for `when` each axis's slot is in a range(start, stop), row 1 otherwise.
+    last are rules: row 0 is for `when` each axis's slot is in a range(start, stop), else row 1.
     """
 
     def __init__(self, model: Mapping[str, Any]) -> None:
