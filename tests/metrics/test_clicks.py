@@ -204,3 +204,63 @@ def test_faults_in_a_log_are_named(changes, cause):
     log = {"y": [1, 0, 0, 1], "a": [1, 2, 3, 4], "b": [4, 3, 2, 1], "qid": list("aabb")}
     with pytest.raises(sr.InputError, match=cause):
         metrics.compare_queries(**log | {"measure": "ndcg", "propensity": [1, 0.5] * 2} | changes)
+
+
+def shuffled_and_summed(rng):
+    """Documents move between visits, and one query has more visits than the rest."""
+    log = simulated(rng, queries=20, visits=30).filter(
+        (pl.col("query") == 0) | (pl.col("visit") % 3 == 0)
+    )
+    log = log.with_columns(document="old")
+    log = log.with_columns(draw=rng.random(log.height))
+    log = log.with_columns(seen=1 / pl.col("draw").rank().over("visit"))
+    log = log.with_columns(click=log["appeal"] * log["seen"] > rng.random(log.height))
+    cells = log.group_by("query", "document", "seen", "new", "old", maintain_order=True)
+    return log, cells.agg(pl.sum("click"), shown=pl.len()).sample(fraction=1, shuffle=True, seed=0)
+
+
+SUMMED = {"qid": "query", "propensity": "seen", "impressions": "shown", "docid": "document"}
+
+
+def test_a_summed_log_has_the_measures_of_its_visits():
+    log, cells = shuffled_and_summed(np.random.default_rng(0))
+    by_visit = {"qid": "visit", "propensity": "seen", "validation_group": "query"}
+    wanted = metrics.summary(log, "click", "new", measures=MEASURES[1:], **by_visit)
+    found = metrics.summary(cells, "click", "new", measures=MEASURES[1:], **SUMMED)
+    for column in ("value", "stderr", "low"):
+        assert found[column].to_list() == pytest.approx(wanted[column].to_list())
+
+
+def test_the_ndcg_of_a_summed_log_is_that_of_its_rates():
+    _, cells = shuffled_and_summed(np.random.default_rng(1))
+    totals = cells.group_by("query", "document", "new").agg(
+        gain=(pl.col("click") / pl.col("seen")).sum()
+    )
+    lists = [
+        (each["gain"].to_numpy(), each["new"].to_numpy()) for each in totals.partition_by("query")
+    ]
+    wanted = sum(dcg(g, s, 3) for g, s in lists) / sum(dcg(g, g, 3) for g, _ in lists)
+    found = metrics.ndcg(
+        cells["click"], cells["new"], k=3, **{k: cells[v] for k, v in SUMMED.items()}
+    )
+    assert found == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "cause"), [("impressions", "impressions="), ("docid", "docid=")]
+)
+def test_a_summed_log_is_not_taken_for_grades(lacking, cause):
+    _, cells = shuffled_and_summed(np.random.default_rng(2))
+    given = {role: cells[name] for role, name in SUMMED.items() if role != lacking}
+    with pytest.raises(sr.InputError, match=cause):
+        metrics.ndcg(cells["click"], cells["new"], **given)
+
+
+@pytest.mark.parametrize("ranker", [sr.AdditiveRanker(radius=2), sr.BoostingRanker(n_rounds=5)])
+def test_a_ranker_scores_a_log_as_it_was_fitted_on_it(ranker):
+    _, cells = shuffled_and_summed(np.random.default_rng(3))
+    rows = cells.drop("document", "old")
+    ranker.fit(rows, "click", qid="query", propensity="seen", impressions="shown")
+    given = {role: cells[name] for role, name in SUMMED.items()}
+    wanted = metrics.ndcg(cells["click"], ranker.predict_score(rows), **given)
+    assert ranker.score(rows, "click") == pytest.approx(wanted)

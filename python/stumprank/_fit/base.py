@@ -174,7 +174,8 @@ class Ranker(Estimator):
         """NDCG@10 within queries; after a fit with none, the share of pairs put in order.
 
         `X`, `y` and `sample_weight` are as in `fit`, and `qid` defaults to the column that it
-        named. For the NDCG, negative grades are first shifted so that the lowest is zero.
+        named. For the NDCG, negative grades are first shifted so that the lowest is zero. After
+        a fit on clicks, they are weighed as in that fit if `X` has its columns, such as `position`.
         """
         if qid is None and (record := self._fitted_model()._about.training) and record.has_queries:
             # scikit-learn's searches pass `qid` to `fit` alone.
@@ -188,6 +189,8 @@ class Ranker(Estimator):
         scores = self.predict_score(X)
         if qid is not None:
             grades = vectors.real_values(y, "the labels")
-            grades, gains = grades - grades.min(initial=0), self.model_._about.label_gain
-            return float(metrics.ndcg(grades, scores, qid, weight=weight, label_gain=gains))
+            given = {"weight": weight, "label_gain": self.model_._about.label_gain}
+            if hasattr(self, "_clicks_"):
+                given |= self._clicks_.metric_arguments(frames.as_frame(X), self.model_.features)
+            return float(metrics.ndcg(grades - grades.min(initial=0), scores, qid, **given))
         return (1 + float(metrics.somers_d(y, scores, weight=weight))) / 2

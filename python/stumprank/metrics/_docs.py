@@ -25,7 +25,8 @@ _SHARED = {
     "plus or minus a multiple of the standard error, cut off at that range.",
     "convention": 'Whose gains, ties and empty queries to follow: "default", "trec_eval", '
     '"lightgbm" or "sklearn".',
-    "docid": 'Each row\'s document id, by which "trec_eval" orders tied scores.',
+    "docid": 'Each row\'s document id, by which "trec_eval" orders tied scores and a summed '
+    "log's rows are joined.",
     "relevance_level": "The lowest grade that is relevant; by default, any above zero. NDCG uses "
     "the grades themselves.",
     "label_gain": "What the grades 0, 1, 2 and so on gain in NDCG, such as [0, 1, 10] for no "
@@ -33,6 +34,8 @@ _SHARED = {
     "propensity": "For a click log, in which `qid` is a visit: each row's chance of being seen. A "
     "click then counts one over that chance.",
     "min_propensity": "Smaller propensities are raised to this, trading some bias for less noise.",
+    "impressions": "For a log summed by query, document and position: the times that each row was "
+    "shown. `y` is then its number of clicks, and `docid` is needed.",
     "counts": "How many independent cases each row stands for, as in a grouped table. The result "
     "is that of the rows repeated so many times.",
     "validation_group": "Each row's group, such as its loan, its customer or the search that a "

@@ -20,7 +20,7 @@ from stumprank.metrics._intervals import Measured
 from stumprank.metrics._pairs import EQUAL_SCORES, PairSample
 from stumprank.metrics._search.queries import Measures, Queries
 
-Cells = dict[str, Any]
+Figures = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class _Segment(ABC):
     def metrics(self) -> Iterable[str]: ...
 
     @abstractmethod
-    def cells(self, metric: str) -> Cells: ...
+    def cells(self, metric: str) -> Figures: ...
 
     def count(self) -> int | None:
         counts = self.part.get("counts")
         return len(self.part["label"]) if counts is None else int(counts.cast(pl.Int64).sum())
 
-    def records(self) -> Iterator[Cells]:
+    def records(self) -> Iterator[Figures]:
         gap = self._gap()
         for metric in self.metrics():
             cells = {"note": gap} if gap else _attempt(partial(self.cells, metric))
@@ -65,7 +65,7 @@ class _Segment(ABC):
         weight, counts, groups = map(self.part.get, ("weight", "counts", "validation_group"))
         return Cases.of(len(self.scores), weight, counts, groups, self.settings.weight_kind)
 
-    def interval(self, measured: Measured, scale: str = "logit") -> Cells:
+    def interval(self, measured: Measured, scale: str = "logit") -> Figures:
         return {**measured.estimate(self.settings.level, scale)._asdict(), "note": measured.caution}
 
     def _gap(self) -> str | None:
@@ -78,7 +78,7 @@ class _Segment(ABC):
         return None
 
 
-def _attempt(cells: Callable[[], Cells]) -> Cells:
+def _attempt(cells: Callable[[], Figures]) -> Figures:
     try:
         return cells()
     except InputError as error:
@@ -89,7 +89,7 @@ class BinarySegment(_Segment):
     def metrics(self) -> Iterable[str]:
         return ["auc", "gini", "ks", *(["local_auc"] if self.settings.top else [])]
 
-    def cells(self, metric: str) -> Cells:
+    def cells(self, metric: str) -> Figures:
         if metric == "ks":
             return {"value": self._ranking.ks()}
         if metric == "local_auc":
@@ -106,10 +106,10 @@ class BinarySegment(_Segment):
         return _inputs.ranking(self.part["label"], self.scores, self.cases.weighty().amounts, None)
 
     @cached_property
-    def _auc(self) -> Cells:
+    def _auc(self) -> Figures:
         return self._area(1.0)
 
-    def _area(self, top: float) -> Cells:
+    def _area(self, top: float) -> Figures:
         labels, ranking = self.part["label"].to_numpy(), self._ranking
         measure = partial(measure_auc, labels, self.scores, self.cases, top, ranking)
         return {"value": self._ranking.local_auc(top)} | _attempt(lambda: self.interval(measure()))
@@ -120,7 +120,7 @@ class GradedSegment(_Segment):
         local = ["local_ranking_risk"] if self.settings.top else []
         return ["ranking_risk", "somers_d", "kendall_tau", *local]
 
-    def cells(self, metric: str) -> Cells:
+    def cells(self, metric: str) -> Figures:
         if metric == "local_ranking_risk":
             return self.interval(self._sample.measure_risk(self.scores, self.settings.top or 1.0))
         measured = self._measured.get(metric)
@@ -149,17 +149,17 @@ class QuerySegment(_Segment):
     def count(self) -> None:
         """Which queries count depends on the measure."""
 
-    def cells(self, metric: str) -> Cells:
+    def cells(self, metric: str) -> Figures:
         values = self._values[metric]
         count = int(self._queries.counted(values).sum())
-        cells: Cells = {"value": self._queries.mean(values), "count": count}
+        cells: Figures = {"value": self._queries.mean(values), "count": count}
         cells |= _attempt(partial(self._spread, metric))
         if left_out := len(values) - count:
             why = f"{left_out} of {len(values)} queries left out: nothing relevant, or no weight"
             cells["note"] = "; ".join(filter(None, [cells["note"], why]))
         return cells
 
-    def _spread(self, metric: str) -> Cells:
+    def _spread(self, metric: str) -> Figures:
         settings, measured = self.settings, self._queries.measure(metric, self._values[metric])
         # Weighted clicks can put a precision above 1.
         most = math.inf if settings.measures.is_count(metric) or measured.value > 1 else 1.0
@@ -171,7 +171,7 @@ class QuerySegment(_Segment):
         design = (part.get("counts"), part.get("validation_group"), settings.weight_kind)
         queries = Queries.of(
             part["label"], part["qid"], settings.measures, docid, part.get("weight"), None, *design
-        ).logged(part.get("propensity"), settings.min_propensity)
+        ).logged(part.get("propensity"), settings.min_propensity, part.get("impressions"), docid)
         return queries.with_repeats_joined([self.scores], docid) if settings.seeks else queries
 
     @cached_property

@@ -47,13 +47,14 @@ def summary(
     label_gain: Sequence[float] | None = None,
     propensity: Any = None,
     min_propensity: float = MIN_PROPENSITY,
+    impressions: Any = None,
     validation_group: Any = None,
 ) -> pl.DataFrame:
     """A row for each segment, score and metric, with its interval.
 
     Two classes get `auc`, `gini`, `ks` (which has no interval) and, with `top`, `local_auc`. Other
     labels get `ranking_risk`, `somers_d`, `kendall_tau` and, with `top`, `local_ranking_risk`.
-    With `qid`, the metrics are `measures`; with `propensity` too, by default
+    With `qid`, the metrics are `measures`; with `propensity` or `impressions` too, by default
     `ndcg@10`, `precision@3` and `recall@3`.
 
     The columns are those of `by`, then `score`, `metric`, `value`, `stderr`, `low`, `high`, `count`
@@ -72,7 +73,7 @@ def summary(
         validation_group: The column, or a vector, whose equal values mark rows or queries that
             are one source of evidence, such as a loan's months. With `qid`, visits that repeat a
             query are recognised by default, unless this is False.
-        docid: The column of document ids, by which "trec_eval" orders tied scores.
+        docid: The column of document ids, for "trec_eval"'s ties and for a summed log.
 
     Examples:
         >>> import stumprank as sr
@@ -84,10 +85,12 @@ def summary(
     tail_area(level)
     if top is not None and qid is not None:
         raise InputError("top does not apply to queries; set a depth in measures, like 'ndcg@5'")
-    for name, given in (("propensity", propensity), ("label_gain", label_gain)):
+    of_clicks = {"propensity": propensity, "impressions": impressions}
+    is_log = propensity is not None or impressions is not None
+    for name, given in (*of_clicks.items(), ("label_gain", label_gain)):
         if qid is None and given is not None:
             raise InputError(f"{name} applies to queries; name those with " + argument("qid"))
-    if propensity is not None and measures is _MEASURES:
+    if is_log and measures is _MEASURES:
         measures = CLICK_MEASURES
     settings = SummarySettings(
         level,
@@ -98,7 +101,7 @@ def summary(
         validation_group is None,
     )
     design = {"weight": weight, "counts": counts, "validation_group": validation_group}
-    roles = {"label": label, "qid": qid, "docid": docid, "propensity": propensity}
+    roles = {"label": label, "qid": qid, "docid": docid, **of_clicks}
     roles |= {role: given for role, given in design.items() if given is not False}
     scores, by = _listed(scores), [] if by is None else _listed(by)
     data = _collect(frame, [*roles.values(), *scores, *by])
@@ -107,8 +110,9 @@ def summary(
     if not columns or data.is_empty():
         raise InputError("a summary needs at least one row and one score column")
     Cases.of(data.height, whole.get("weight"), whole.get("counts"), None, weight_kind)
-    if propensity is not None:
+    if is_log:
         settings.measures.require_sums()
+    if propensity is not None:
         vectors.propensity_values(whole["propensity"], data.height, min_propensity)
     whole["label"], binary = _labels(
         _column(data, label, "label"), positive, graded=qid is not None

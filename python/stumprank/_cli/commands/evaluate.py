@@ -28,10 +28,10 @@ from stumprank.metrics._search.queries import measure_mean
 _TREC_MEASURES = ("map", "ndcg_cut_10", "P_10", "recip_rank")
 _FOR_QUERIES = {"measures": "--measure"} | {
     name: f"--{name.replace('_', '-')}"
-    for name in ("convention", "docid", "baseline", "propensity", "label_gain")
+    for name in ("convention", "docid", "baseline", "propensity", "impressions", "label_gain")
 }
 # The settings that name a column, and its type.
-_ROLES = {"qid": "text", "docid": "text", "propensity": "number"}
+_ROLES = {"qid": "text", "docid": "text", "propensity": "number", "impressions": "number"}
 
 
 def _gains(text: str) -> list[float]:
@@ -50,10 +50,11 @@ def _gains(text: str) -> list[float]:
 @click.option("--measure", "measures", multiple=True, help="For queries: ndcg@10, map and so on.")
 @click.option("--convention", help="For queries: default, trec_eval, lightgbm or sklearn.")
 @click.option("--label-gain", type=_gains, metavar="0,1,3", help="For queries: each grade's worth.")
-@click.option("--docid", metavar="COL", help="The document ids, by which trec_eval orders ties.")
+@click.option("--docid", metavar="COL", help="Document ids: for trec_eval's ties, or a summed log.")
 @click.option("--baseline", metavar="COL", help="For queries: scores to test the others against.")
 @click.option("--propensity", metavar="COL", help="For clicks: each row's chance of being seen.")
 @click.option("--min-propensity", type=float, metavar="P", help="Raise smaller ones to this.")
+@click.option("--impressions", metavar="COL", help="For a summed log: the times a row was shown.")
 @click.option("--qrels", metavar="FILE", help="TREC judgments; DATA is then TREC runs.")
 @outputs.json_option
 @inputs.reads_data
@@ -164,7 +165,7 @@ def _judge_table(
         model = inputs.load_model(files[0], files[1:])
         frame = read_labelled(reader, inputs.expand(files[1:]), [model], label, Request(types))
         sampling = _inherited(model, frame, label, sampling, has_queries="qid" in settings)
-        if "qid" in settings and "propensity" not in settings:
+        if "qid" in settings and not settings.keys() & {"propensity", "impressions"}:
             settings.setdefault("label_gain", model._spec.about.label_gain)
         frame, aim, regresses = _scored(model, frame)
         scores = frame.columns[-1:]

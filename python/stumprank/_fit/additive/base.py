@@ -238,6 +238,7 @@ class AdditiveEstimator(Estimator):
             history_=pl.DataFrame(history, schema=_HISTORY_SCHEMA, orient="row"),
             **({} if fit["top_cut"] is None else {"top_cut_": fit["top_cut"]}),
             **self._own_attributes(fit),
+            **plan.clicks.attributes(),
         )
         return self
 

@@ -104,6 +104,7 @@ class _Boosting(Estimator):
         settings: BoostingSettings,
         about: About,
         glance: Training,
+        **others: Any,
     ) -> None:
         """`parts` are the training rows and then any held-out rows, and `values` their labels.
 
@@ -135,7 +136,7 @@ class _Boosting(Estimator):
         tally = np.array([1, unit, unit] if about.labels else [1, unit])
         rules = read_rules(found["rules"], features, binning.fixed, tally)
         course = Course(rules, found["intercept"], found["terms"])
-        attributes = {"history_": _history(found), "_course_": course}
+        attributes = {"history_": _history(found), "_course_": course, **others}
         if settings.algorithm == "marginboost_l1":
             # An approximate search may miss the best rule, and then the gap bounds nothing.
             gap = found["gap"] if settings.base == "stump" else None
@@ -373,7 +374,7 @@ class BoostingRanker(_Boosting, Ranker):
         )
         about = About(type(self).__name__, training.inputs, settings.cost, offset=offset)
         about = replace(about, **intake.described(), **clicks.described())
-        self._boost(parts, grades, settings, about, glance)
+        self._boost(parts, grades, settings, about, glance, **clicks.attributes())
         return self
 
 

@@ -1,7 +1,7 @@
 """What a ranker's labels stand for, and the weighted pairs that they become."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import polars as pl
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError
-from stumprank._data import vectors
+from stumprank._data import frames, vectors
 from stumprank._data.gains import LabelGain, gains_of, grades_worth, read_label_gain
+from stumprank._data.impressions import impression_values
 from stumprank._data.intake.plan import Intake
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Training
@@ -37,6 +38,8 @@ class ClickLog:
     # The share of the queries on which the bias is still to be estimated.
     sampled_share: float = 0.0
     bias: Bias | None = None
+    # The names of the columns that had any of the `ROLES`.
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -55,7 +58,8 @@ class ClickLog:
             )
         has_rates = gains is None and ("impressions" in given or grades.max() <= 1)
         share = min(1, _SAMPLED_ROWS / survey.rows) if "position" in given else 0
-        return cls(gains, by_ndcg, True, has_rates, least, share)
+        columns = {role: survey.sample.others[role].name for role in given}
+        return cls(gains, by_ndcg, True, has_rates, least, share, columns=columns)
 
     def shown(self, intake: Intake, batches: Iterable[Training]) -> list[pl.DataFrame]:
         """What the bias is estimated from. Each batch has whole queries, as they were read."""
@@ -68,6 +72,26 @@ class ClickLog:
     def described(self) -> dict[str, Any]:
         """The fields that a model has for it."""
         return {"label_gain": self.label_gain, **(self.bias.described() if self.bias else {})}
+
+    def attributes(self) -> dict[str, Any]:
+        """Those that a fitted ranker has for it."""
+        return {"_clicks_": self} if self.has_clicks else {}
+
+    def metric_arguments(self, frame: pl.DataFrame, features: Sequence[str]) -> dict[str, Any]:
+        """For the measures of rows that have the log's columns. Other rows are judgments."""
+        own = {
+            role: frames.column(frame, name)
+            for role, name in self.columns.items()
+            if name in frame.columns
+        }
+        found: dict[str, Any] = {k: own[k] for k in ("propensity", "impressions") if k in own}
+        if self.bias is not None and "position" in own:
+            positions = vectors.real_values(own["position"], "the positions")
+            found["propensity"] = self.bias.chances(positions)
+        if "impressions" in own:
+            alike = frames.join(frames.column(frame, name) for name in features)
+            found["docid"] = own["document"] if "document" in own else alike.hash_rows()
+        return found | {"min_propensity": self.min_propensity}
 
     def prepared(self, rows: Training) -> Training:
         """With the labels and weights whose pair risk the fit is to lower."""
@@ -83,7 +107,7 @@ class ClickLog:
         weights = np.ones(rows.rows) if rows.weights is None else rows.weights
         grades = rows.grades()
         if "impressions" in rows.others:
-            return weights * _impressions(rows.others["impressions"], grades), weights * grades
+            return weights * impression_values(rows.others["impressions"], grades), weights * grades
         if self.has_rates and grades.max(initial=0) > 1:
             raise InputError(f"the labels are clicks or their rates, but one is {grades.max():g}")
         return weights, weights * (grades if self.has_rates else grades > 0)
@@ -143,19 +167,3 @@ def _require_compatible(
         raise InputError(f"{given[0]} needs qid, with one id for each list that was shown")
     if label_gain is not None and not has_queries:
         raise InputError("label_gain is what a grade is worth in a query's list, so it needs qid")
-
-
-def _impressions(given: pl.Series, clicks: Floats) -> Floats:
-    counts = vectors.real_values(given, "the impressions")
-    if (unfit := ~((counts >= clicks) & (counts <= 2.0**53))).any():
-        row = unfit.argmax()
-        raise InputError(
-            f"{vectors.describe(given, 'the impressions')} must count the times that a row was "
-            f"shown, but one has {counts[row]:g} for {clicks[row]:g} clicks"
-        )
-    if (is_rate := (clicks > 0) & (clicks < 1)).any():
-        raise InputError(
-            f"with impressions a label is a number of clicks, but one is {clicks[is_rate][0]:g}; "
-            "for rates of clicks, pass the impressions as sample_weight"
-        )
-    return counts

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from stumprank._data.vectors import Floats
+from stumprank._data.vectors import Floats, dot
 from stumprank.metrics._cases import Cases
 from stumprank.metrics._intervals import Measured
 
@@ -71,7 +71,7 @@ def constant_model(y: Floats, offsets: Floats, weights: Floats, power: float | N
         return offsets + np.average(y - offsets, weights=weights)
     if power is None:
         reach = 50 + np.abs(offsets).max()
-        shift = brentq(lambda b: weights @ (expit(offsets + b) - y), -reach, reach)
+        shift = brentq(lambda b: dot(weights, expit(offsets + b) - y), -reach, reach)
         return np.asarray(expit(offsets + shift))
     sizes: Floats = np.exp(offsets - offsets.max())
     return sizes * float(np.average(y / sizes, weights=weights * sizes ** (2 - power)))
@@ -85,10 +85,10 @@ def lorenz(
     Also its Gini index: twice the area between it and the diagonal.
     """
     tie, weights = np.unique(order, return_inverse=True)[1], cases.masses
-    shares = [weights * each / (weights @ each) for each in (sizes, y)]
+    shares = [weights * each / dot(weights, each) for each in (sizes, y)]
     across, up = (np.concatenate([[0], np.cumsum(np.bincount(tie, each))]) for each in shares)
     # For each row: the share that comes before it, less the share that comes after.
     ahead, gained = ((each[1:] + each[:-1] - 1)[tie] for each in (across, up))
-    gini = float(shares[1] @ ahead)
+    gini = dot(shares[1], ahead)
     parts = shares[1] * (ahead - gini) - shares[0] * (gained + gini)
     return pl.DataFrame({"exposure": across, "label": up}), Linearised(gini, parts, cases)

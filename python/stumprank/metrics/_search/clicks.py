@@ -7,15 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data.gains import LabelGain, gains_of
-from stumprank._data.vectors import Floats
+from stumprank._data.vectors import Floats, dot
 
 CLICK_MEASURES = ("ndcg@10", "precision@3", "recall@3")
 # Each is a sum over rows, which is what weighting a row can correct.
 KINDS = ("ndcg", "precision", "recall")
 
-# A larger grade's gain would overflow once it is weighted and squared.
-_HIGHEST_GRADE = 256
+# A larger label is a number of clicks. As a grade it would outweigh a billion single ones.
+_HIGHEST_GRADE = 30
+SUMMED = "if the log is summed, pass the times that each row was shown as " + argument(
+    "impressions"
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Clicks:
         return best / self._average(best)
 
     def _average(self, best: Floats) -> float:
-        total = float(best @ self.weights)
+        total = dot(best, self.weights)
         if not total > 0:
             raise InputError(
                 "no visit of non-zero weight has a click; check the labels and relevance_level"
@@ -69,7 +73,7 @@ class Clicks:
         if self.grades.max() > _HIGHEST_GRADE:
             raise InputError(
                 f"with propensities the labels are clicks or small grades, but they go up to "
-                f"{self.grades.max():g}; give a row for each time that a document was shown"
+                f"{self.grades.max():g}; " + SUMMED
             )
         gains: Floats = np.exp2(self.grades) - 1
         return gains / self.propensities
@@ -94,3 +98,37 @@ class Clicks:
     @cached_property
     def _visit(self) -> NDArray[np.intp]:
         return np.repeat(np.arange(len(self.weights)), np.diff(self.offsets))
+
+
+@dataclass(frozen=True)
+class SummedClicks(Clicks):
+    """A row for each query and document. Its grade is its rate of clicks, were it always seen."""
+
+    # For each, the row of the log whose score it takes: the one that was shown most.
+    rows: NDArray[np.intp]
+
+    @classmethod
+    def of(
+        cls,
+        seen_clicks: Floats,
+        impressions: Floats,
+        documents: NDArray[np.intp],
+        offsets: NDArray[np.int64],
+        weights: Floats,
+    ) -> "SummedClicks":
+        """The rows are in order of their queries. Each counts by its number of visits."""
+        query = np.repeat(np.arange(len(weights)), np.diff(offsets))
+        order = np.lexsort((-impressions, documents, query))
+        is_new = np.diff(query[order], prepend=-1) | np.diff(documents[order], prepend=-1)
+        starts = np.flatnonzero(is_new)
+        clicks, shown = (np.add.reduceat(v[order], starts) for v in (seen_clicks, impressions))
+        own = np.searchsorted(starts, offsets)
+        visits = np.maximum.reduceat(shown, own[:-1])
+        rates = clicks / np.where(shown > 0, shown, 1)
+        return cls(rates, np.ones(len(rates)), own, weights * visits, None, None, order[starts])
+
+    def values(self, kind: str, depth: int | None, scores: Floats) -> Floats:
+        return super().values(kind, depth, scores[self.rows])
+
+    def _gains(self, kind: str) -> Floats:
+        return self.grades

@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 
 from stumprank._base.checks import choice, number
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._core import stats
 from stumprank._data import vectors
 from stumprank._data.gains import LabelGain, gains_of, grades_worth, read_label_gain
+from stumprank._data.impressions import impression_values
 from stumprank._data.repeats import Hashes, mixed, queries_of_lists
 from stumprank._data.vectors import Floats
 from stumprank.metrics import _inputs
 from stumprank.metrics._cases import FEW_GROUPS, Cases
 from stumprank.metrics._credit.means import Linearised
 from stumprank.metrics._intervals import Measured
-from stumprank.metrics._search.clicks import KINDS, Clicks
+from stumprank.metrics._search.clicks import KINDS, SUMMED, Clicks, SummedClicks
 
 Convention = Literal["default", "trec_eval", "lightgbm", "sklearn"]
 Names = str | Sequence[str]
@@ -153,30 +155,69 @@ class Queries:
         """What each query stands for, in the caller's units."""
         return np.ones(len(self.ids)) if self.cases.amounts is None else self.cases.amounts
 
-    def logged(self, propensity: Any, least: float) -> "Queries":
-        """The same queries as the visits of a log, if there are propensities."""
-        if propensity is None:
+    def logged(
+        self, propensity: Any, least: float, impressions: Any = None, docid: Any = None
+    ) -> "Queries":
+        """The same queries as a log of clicks, if there are propensities or impressions."""
+        if propensity is None and impressions is None:
             return self
         self.measures.require_sums()
-        chances = self._arranged(vectors.propensity_values(propensity, len(self.grades), least))
+        chances = np.ones(len(self.grades))
+        if propensity is not None:
+            chances = self._arranged(vectors.propensity_values(propensity, len(chances), least))
+        if impressions is not None:
+            return self._summed(chances, impressions, docid)
+        if docid is not None and self.grades.max() > 1 and self._mostly_recur(docid):
+            raise InputError("most documents recur within their qid, as in no visit; " + SUMMED)
         weights, rules = self.cases.weighty().masses, self.measures
         clicks = Clicks(
             self.grades, chances, self.offsets, weights, rules.relevance_level, rules.label_gain
         )
         return replace(self, clicks=clicks)
 
+    def _summed(self, chances: Floats, impressions: Any, docid: Any) -> "Queries":
+        if self.measures.label_gain is not None or self.measures.relevance_level is not None:
+            raise InputError(
+                "with impressions a label is a number of clicks, so leave out label_gain and "
+                "relevance_level"
+            )
+        if docid is None:
+            raise InputError(
+                "a summed log has a document's row for each of its positions, so impressions needs "
+                + argument("docid")
+            )
+        given = vectors.as_series(impressions, "the impressions")
+        vectors.require_length(given, len(chances), "the impressions")
+        shown = impression_values(given if self.order is None else given[self.order], self.grades)
+        each = self.cases.weighty().each
+        clicks = SummedClicks.of(
+            self.grades / chances, shown, self._documents(docid), self.offsets, each
+        )
+        # A query's visits are one source of evidence, so their number is a weight and no count.
+        cases = replace(self.cases, weights=clicks.weights)
+        return replace(self, cases=cases, clicks=replace(clicks, weights=cases.weighty().masses))
+
+    def _documents(self, docid: Any) -> NDArray[np.intp]:
+        numbers = _document_ids(docid, len(self.grades)).rank("dense").to_numpy().astype(np.intp)
+        return numbers if self.order is None else numbers[self.order]
+
+    def _mostly_recur(self, docid: Any) -> bool:
+        query = np.repeat(np.arange(len(self.ids)), np.diff(self.offsets))
+        pairs = pl.DataFrame({"query": query, "document": self._documents(docid)})
+        return bool(pairs.is_duplicated().sum() > pairs.height / 2)
+
     def with_repeats_joined(self, scores: Sequence[Floats], docid: Any) -> "Queries":
         """With a group for each query that several visits repeat, unless the cases are known.
 
         A document is known by its scores, by one of them if the other drifts, or by its id.
         """
-        if self.cases.groups is not None or self.cases.counts is not None:
+        is_known = self.cases.groups is not None or self.cases.counts is not None
+        if is_known or isinstance(self.clicks, SummedClicks):
             return self
         keys: list[Hashes] = [mixed(self._arranged(each) + 0.0) for each in scores]
         keys += [mixed(keys[0]) + keys[1]] if len(keys) > 1 else []
         if docid is not None:
-            ids = _document_ids(docid, len(self.grades)).rank("dense").cast(pl.Float64)
-            keys.append(mixed(self._arranged(ids.to_numpy())))
+            keys.append(mixed(self._documents(docid).astype(np.float64)))
         groups = min((queries_of_lists(each, self.offsets) for each in keys), key=np.max)
         joined, found = replace(self.cases, groups=groups), groups.max() + 1
         if 2 * found <= len(groups) or np.bincount(groups).max() > _POPULAR * len(groups) + 1:
@@ -259,7 +300,7 @@ def measure_mean(
     if count < 1 + 1e-9:
         raise InputError(f"a standard error needs at least two {units} that count")
     masses = cases.masses / cases.masses.sum()
-    mean = float(masses @ values)
+    mean = vectors.dot(masses, values)
     measured = Linearised(mean, masses * (values - mean * shares), cases).measured
     doubt = f"it rests on only {count:.0f} {units}" if round(count) <= FEW_GROUPS else None
     return measured._replace(doubt=doubt)

@@ -29,6 +29,7 @@ def ndcg(
     positive: Any = None,
     propensity: Any = None,
     min_propensity: float = MIN_PROPENSITY,
+    impressions: Any = None,
 ) -> float:
     """The mean over queries of the discounted gain in the first `k` ranks, over the best possible.
 
@@ -43,7 +44,7 @@ def ndcg(
     """
     measures = Measures.of(_at("ndcg", k), convention, None, label_gain)
     queries = Queries.of(y, qid, measures, docid, weight, positive)
-    return _mean(queries.logged(propensity, min_propensity), score)
+    return _mean(queries.logged(propensity, min_propensity, impressions, docid), score)
 
 
 @documented
@@ -110,6 +111,7 @@ def precision(
     positive: Any = None,
     propensity: Any = None,
     min_propensity: float = MIN_PROPENSITY,
+    impressions: Any = None,
 ) -> float:
     """The mean over queries of the relevant rows in the first `k` ranks, over `k`.
 
@@ -124,7 +126,7 @@ def precision(
     """
     measures = Measures.of(_at("precision", k), convention, relevance_level)
     queries = Queries.of(y, qid, measures, docid, weight, positive)
-    return _mean(queries.logged(propensity, min_propensity), score)
+    return _mean(queries.logged(propensity, min_propensity, impressions, docid), score)
 
 
 @documented
@@ -141,6 +143,7 @@ def recall(
     positive: Any = None,
     propensity: Any = None,
     min_propensity: float = MIN_PROPENSITY,
+    impressions: Any = None,
 ) -> float:
     """The mean over queries of the share of their relevant rows that is in the first `k` ranks.
 
@@ -155,7 +158,7 @@ def recall(
     """
     measures = Measures.of(_at("recall", k), convention, relevance_level)
     queries = Queries.of(y, qid, measures, docid, weight, positive)
-    return _mean(queries.logged(propensity, min_propensity), score)
+    return _mean(queries.logged(propensity, min_propensity, impressions, docid), score)
 
 
 @documented
@@ -173,11 +176,12 @@ def per_query(
     positive: Any = None,
     propensity: Any = None,
     min_propensity: float = MIN_PROPENSITY,
+    impressions: Any = None,
 ) -> pl.DataFrame:
     """A row for each query, in order of first appearance: `qid`, then a column for each measure.
 
-    A query that the convention leaves out has nulls. With weights, a last column has its `weight`.
-    With propensities, a value is the visit's part in the measure, which is their mean; it may
+    A query that the convention leaves out has nulls. With weights or impressions, a last column has
+    its `weight`. For clicks, a value is the list's part in the measure, which is their mean; it may
     exceed 1.
 
     Examples:
@@ -188,9 +192,10 @@ def per_query(
     """
     wanted = Measures.of(measures, convention, relevance_level, label_gain)
     queries = Queries.of(y, qid, wanted, docid, weight, positive)
-    queries = queries.logged(propensity, min_propensity)
+    queries = queries.logged(propensity, min_propensity, impressions, docid)
     table = queries.table(_inputs.score_values(score, len(queries.grades)))
-    return table if weight is None else table.with_columns(weight=pl.Series(queries.weights))
+    is_plain = weight is None and impressions is None
+    return table if is_plain else table.with_columns(weight=pl.Series(queries.weights))
 
 
 @documented
@@ -212,6 +217,7 @@ def compare_queries(
     positive: Any = None,
     propensity: Any = None,
     min_propensity: float = MIN_PROPENSITY,
+    impressions: Any = None,
     validation_group: Any = None,
 ) -> Comparison:
     """Student's paired t-test of two scores over queries; `z` holds the t statistic.
@@ -234,7 +240,7 @@ def compare_queries(
     wanted = Measures.of(measure, convention, relevance_level, label_gain)
     design = (counts, validation_group, weight_kind)
     queries = Queries.of(y, qid, wanted, docid, weight, positive, *design)
-    queries = queries.logged(propensity, min_propensity)
+    queries = queries.logged(propensity, min_propensity, impressions, docid)
     scores = _inputs.paired_scores(a, b, len(queries.grades))
     if validation_group is None:
         queries = queries.with_repeats_joined(scores, docid)
