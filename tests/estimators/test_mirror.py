@@ -325,8 +325,8 @@ def test_scikit_learn(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("calmer", [{"radius": 4}, {"temperature": "theory"}])
-def test_less_scatter_brings_a_short_stream_to_the_base_rate(calmer):
+@pytest.mark.parametrize("arguments", [{"radius": 4}, {"radius": 25}, {"temperature": "theory"}])
+def test_a_short_stream_gives_the_base_rate(arguments):
     loans = sr.datasets.make_loans(1000)
-    found = Mirror(**calmer).fit(loans, "label").predict_proba(loans)[:, 1].mean()
+    found = Mirror(**arguments).fit(loans, "label").predict_proba(loans)[:, 1].mean()
     assert found == pytest.approx(loans["label"].mean(), abs=0.01)

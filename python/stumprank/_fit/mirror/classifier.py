@@ -42,11 +42,12 @@ class MirrorAveragingClassifier(Classifier):
 
     Args:
         radius: The sum of the weights. `None` is 1 for given columns. For stumps it is 12, but 8
-            for the hinge cost and 4 for exp, or less if `fit` has under 10,000 rows; and the
-            intercept then makes the mean probability the stream's rate.
+            for the hinge cost and 4 for exp, or less if `fit` has under 10,000 rows.
         pool: `"stumps"` on the columns of `X`; or the `"columns"` themselves, as predictions in
             [−1, 1]; or `"probabilities"`, the same for columns in [0, 1]. A null abstains.
-        temperature: `"adaptive"` follows the gradients seen; `"theory"` assumes the worst.
+        temperature: `"adaptive"` follows the gradients seen; `"theory"` assumes the worst. With
+            `"theory"` and a radius of your own, the model is the weighted vote as it stands.
+            Otherwise a model of stumps has the intercept that gives the stream's rate.
         cost: `"logit"`, `"exp"`, `"psi"` or `"hinge"`.
         positive: The label that scores, and given columns, point to. Default `classes_[1]`.
         class_weight: `{label: factor}`, or `"balanced"` among the rows that fix the pool.

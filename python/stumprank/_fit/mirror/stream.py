@@ -41,6 +41,11 @@ class MirrorSettings:
     # Whether the radius of a pool of stumps was left to us.
     is_default: bool
 
+    @property
+    def is_the_theorem(self) -> bool:
+        """Whether the model is to be the output of Algorithm 12 as it stands."""
+        return self.temperature == "theory" and not self.is_default
+
 
 @dataclass(frozen=True)
 class Order:
@@ -156,7 +161,7 @@ class Learning:
         census = [slots.reshape(-1, 3) for slots in self.learner.census()]
         tables = list(_tables(self.features, net[1:]))
         intercept = net[0]
-        if link and self.settings.is_default:
+        if link and not self.settings.is_the_theorem:
             intercept += self._shift(link, net[0], tables, census[0].sum(axis=0))
         return Model(*assemble(self.features, intercept, tables, census, self.fixed), about)
 
