@@ -16,7 +16,7 @@ from scipy.special import ndtr
 import stumprank as sr
 from benches.coverage import Floats, World
 from stumprank.metrics._cases import Cases
-from stumprank.metrics._credit.stability import share_sizes, shift_p_value
+from stumprank.metrics._credit.stability import share_noise, shift_p_value
 
 LOANS = 1000
 TOP = 0.2
@@ -127,7 +127,7 @@ def impact(panel: Panel, rng: np.random.Generator) -> dict[str, Any]:
 
 
 def stability(panel: Panel, rng: np.random.Generator) -> dict[str, Any]:
-    masses, sizes = [], []
+    masses, noises = [], []
     for _ in range(2):
         y, _, design = panel.draw(rng)
         cases, bands = (
@@ -135,8 +135,8 @@ def stability(panel: Panel, rng: np.random.Generator) -> dict[str, Any]:
             np.searchsorted(DECILES, y + panel.noise(rng, len(y))),
         )
         masses.append(np.bincount(bands, cases.masses, len(DECILES) + 1))
-        sizes.append(share_sizes(cases, bands)[0])
-    p_value = shift_p_value(np.array(masses), np.array(sizes))
+        noises += share_noise(cases, bands)
+    p_value = shift_p_value(np.array(masses), noises)
     return {"PSI test at 5%": p_value < 0.05, "PSI test at 1%": p_value < 0.01}
 
 

@@ -14,7 +14,7 @@ from stumprank import metrics
 from stumprank.metrics._cases import Cases
 from stumprank.metrics._credit.means import Linearised
 from stumprank.metrics._credit.rates import Rates
-from stumprank.metrics._credit.stability import share_sizes, shift_p_value
+from stumprank.metrics._credit.stability import independent, share_noise, shift_p_value
 
 
 def book(rows=900, loans=150):
@@ -207,16 +207,29 @@ def test_a_rate_with_no_events_or_one_group_counts_each_group_once():
 def test_the_test_of_a_shift_is_the_g_test():
     table = np.array([[30.0, 50, 20], [45, 40, 35]])
     wanted = chi2_contingency(table, lambda_="log-likelihood").pvalue
-    assert shift_p_value(table, table.sum(axis=1)) == pytest.approx(wanted)
+    assert shift_p_value(table, [*map(independent, table.sum(axis=1))]) == pytest.approx(wanted)
 
 
 def test_groups_shrink_a_sample_of_shares_only_as_far_as_their_rows_agree():
     rng, group = np.random.default_rng(0), np.arange(40_000) // 100
     period, cases = group % 2, Cases(len(group), groups=group)
     slots = np.where(period, rng.integers(5, size=400)[group], rng.integers(5, size=len(group)))
-    apart, alike, empty = share_sizes(cases, slots, period, 3)
-    assert 14_000 < apart <= 20_000
-    assert (alike, empty) == (pytest.approx(200), 0)
+    apart, alike, empty = (1 / each for each in share_noise(cases, slots, period, 3))
+    assert 14_000 < apart.min() <= apart.max() <= 20_000
+    assert (alike, empty) == (pytest.approx([199] * 4), 0)
+
+
+@pytest.mark.parametrize("groups", [12, 200])
+def test_the_test_of_a_shift_holds_its_level_on_a_panel(groups):
+    rng, cases = np.random.default_rng(0), Cases(groups * 20, groups=np.arange(groups * 20) // 20)
+
+    def p_value():
+        values = rng.normal(size=(2, groups, 1)) + 0.7 * rng.normal(size=(2, groups, 20))
+        slots = np.searchsorted(np.linspace(-1.5, 1.5, 9), values.reshape(2, -1))
+        masses = np.array([np.bincount(each, minlength=10) for each in slots])
+        return shift_p_value(masses, [share_noise(cases, each)[0] for each in slots])
+
+    assert 0.06 < np.mean([p_value() < 0.1 for _ in range(400)]) < 0.14
 
 
 @pytest.mark.parametrize(

@@ -20,12 +20,13 @@ from stumprank._spec.model import About, Spec
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import Index
 from stumprank.metrics._cases import Cases, Cells
-from stumprank.metrics._credit.stability import share_sizes
+from stumprank.metrics._credit.stability import share_noise
 
 BINS = 10
 # The outcomes of fewer cases than this are neither saved nor shown.
 FEWEST_ROWS = 5
-_FEW_GROUPS = 500
+# With more groups than this, chance alone cannot reach the PSI that an alarm needs.
+_FEW_GROUPS = 3000
 _NEWTON_STEPS = 20
 
 
@@ -49,24 +50,25 @@ def baseline_of(spec: Spec, sample: Training, threads: int | None) -> Baseline |
     axes, slots = list(spec.features), list[Index]()
     if spec.terms is None:
         axes = in_quantiles(axes, columns, cases.amounts, bins, threads)
-    # Taking a group's rows to be all alike is safe, but would blind the tests of a few large ones.
-    size = cases.effective()
-    are_large = cases.groups is not None and size < min(_FEW_GROUPS, sample.rows / BINS)
-    if spec.terms is None or are_large:
+    # Taking a group's rows to be all alike is safe and cheap, but blinds the tests of few groups.
+    size, bands = cases.effective(), _shares(ordered.bands, ordered.band, ordered.cases)
+    are_few = cases.groups is not None and size < min(_FEW_GROUPS, sample.rows / 2)
+    if spec.terms is None or are_few:
         slots += _core.tables.locate(axes, columns, threads)
-    sizes = None
-    if are_large:
-        sizes = {a.name: _size(cases, a, each) for a, each in zip(axes, slots, strict=True)}
+    noise = None
+    if are_few:
+        noise = {a.name: _noise(cases, a, each) for a, each in zip(axes, slots, strict=True)}
+        bands = replace(bands, noise=_noise(ordered.cases, ordered.bands, ordered.band))
     shares = (_shares(axis, each, cases) for axis, each in zip(axes, slots, strict=False))
     whole = 0 if record is None else record.cases if record.is_counted else record.rows
     return Baseline(
         _short(size),
         _short(max(1.0, whole / sample.rows)) if cases.groups is None else 1.0,
-        _shares(ordered.bands, ordered.band, ordered.cases),
+        bands,
         tuple(shares) if spec.terms is None else (),
-        sizes,
-        _ranking(spec.about, ordered),
-        _calibration(spec.about, ordered),
+        ranking=_ranking(spec.about, ordered),
+        calibration=_calibration(spec.about, ordered),
+        noise=noise,
     )
 
 
@@ -131,11 +133,11 @@ def _shares(axis: Feature, slots: Index, cases: Cases) -> Shares:
     return Shares(axis.edges, axis.rounded, tuple(counts.tolist()), weights)
 
 
-def _size(cases: Cases, axis: Feature, slots: Index) -> float:
+def _noise(cases: Cases, axis: Feature, slots: Index) -> tuple[float, ...]:
     """In runs of slots of about equal weight, as their shares are compared."""
     masses = np.cumsum(_bins.sums(slots, cases.masses, axis.slot_count))
     runs = np.searchsorted(_bins.even_breaks(masses, BINS), np.arange(axis.slot_count))
-    return _short(share_sizes(cases, runs[slots])[0])
+    return tuple(float(f"{each:.3g}") for each in share_noise(cases, runs[slots])[0])
 
 
 def _targets(spec: Spec, labels: pl.Series) -> Floats | None:

@@ -16,7 +16,7 @@ from stumprank._lending.subject import Index, Rows, cases_of
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import ratio
 from stumprank.metrics._cases import Cases
-from stumprank.metrics._credit.stability import share_sizes
+from stumprank.metrics._credit.stability import Noise, independent, loudest, share_noise
 
 # The chance of any false alarm in one period, over the score and all the features together.
 LEVEL = 0.005
@@ -131,24 +131,24 @@ class Census:
             for own, cases in zip(masses, self.totals[0], strict=True)
         ]
         least = max(min_psi, stick.least)
-        limits = self._group_sizes(place, any(each.get("psi", -1) >= least for each in found))
+        noises = self._group_noise(place, any(each.get("psi", -1) >= least for each in found))
         for at, figures in enumerate(found):
             if "psi" in figures:
-                size = min(limits[at], stick.noisiest(masses[at], squares[at]))
-                figures["p_value"] = chance = stick.p_value(masses[at], size)
+                noise = loudest([noises[at], independent(stick.noisiest(masses[at], squares[at]))])
+                figures["p_value"] = chance = stick.p_value(masses[at], noise)
                 figures["alarm"] = chance < LEVEL / len(self.sticks) and figures["psi"] >= least
                 figures["note"] = stick.largest_rise(masses[at]) if figures["alarm"] else None
             yield figures
 
-    def _group_sizes(self, place: int, matters: bool) -> Floats:
+    def _group_noise(self, place: int, matters: bool) -> list[Noise]:
         """Unless it `matters`, a group's rows are taken to be alike, which is safe and cheap."""
         if not self._grouped:
-            return np.full(len(self.rows), np.inf)
+            return [independent(np.inf)] * len(self.rows)
         cases, index, least = self._cases
         if not matters or cases.groups is None:
-            return least
+            return [independent(size) for size in least]
         bins = np.concatenate([batch.bins[place] for batch in self._grouped])
-        return share_sizes(cases, bins, index, len(self.rows))
+        return share_noise(cases, bins, index, len(self.rows))
 
     @cached_property
     def _cases(self) -> tuple[Cases, Index, Floats]:

@@ -17,11 +17,18 @@ from stumprank._data.vectors import Floats
 from stumprank._fit.baseline import BINS, in_quantiles, score_bands
 from stumprank._lending.edits import Undoing
 from stumprank._lending.subject import Index, Rows, Subject, slots_of
-from stumprank._spec.baseline import Shares
+from stumprank._spec.baseline import Baseline, Shares
 from stumprank._spec.terms import Entry, Table, Term
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import ratio
-from stumprank.metrics._credit.stability import share_sizes, shift_p_value, stability_index
+from stumprank.metrics._credit.stability import (
+    Noise,
+    independent,
+    loudest,
+    share_noise,
+    shift_p_value,
+    stability_index,
+)
 
 # Noise alone raises the PSI of many small bins, so a longer table is joined into `BINS`.
 _MOST_LEVELS = 30
@@ -39,9 +46,9 @@ class Yardstick:
     """A term whose table holds the baseline's rows."""
 
     term: Term
-    # That population in words, and the unweighted rows that would be as informative.
+    # That population in words, and how closely it measured the shares.
     against: str
-    size: float
+    noise: Noise
     is_memorised: bool = False
 
     @classmethod
@@ -52,11 +59,11 @@ class Yardstick:
             masses = _bins.sums(places, cases.masses, entries)
             squares = _bins.sums(places, cases.masses * cases.each, entries)
         table = Table.of(np.array(term.table.scores), np.column_stack([counts, masses]))
-        stick = cls(replace(term, table=table), against, 0)
-        size = stick.noisiest(masses, squares)
+        stick = cls(replace(term, table=table), against, independent(1))
+        noise = independent(stick.noisiest(masses, squares))
         if cases.groups is not None:
-            size = min(size, share_sizes(cases, stick.groups[places])[0])
-        return replace(stick, size=size)
+            noise = loudest([noise, *share_noise(cases, stick.groups[places])])
+        return replace(stick, noise=noise)
 
     @cached_property
     def least(self) -> float:
@@ -99,8 +106,8 @@ class Yardstick:
         each, spread = (_bins.sums(self.groups, sums, 0) for sums in (masses, squares))
         return float(each.sum() / np.nanmax(ratio(spread, each)))
 
-    def p_value(self, masses: Floats, size: float) -> float:
-        return shift_p_value(self._coarse(masses), np.array([self.size, size]))
+    def p_value(self, masses: Floats, noise: Noise) -> float:
+        return shift_p_value(self._coarse(masses), [self.noise, noise])
 
     def _coarse(self, masses: Floats) -> Floats:
         return np.array([_bins.sums(self.groups, each, 0) for each in (self._table[0], masses)])
@@ -144,14 +151,17 @@ class Yardsticks:
     def recorded(cls, subject: Subject, columns: Collection[str]) -> "Yardsticks":
         """`columns` are those that the judged rows have."""
         about, terms = subject.spec.about, _recorded_terms(subject)
-        size = min((stick.size for stick in terms), default=training_size(subject))
+        noise = loudest([stick.noise for stick in terms] or [independent(training_size(subject))])
+        if about.baseline is not None and about.baseline.scores.noise:
+            noise = np.array(about.baseline.scores.noise)
         is_memorised = subject.terms is None or any(stick.least for stick in terms)
         if subject.card is None:
             if about.baseline is None:
                 return cls(subject, None, terms)
             bands = _with_shares(Feature("score", "number"), about.baseline.scores)
-            size = min(size, about.baseline.cases)
-            return cls(subject, Yardstick(bands, _DEVELOPMENT, size, is_memorised), terms)
+            if not about.baseline.scores.noise:
+                noise = loudest([noise, independent(about.baseline.cases)])
+            return cls(subject, Yardstick(bands, _DEVELOPMENT, noise, is_memorised), terms)
         content, undoing, against = subject.card._content, Undoing(), _DEVELOPMENT
         population = content.population
         if population is None and (earlier := content.earlier) is not None:
@@ -164,7 +174,7 @@ class Yardsticks:
         masses = _bins.sums(band_of(bands, risk), weights, bands.shape[0])
         counts = np.rint(masses / masses.sum() * sum(terms[0].term.table.counts))
         table = Table.of(np.zeros(len(masses)), np.column_stack([counts, masses]))
-        score = Yardstick(replace(bands, table=table), against, size, is_memorised)
+        score = Yardstick(replace(bands, table=table), against, noise, is_memorised)
         return cls(subject, score, terms, undoing)
 
     @classmethod
@@ -237,14 +247,21 @@ def _recorded_terms(subject: Subject) -> list[Yardstick]:
         return []
     sticks = []
     for term in terms:
-        sizes = (baseline and baseline.sizes) or {}
-        stick = Yardstick(term, _DEVELOPMENT, min(sizes.get(name, size) for name in term.names))
+        noises = [_recorded_noise(baseline, name, size) for name in term.names]
+        stick = Yardstick(term, _DEVELOPMENT, loudest(noises))
         if record is not None and record.is_weighted and not record.is_counted:
             masses = np.array(term.table.weights) / sum(term.table.weights)
             squares = np.square(masses) / np.maximum(term.table.counts, 1)
-            stick = replace(stick, size=min(stick.size, stick.noisiest(masses, squares)))
+            weighted = independent(stick.noisiest(masses, squares))
+            stick = replace(stick, noise=loudest([stick.noise, weighted]))
         sticks.append(stick)
     return sticks
+
+
+def _recorded_noise(baseline: Baseline | None, feature: str, size: float) -> Noise:
+    if baseline is not None and feature in (noises := baseline.noise or {}):
+        return np.array(noises[feature])
+    return independent(((baseline and baseline.sizes) or {}).get(feature, size))
 
 
 def _without_class_weights(subject: Subject, terms: list[Term]) -> list[Term]:

@@ -1,8 +1,10 @@
 """What later samples are compared with. These fields are also part of a model's file."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
+from stumprank._base.fields import added
 from stumprank._data.vectors import Label
 
 
@@ -15,6 +17,8 @@ class Shares:
     counts: tuple[int, ...]
     # They add up to 1.
     weights: tuple[float, ...]
+    # As `Baseline.noise`, for the score's.
+    noise: tuple[float, ...] = added((), version=1)
 
     def __post_init__(self) -> None:
         if len(self.counts) != len(self.weights) or min((0, *self.counts, *self.weights)) < 0:
@@ -68,11 +72,16 @@ class Baseline:
     scores: Shares
     # One for each feature, unless the model's own tables have counts.
     features: tuple[Shares, ...] = ()
-    # With few groups: `cases` for the shares of each feature, which may vary within them.
+    # In files without `noise`: `cases` for the noisiest contrast of each feature's shares.
     sizes: dict[str, float] | None = None
     ranking: Ranking | None = None
     calibration: Calibration | None = None
+    # With few groups, by feature: the variance of each contrast of its shares, largest first.
+    noise: dict[str, tuple[float, ...]] | None = added(None, version=1)
 
     def __post_init__(self) -> None:
         if not min(self.cases, self.thinning, *(self.sizes or {}).values()) > 0:
             raise ValueError("the baseline needs some cases")
+        noises = [*(self.noise or {}).values(), self.scores.noise or (1,)]
+        if not all(noise and all(0 < each < math.inf for each in noise) for noise in noises):
+            raise ValueError("the baseline's noise must be above zero")

@@ -1,10 +1,17 @@
 """Whether two samples' shares of some bins differ, and whether by more than chance."""
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
 import numpy as np
 
 from stumprank._data.vectors import Floats
 from stumprank.metrics._bins import Index, ratio
 from stumprank.metrics._cases import Cases
+
+# The variance of each independent contrast of a sample's shares, from the largest down, relative
+# to that of one row. These are Rao and Scott's design effects over the number of rows.
+Noise: TypeAlias = Floats
 
 
 def stability_index(masses: Floats, rows: float) -> float:
@@ -14,47 +21,61 @@ def stability_index(masses: Floats, rows: float) -> float:
     return float(((found - expected) * np.log(found / expected)).sum())
 
 
-def shift_p_value(masses: Floats, sizes: Floats) -> float:
-    """The two-sample G-test, from each sample's weight in each bin and its `share_sizes`.
+def independent(size: float) -> Noise:
+    """That of so many independent, unweighted rows."""
+    return np.array([1 / size if size else np.inf])
 
-    The PSI's own scale would make an alarm of every empty bin.
+
+def loudest(noises: Sequence[Noise]) -> Noise:
+    return np.asarray(np.max([_spread(each, max(map(len, noises))) for each in noises], axis=0))
+
+
+def _spread(noise: Noise, contrasts: int) -> Noise:
+    return np.interp(np.linspace(0, 1, contrasts), np.linspace(0, 1, len(noise)), noise)
+
+
+def shift_p_value(masses: Floats, noises: Sequence[Noise]) -> float:
+    """The two-sample G-test, from each sample's weight in each bin and its `share_noise`.
+
+    The PSI's own scale would make an alarm of every empty bin. Under groups the statistic is a
+    weighted sum of chi-squares, whose first three cumulants are matched to one. The samples'
+    noisiest contrasts are taken to be the same, which can only widen it.
     """
     from scipy.special import chdtrc, rel_entr
 
     shares = masses / masses.sum(axis=1, keepdims=True)
-    evidence = 2 * sizes @ rel_entr(shares, sizes @ shares / sizes.sum())
     degrees = max(1, int(np.count_nonzero(shares.any(axis=0))) - 1)
-    return float(chdtrc(degrees, max(0.0, evidence.sum())))
+    variances = np.array([_spread(noise, degrees) for noise in noises])
+    sizes = 1 / variances.mean(axis=1)
+    evidence = (2 * sizes @ rel_entr(shares, sizes @ shares / sizes.sum())).sum()
+    weights = variances.sum(axis=0) / variances.sum(axis=0).mean()
+    squares, cubes = (weights**2).sum(), (weights**3).sum()
+    matched = squares**3 / cubes**2
+    return float(chdtrc(matched, max(0.0, matched + (evidence - degrees) * squares / cubes)))
 
 
-def share_sizes(cases: Cases, slots: Index, index: Index | None = None, periods: int = 1) -> Floats:
-    """For each period, the independent rows that would measure the shares of `slots` as closely.
-
-    `slots` are the few bins that are compared, and `index` is each row's period. Groups make some
-    contrasts of the shares noisier than others. The size is that for the noisiest, so that a test
-    holds its level: the largest of Rao and Scott's design effects.
-    """
+def share_noise(
+    cases: Cases, slots: Index, index: Index | None = None, periods: int = 1
+) -> list[Noise]:
+    """For each period. `slots` are the few bins to compare, and `index` is each row's period."""
     from scipy.sparse import csr_array
 
     cells = cases.cells(index, periods)
+    noises = [independent(size) for size in cells.effective]
     if cells.ids is None or not cases.rows:
-        return cells.effective
-    most = np.nan_to_num(
-        ratio(
-            np.square(cells.sum(cells.masses)), cells.sum(cells.totals(cases.masses * cases.each))
-        )
-    )
-    table, sizes = csr_array((cases.masses, (cells.ids, slots))), cells.effective.copy()
-    for period in np.flatnonzero(most > sizes * (1 + 1e-9)):
-        if (number := cells.number[period]) < 2:
-            continue
-        own = table[np.flatnonzero(cells.index == period)]
-        total = own.sum()
+        return noises
+    squares = cells.sum(cells.totals(cases.masses * cases.each))
+    rows = np.nan_to_num(ratio(np.square(cells.sum(cells.masses)), squares))
+    table = csr_array((cases.masses, (cells.ids, slots)))
+    for period in np.flatnonzero((rows > cells.effective * (1 + 1e-9)) & (cells.number >= 2)):
+        own = table if periods == 1 else table[np.flatnonzero(cells.index == period)]
+        total, number = own.sum(), cells.number[period]
         shares, products = own.sum(axis=0) / total, (own.T @ own).toarray() / total**2
         centring = np.eye(len(shares)) - shares[:, None]
-        used = shares > 0
+        if np.count_nonzero(used := shares > 0) < 2:
+            continue
         covariance = (centring @ products @ centring.T)[used][:, used] * number / (number - 1)
         relative = covariance / np.sqrt(np.outer(shares[used], shares[used]))
-        noisiest = max(np.linalg.eigvalsh(relative)[-1], 1 / most[period])
-        sizes[period] = max(sizes[period], 1 / noisiest)
-    return sizes
+        # The shares add up to one, so the last is zero.
+        noises[period] = np.linalg.eigvalsh(relative)[:0:-1].clip(min=1 / rows[period])
+    return noises
