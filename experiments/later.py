@@ -21,6 +21,11 @@ def _additive(rows: int, rng: np.random.Generator) -> tuple[NDArray[np.float64],
 
 
 def excess_risk(tiny: bool) -> Result:
+    """The true chances are known, so the excess over the Bayes risk needs no test labels.
+
+    The promised powers are those for V = 6. Theorem 15's penalty is not tested by this, since its
+    constants are unknown.
+    """
     rng, logit, rows = np.random.default_rng(0), theory.cost("logit"), []
     test, chance = _additive(50_000, rng)
     for n in (250, 500) if tiny else (250, 1000, 4000, 16_000, 64_000, 256_000):
@@ -46,6 +51,7 @@ def excess_risk(tiny: bool) -> Result:
 
 
 def variance(tiny: bool) -> Result:
+    """A normal score, and a real label that is the score plus as much noise."""
     rng, rows = np.random.default_rng(0), []
     for n in (50, 200) if tiny else (50, 200, 800, 3200):
         estimates = []
@@ -67,6 +73,7 @@ def variance(tiny: bool) -> Result:
 
 
 def local_auc(tiny: bool) -> Result:
+    """One feature's effect reverses among the highest rows, so a fit must choose which to serve."""
     (test, labels), rows = regime(1000 if tiny else 100_000, seed=1000), []
     for seed in range(1 if tiny else 10):
         train = regime(400 if tiny else 5000, seed)

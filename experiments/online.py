@@ -1,4 +1,8 @@
-"""Figures 1.4 and 1.5: one pass of mirror averaging against 100 rounds of LogitBoost."""
+"""Figures 1.4 and 1.5: one pass of mirror averaging against 100 rounds of LogitBoost.
+
+LogitBoost takes full Newton steps on stumps, and is then rescaled to the same L1 norm. The thesis
+has 200 trials.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any

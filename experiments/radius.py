@@ -55,11 +55,13 @@ def _curves(sweeps: pl.DataFrame, colour: str) -> alt.HConcatChart:
 
 
 def costs(tiny: bool) -> Result:
+    """Threenorm in 20 dimensions, with a tenth of the labels flipped in the test rows too."""
     sweeps = pl.concat(_sweep("threenorm", cost, 0.1, tiny) for cost in ("exp", "logit", "psi"))
     return _best(sweeps, "cost"), {"figure-1-1": _curves(sweeps, "cost")}
 
 
 def noise(tiny: bool) -> Result:
+    """As `costs`, with `psi`, on all three problems. The plot is twonorm's."""
     sweeps = pl.concat(
         _sweep(problem, "psi", level, tiny) for problem in PROBLEMS for level in (0.0, 0.1, 0.2)
     )
@@ -81,6 +83,7 @@ def _along_one_run(tiny: bool) -> pl.DataFrame:
 
 
 def stagewise(tiny: bool) -> Result:
+    """As `costs`, with `psi`. MarginBoost.L1 runs 300 rounds a radius, and MarginBoost once."""
     methods = {
         "optimum": _sweep("threenorm", "psi", 0.1, tiny),
         "MarginBoost.L1": _sweep("threenorm", "psi", 0.1, tiny, _ROUNDS),

@@ -56,6 +56,17 @@ class SVMRanker(Ranker):
         history_: A row for each `iteration`, with the `width` of the hinge's rounded corner, the
             `objective` and the `duality_gap`.
 
+    Notes:
+        A missing number is the column's mean, and an infinity its least or greatest finite training
+        value. In a linear model, a category or null first met in scoring gets the feature's mean
+        contribution; in an RBF model such a category differs from every landmark's.
+
+        The landmarks are drawn by randomly pivoted Cholesky, 4,096 at most. With no more rows than
+        `n_components` the result is the exact kernel machine. A fit holds 8 × `n_components` bytes
+        for each row.
+
+        The solver stops at a duality gap of 10⁻⁵ of the objective, or warns after 5,000 steps.
+
     Examples:
         >>> import stumprank as sr
         >>> judged = sr.datasets.make_search(500).drop("docid")

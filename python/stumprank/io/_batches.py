@@ -64,6 +64,31 @@ def read_table(
         null_values: More spellings of a missing value, in any column.
         sheet: The name of a worksheet. It is needed if several hold a table.
 
+    Notes:
+        Excel is `.xlsx`, `.xlsb`, `.xls` or `.ods`. ARFF, SPSS and other known formats are refused
+        by name. Input from a pipe or a zip, and text that is not UTF-8 or has a footer, passes
+        through a temporary file.
+
+        A title is a row that fills under half of the table's width. To keep a stored index, name it
+        in `types`. A name that comes twice gets its position, as in `age_7`, and a warning. R's
+        `write.table` is read, with a bare `NA` as missing; with `quote=FALSE` it may need
+        `header=True`.
+
+        Numbers may also be `1 234,5`, `12-`, `−12` or `1e+05`. Outside text, `NA`, `n/a`, `#N/A`,
+        `NaN`, `null`, `None`, `missing`, `unknown`, `?`, `-`, `.` and a backslash with `N` are
+        missing, as are a workbook's errors. A quoted empty text is a label, unless every name in
+        the header is quoted too, since such programs write it for missing. Labels that differ only
+        in case, or a few numbers among words, give a warning.
+
+        Dates may also be `1/31/24`, `31 Jan 2024`, `2015-12` or `12/2015`; `Dec-15` needs
+        `date_format="%b-%y"`. Booleans are `true` and `false` in any case, times are like `13:05`,
+        and durations like `1 days 12:00:00` or `P1DT12H`. A stated boolean may be `yes`, `y`, `t`
+        or `1`, and a stated date `20240131`.
+
+        In SAS and Stata, `.`, `.a` and empty text are missing, and deleted rows are left out.
+        Formats of dates and times give those types, or a duration beyond 24 hours; `%tC` and `%tb`
+        stay numbers. Stata's value labels give text if every value has its own.
+
     Examples:
         >>> import io
         >>> import stumprank as sr

@@ -34,6 +34,10 @@ def read_letor(
         n_features: The highest feature index, so that a test file has a training file's columns.
         encoding: The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
 
+    Notes:
+        `docid` comes from a comment with `docid =`, of one word, or of an id and the query's
+        keywords. With neither `qid:` nor a query file there is no `qid` column, and a warning.
+
     Examples:
         >>> import io
         >>> import stumprank as sr

@@ -1,4 +1,26 @@
-"""Ranking statistics with their error bars, for scores from any model."""
+"""Ranking statistics with their error bars, for scores from any model.
+
+Scores are compared as float64, and infinite ones rank at the ends. A pair of rows counts the
+product of its two weights. Results have the same bits for any number of threads. Importing this
+does not import scikit-learn.
+
+The AUC's standard error is DeLong's, with each class's effective rows, (Σw)²/Σw², in its divisors;
+`scale="wald"` gives pROC's interval. The local AUC and local ranking risk use their influence
+functions, with a term for the estimated cut. The ranking risk has an exactly unbiased variance, but
+a first-order one under unequal weights, in paired tests, and where that is not positive. Somers' D
+and Kendall's tau use the delta method, and retrieval measures Student's t over queries.
+
+A warning, or the `note` of `summary`, marks an interval that rests on ten or fewer effective rows
+of a class, rows in the top, queries or groups; on three or fewer positives on either side of the
+cut; or on a sample with no variation.
+
+Under groups, a rate has Jeffreys' interval and test on the rows divided by the design effect, which
+lies between 1 and what it would be if each group's rows were all alike. A grade with few events
+borrows the effect of the others, and the bound toward more events widens where few groups have any.
+In a backtest the effect is that of the outcomes less their own predictions, so known differences
+between loans cost no power. An impact ratio allows for groups that have rows on both sides. A mean
+has Hall's correction for skew.
+"""
 
 from stumprank.metrics._binary import (
     auc,

@@ -169,7 +169,7 @@ def excess_error_bound(
     """How far the error rate can exceed the Bayes error, given the excess φ-risk.
 
     With the defaults it is Zhang's 2c(A − A*)^(1/s). Under low noise it is Lemma 17's
-    ((2c)ˢ βˢ⁻¹ (A − A*))^(1/(s − sα + α)).
+    ((2c)ˢ βˢ⁻¹ (A − A*))^(1/(s − sα + α)), with its misprinted constant corrected.
 
     Args:
         excess_risk: A − A*, the φ-risk less the least possible.
@@ -218,7 +218,7 @@ def ranking_bound(rademacher: float, n: int, *, delta: float = 0.05) -> float:
     The rule with the least training ranking risk is within this of the best of its class.
 
     Args:
-        rademacher: The class's expected Rademacher average over pairs.
+        rademacher: The class's expected Rademacher average over pairs; one sample's estimates it.
         n: The number of training rows.
         delta: The chance that the bound fails.
 

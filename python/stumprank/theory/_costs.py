@@ -26,8 +26,10 @@ class Cost:
         derivative: φ′.
         link: The best score where the chance of a positive is η.
         probability: The inverse of the link, or None where it has none.
-        entropy: H(η), the expected loss of the best score.
-        zhang_c, zhang_s: The constants c and s of |½ − η|ˢ ≤ cˢ(1 − H(η)).
+        entropy: H(η), the expected loss of the best score. With m = min(η, 1 − η), it is the
+            entropy in bits, 2√(η(1 − η)), m(2 + ln((1 − m)/m)) and 2m, for the four costs in turn.
+        zhang_c, zhang_s: The constants c and s of |½ − η|ˢ ≤ cˢ(1 − H(η)). For `psi` they are
+            numerical, and for `logit` the thesis gives the looser c = 1/√2.
         variance_constant: L_φ of Lemma 14, or None where it is not finite.
     """
 

@@ -70,7 +70,8 @@ def rademacher_chaos(
 ) -> float:
     """The mean of Theorem 29's Z_ε = max |Σ_{i≠j} εᵢεⱼĥ(i, j)| over the stumps.
 
-    ĥ is the degenerate part of a stump's ranking loss, with the sample's means for the true ones.
+    ĥ is the degenerate part of a stump's ranking loss, with the sample's means for the true ones,
+    and without subtracting the unknown best rule's loss.
     Divided by n², it measures what the pairs add to the error of the ranking risk beyond the rows.
 
     Args:

@@ -199,6 +199,31 @@ class BoostingClassifier(_Boosting, Classifier):
         radius_: For "marginboost_l1", the radius used.
         duality_gap_: For it on stumps, how far at most the risk is above its minimum.
 
+    Notes:
+        LogitBoost starts from the best constant, the classical algorithms from zero, and all from
+        any `offset`. A fit ends when no rule helps; a ±1 rule with no error gets a weight of 20 and
+        ends it too. A Newton step moves no score by more than 2, and on "psi" and "hinge", which
+        lack curvature in places, its length is searched. The hinge's corner is rounded within 0.1,
+        since single steps would stick at it, so its risk is at most 0.025 too high.
+
+        MarginBoost.L1 moves weight from the worst rule in use, which is much faster than the
+        thesis's shrinking of all. With `radius="auto"` the radius doubles from ½ while the held-out
+        risk falls.
+
+        A tree grows its best leaf first. Its split, or a Newton stump, sends any set of categories
+        to one side; among over eight labels it must first beat what chance would gain. Missing
+        values and each special code learn their own side, and a value that the node never saw
+        follows most of its rows. A ±1 stump tests one threshold or category, and a threshold gives
+        missing values and codes its mean.
+
+        Hyperplanes, boxes (of up to eight faces) and balls see each numeric column standardised and
+        held within its training range, with missing values and codes at the mean. Up to 32
+        categories or codes of a column each add an indicator. A region is searched from several
+        starts on about 4,096 rows, drawn by their gradient, and gets its values from all rows.
+
+        Early stopping waits 50 rounds for a gain. Where copies or groups agree, `leaf_ridge` and
+        the default `min_leaf_rows` are multiplied by the design effect.
+
     Examples:
         >>> import stumprank as sr
         >>> train, test = sr.datasets.make_loans(2000), sr.datasets.make_loans(2000, seed=1)
@@ -287,6 +312,14 @@ class BoostingRanker(_Boosting, Ranker):
 {_SHARED_DOC}
         position_bias_: After a fit with `position`, as in `AdditiveRanker`.
         position_bias_intervals_: Likewise.
+
+    Notes:
+        As in LightGBM, a pair's NDCG weight falls with the distance between its scores. Early
+        stopping then follows 1 − NDCG@10, which moves in jumps, so it is judged by its mean over
+        the later half of the rounds, and given 100 rounds to improve.
+
+        Large trees learn a few queries by heart. So if they stop within 250 rounds, on at most
+        200,000 rows, the fit tries 4 leaves and then 2.
 
     Examples:
         >>> import stumprank as sr

@@ -3,6 +3,9 @@
 A click's chance is its position's bias times a free value for its query and document. Given a
 document's number of clicks, that value cancels: they fall on its positions in proportion to
 impressions times bias. So nothing that the live ranker knew about the document can mislead.
+
+The estimate leans towards a power law. The intervals do not, except between neighbouring positions
+with few clicks, and below the last position to which a document moved their lower end is 0.
 """
 
 from dataclasses import dataclass

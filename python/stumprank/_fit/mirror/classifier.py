@@ -71,6 +71,15 @@ class MirrorAveragingClassifier(Classifier):
             `None` if the rows' weights differ.
         history_: After 1, 2, 4, … `rows`, and now: the `online_risk` and the `excess_risk_bound`.
 
+    Notes:
+        The pool of stumps has the constant, each edge (0 for a special or missing value), each
+        other bin against the rest, and their negations. A row costs time in proportion to their
+        number. Its `sample_weight` multiplies its gradient, and the bound's L by the greatest so
+        far.
+
+        The adaptive temperature learns faster, but is noisier on a short stream. So is a large
+        radius, and `fit` on n rows under 10,000 multiplies the default by (n/10,000)^0.3.
+
     Examples:
         >>> import stumprank as sr
         >>> stream = sr.MirrorAveragingClassifier()

@@ -36,6 +36,10 @@ def evaluate_run(
         missing: For a judged query that the run lacks, "zero" scores it as an empty list, like
             `trec_eval -c`, and "skip" leaves it out. "error" refuses any difference in coverage.
 
+    Notes:
+        The figures are those of trec_eval 9.0.8, but that it rounds scores to float32, and so can
+        tie two that differ after the seventh digit. Negative grades gain nothing.
+
     Examples:
         >>> import stumprank as sr
         >>> run, qrels = {"q1": {"d1": 0.9, "d2": 0.4}}, {"q1": {"d2": 1}}
