@@ -102,7 +102,7 @@ def subject_named(name):
     elif data == "handmade":
         model = subjects.handmade(kind)
         real = awkward.edge_rows(awkward.PLAIN).with_columns(pl.lit(0.5).alias("base line"))
-        if "labels" in kind:
+        if "labels" in kind or "slope" in kind:
             real = model.test_cases().head(10)
         elif "lenient" in kind:
             real = awkward.edge_rows(awkward.LENIENT)

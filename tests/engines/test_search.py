@@ -207,7 +207,7 @@ def test_the_top_ten_of_every_query_are_ours(engine, ranker, judged):
         assert_allclose(ours[ask(qid, 10)[0]], best, rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize("build", [search.crossed, search.trees])
+@pytest.mark.parametrize("build", [search.crossed, search.rules, search.trees])
 def test_every_edge_label_and_cell_is_scored_as_ours(engine, build):
     model, frame = build(), search.rows()
     rows, scores = engine(frame, model, min_score=2)()

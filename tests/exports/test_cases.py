@@ -12,6 +12,7 @@ import pytest
 import stumprank as sr
 from stumprank._data.feature import Feature
 from stumprank._exports.sql import writer
+from stumprank._spec.terms import Term
 from tests.support import awkward, engines, subjects
 from tests.support.subjects import categories, handmade, term
 
@@ -57,13 +58,24 @@ def small_grid():
     return subjects.model_of([term(x), term(day), term(home), grid], offset="base")
 
 
+def small_rules():
+    x, day = Feature("x", "number", (0.5, 2.0), awkward.codes(1)), Feature("day", "date", (5.0,))
+    home, census = categories("home", ["own", "rent", "boat"]), np.ones((2, 2))
+    rules = [
+        Term.rule([(x, [1]), (home, [1, 2, 4])], 0.3, census),
+        Term.rule([(x, [0, 2, 3, 4]), (day, [1]), (home, [0, 1, 3])], -0.7, census),
+    ]
+    flat = [term(axis).with_scores(np.zeros(axis.slot_count)) for axis in (x, day, home)]
+    return subjects.model_of([*flat, subjects.sloped("rate", 0.1, 3.3, -9), *rules])
+
+
 def small_trees():
     loans = sr.datasets.make_loans(600)
     settings = {"base": "tree", "max_leaves": 4, "n_rounds": 2, "early_stopping": False}
     return sr.BoostingClassifier(special=[-7, -9], **settings).fit(loans, "label").model_
 
 
-@pytest.mark.parametrize("build", [small_grid, small_trees])
+@pytest.mark.parametrize("build", [small_grid, small_rules, small_trees])
 def test_any_one_change_to_the_sql_makes_the_check_return_a_row(build):
     model = build()
     sql, check = model.to_sql(), model.to_sql(check=True)
@@ -80,7 +92,7 @@ def test_any_one_change_to_the_sql_makes_the_check_return_a_row(build):
     assert not [[line for line in each.split("\n") if line not in sql] for each in unnoticed]
 
 
-@pytest.mark.parametrize("name", ["grids", "labels", "card"])
+@pytest.mark.parametrize("name", ["grids", "labels", "card", "rules", "slopes"])
 def test_the_cases_reach_every_bin_and_cell(name):
     model = handmade(name)
     cases = model.test_cases()
@@ -120,6 +132,13 @@ def test_the_check_passes_in_each_engine_and_fails_on_another_model(dialect, pla
     wrong = check.replace(model.to_sql(dialect), other.to_sql(dialect))
     counted = f"SELECT 0, COUNT(*) FROM ({wrong}) AS wrong"
     assert engines.run_query(dialect, counted, nothing) == [(model.test_cases().height,)]
+
+
+@pytest.mark.parametrize("dialect", engines.RUNNABLE)
+def test_the_check_passes_with_slopes_and_with_rules_of_every_type(dialect):
+    for model in (handmade("sloped poisson"), subjects.with_rules(awkward.EVERY, 40)):
+        check = model.to_sql(dialect, check=True)
+        assert engines.run_query(dialect, check, pl.DataFrame({"x": [1]})) == []
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])

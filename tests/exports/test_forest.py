@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import stumprank as sr
 from stumprank._data.feature import Feature
 from stumprank._spec.link import Link
-from tests.support import engines, search
+from tests.support import engines, search, subjects
 from tests.support.awkward import PLAIN, additive_model, edge_rows
 
 ROWS = search.rows()
@@ -31,7 +31,7 @@ def plugin_inputs(model, missing=np.nan):
     return pl.DataFrame(matrix, schema=model.features).rows(named=True)
 
 
-@pytest.mark.parametrize("build", [grids, search.trees])
+@pytest.mark.parametrize("build", [grids, search.rules, search.trees])
 def test_a_rankers_dump_needs_no_branch_for_missing_values(build, path):
     model = build()
     model.to_xgboost_json(path, "dump")
@@ -39,7 +39,7 @@ def test_a_rankers_dump_needs_no_branch_for_missing_values(build, path):
     assert_allclose(found, model.predict_score(ROWS[:300]), atol=1e-5)
 
 
-@pytest.mark.parametrize("build", [grids, search.trees])
+@pytest.mark.parametrize("build", [grids, search.rules, search.trees])
 def test_the_plugins_model_is_ours_shifted_above_min_score(build, path):
     model = build()
     model.to_opensearch(path, min_score=1)
@@ -48,7 +48,7 @@ def test_the_plugins_model_is_ours_shifted_above_min_score(build, path):
     assert found.min() >= 1
 
 
-@pytest.mark.parametrize("build", [grids, search.trees])
+@pytest.mark.parametrize("build", [grids, search.rules, search.trees])
 def test_a_rankers_model_tells_infinity_from_a_missing_value(build, path):
     model, rows = build(), edge_rows(search.FEATURES, 900, dtype=np.float32)
     model.to_xgboost_json(path)
@@ -129,8 +129,17 @@ def one(feature):
         (search.crossed(), "to_xgboost_json", {}, "'kind'.*parts those groups"),
         (search.crossed(offset="z"), "to_xgboost_json", {}, "an offset"),
         (grids(), "to_xgboost_json", {"format": "classifier"}, "log-odds"),
-        (search.crossed(offset="z"), "to_solr", {}, "offset 'z'; use to_painless"),
-        (search.crossed(offset="z"), "to_opensearch", {}, "offset 'z'; use to_painless"),
+        (search.crossed(offset="z"), "to_solr", {}, "offset, as in column 'z'; use to_painless"),
+        (
+            search.crossed(offset="z"),
+            "to_opensearch",
+            {},
+            "offset, as in column 'z'; use to_painless",
+        ),
+        *(
+            (subjects.with_slopes(), method, {}, "a slope, as in column 'rate'")
+            for method in ("to_xgboost_json", "to_solr", "to_opensearch")
+        ),
         (grids(), "to_solr", {"max_length": 1000}, "feature list has .* ZooKeeper keeps 1,000"),
         (one(Feature("_score", "number", (1.0,))), "to_opensearch", {}, "engine's _score"),
         (grids(), "to_solr", {"name": "a b"}, "name goes into addresses"),

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -27,7 +28,9 @@ def test_the_expression_onnx_and_a_reloaded_file_agree(name, tmp_path):
     rows = model.test_cases().select(model.features)
     expected = main_result(model, rows)
     found = rows.lazy().select(model.to_expr()).collect(engine="streaming")
-    assert_same(found[expected.name], expected, exact=name in ("grids", "offset", "labels"))
+    assert_same(
+        found[expected.name], expected, exact=name in ("grids", "offset", "labels", "rules")
+    )
     model.to_onnx(tmp_path / "m.onnx")
     assert_outputs(engines.run_onnx(tmp_path / "m.onnx", rows), model, rows, without="reason")
     model.save(tmp_path / "m.json")
@@ -39,6 +42,7 @@ def test_the_expression_onnx_and_a_reloaded_file_agree(name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "plain"),
     [
+        *product(("rules", "lenient rules", "slopes"), (True, False)),
         *((name, True) for name in ("offset", "trees", "poisson", "fraction", "floor")),
         *(
             (name, False)

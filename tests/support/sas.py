@@ -33,15 +33,15 @@ class Abort(Exception):
 
 
 def _python(token):
-    if token in ("ne", "||"):
-        return {"ne": "!=", "||": "+"}[token]
+    if token in ("ne", "ge", "||"):
+        return {"ne": "!=", "ge": ">=", "||": "+"}[token]
     if token.startswith("'"):
         body = token[1 : token.rindex("'")].replace("''", "'")
         if token.endswith("n"):
             return f"row[{body.lower()!r}]"
         return repr((bytes.fromhex(body) if token.endswith("x") else body.encode()).rstrip(b" "))
     if token[0].isalpha() or token[0] == "_":
-        is_word = token in (*_FUNCTIONS, "or", "in")
+        is_word = token in (*_FUNCTIONS, "or", "and", "not", "in")
         return token if is_word else "None" if token == "hex16." else f"row[{token.lower()!r}]"
     return "==" if token == "=" else token
 

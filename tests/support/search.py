@@ -9,7 +9,7 @@ import polars as pl
 import stumprank as sr
 from stumprank._data.feature import Feature
 from stumprank._spec.terms import Table, Term
-from tests.support import awkward
+from tests.support import awkward, subjects
 
 RANKER = {"labels": None, "link": None}
 FEATURES = (
@@ -39,6 +39,12 @@ def crossed(*, parts_groups=True, **changes):
         _term((named["shop"], named["kind"]), tuple(range(0, 3000, 7))),
     )
     return sr.Model(model._features, replace(model._body, interactions=terms), model._about)
+
+
+def rules():
+    model = awkward.additive_model(FEATURES, **RANKER)
+    own = tuple(subjects.rules(FEATURES[:-1], 20))
+    return sr.Model(model._features, replace(model._body, rules=own), model._about)
 
 
 def trees():

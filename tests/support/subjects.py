@@ -149,6 +149,10 @@ BUILDERS = {
     "floor": lambda: with_grids(
         link=Link(1.5, 2.0, kind="identity", floor=0.0), offset="base line", **REGRESSOR
     ),
+    "rules": with_rules,
+    "slopes": with_slopes,
+    "sloped poisson": lambda: with_slopes(link=Link(1.5, 0.25, kind="log"), **REGRESSOR),
+    "lenient rules": lambda: with_rules(awkward.LENIENT),
     "lenient": lenient,
     "lenient labels": with_many_lenient_labels,
     "lenient trees": lambda: awkward.tree_model(awkward.LENIENT),

@@ -1,9 +1,9 @@
-"""Made-up rows that reach every bin, cell and leaf, from both sides of each edge."""
+"""Made-up rows that reach every bin, cell, rule and leaf, from both sides of each edge."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, product
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,8 @@ from stumprank._spec.terms import Term
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+# A feature, the probes to try in it, and by feature the probes that a row for those may have.
+Need = tuple[int, list[int], dict[int, Mask]]
 
 # Zero's true neighbours are subnormal, and several engines cannot read those.
 _TINY = 1e-300
@@ -29,6 +31,10 @@ _LABELS_MISSPELT = 3
 # What a null becomes where it is turned into text, as onnxruntime does.
 NULL_TEXTS = ("None", "nan", "<NA>")
 _APPLICANTS = 30_000
+# A slope is tried at these distances from its centre, in units of its spread.
+_SPREADS = (-10, -1, 0, 1, 10)
+# Before an exponential it adds no more than this, since engines fail where that overflows.
+_MOST_EXPONENT = 50
 _OFFSETS = (0.0, 0.3, -0.7, 1.0)
 # In a row that is being built: a column that has no value yet.
 _FREE = -1
@@ -66,15 +72,20 @@ def expected(program: Program, rows: pl.DataFrame) -> list[pl.Series]:
 
 def inputs(program: Program) -> pl.DataFrame:
     """A column for each of `spec.columns`."""
-    probes = list(map(_Probes, program.binnings.values()))
+    values = list(map(_values, program.binnings.values()))
+    for at in program.spec.sloped:
+        values[at] = _along(program.spec.parts[at][0], values[at], program)
+    probes = list(map(_Probes, values))
     # The first block runs through every column's probes, which serves all the main effects.
     blocks = [np.full((len(probes), max(len(each.values) for each in probes)), _FREE)]
-    for term in (term for term in program.terms if len(term.axes) > 1):
+    for term in (term for term in program.terms if len(term.axes) > 1 and not term.is_rule):
         places = [program.position[name] for name in term.names]
         found = _of_cells(term, [probes[at] for at in places])
         blocks.append(np.full((len(probes), len(found)), _FREE))
         blocks[-1][places] = np.transpose(found)
-    blocks.append(_of_trees(program.trees, program.features, probes))
+    blocks.append(
+        _packed(chain(_of_trees(program, probes), _of_rules(program, probes)), len(probes))
+    )
     if program.grades:
         blocks.append(_of_grades(program, program.grades.floors, probes))
     columns = _columns(program, probes, np.hstack(blocks))
@@ -94,10 +105,10 @@ def _columns(program: Program, probes: Sequence["_Probes"], picks: Indices) -> l
 
 
 class _Probes:
-    """The values worth trying in one column, in rising order. `axes` are all its binnings."""
+    """The values worth trying in one column, in rising order."""
 
-    def __init__(self, axes: Sequence[Feature]) -> None:
-        self.values = _values(axes)
+    def __init__(self, values: pl.Series) -> None:
+        self.values = values
         self._slots: dict[int, Indices] = {}
 
     def slots(self, axis: Feature) -> Indices:
@@ -120,6 +131,7 @@ class _Probes:
 
 
 def _values(axes: Sequence[Feature]) -> pl.Series:
+    """`axes` are all of a column's binnings."""
     kind = axes[0].type
     # The edges as they are printed, and where they lie in float64.
     printed, axes = [edge for axis in axes for edge in axis.edges or ()], [a.literal for a in axes]
@@ -141,6 +153,18 @@ def _values(axes: Sequence[Feature]) -> pl.Series:
     if kind == "time":
         return pl.Series([*(np.unique(ticks.clip(0, DAY - 1)) * 1000).tolist(), None]).cast(pl.Time)
     return pl.Series([*ticks.tolist(), None]).cast(_DTYPES[kind])
+
+
+def _along(term: Term, values: pl.Series, program: Program) -> pl.Series:
+    """A column's `values` that its slope can score, and more along that slope."""
+    slope, link = term.slope, program.mean_link
+    assert slope
+    steps = slope.centre + np.array(_SPREADS) * (slope.spread or 1.0)
+    numbers = np.union1d(values.filter(values.is_finite()), steps)
+    if link and link.kind != "identity":
+        parts = term.values({term.name: pl.Series(numbers)}, 1)
+        numbers = numbers[np.abs(link.slope * parts) <= _MOST_EXPONENT]
+    return pl.Series([*numbers.tolist(), math.nan, None], dtype=pl.Float64)
 
 
 def _misspelt(column: Feature, known: Sequence[str]) -> Iterator[str]:
@@ -207,16 +231,33 @@ def _of_grades(program: Program, floors: Sequence[float], probes: Sequence[_Prob
     return np.array(picks)[:, np.unique(rows.take([above - 1, above], mode="clip"))]
 
 
-def _of_trees(
-    trees: Sequence[Tree], features: Sequence[Feature], probes: Sequence[_Probes]
-) -> Indices:
-    """Rows that bring each telling probe to each split. A row serves as many trees as it can."""
-    picks, count = np.full((len(features), 1024), _FREE), 0
+def _of_rules(program: Program, probes: Sequence[_Probes]) -> Iterator[Need]:
+    """Both sides of each condition, in rows that meet the rule's others."""
+    for rule in (term for term in program.terms if term.is_rule):
+        axes = {program.position[axis.name]: (axis, mask) for axis, mask in rule.masks}
+        inside = {at: np.array(mask)[probes[at].slots(axis)] for at, (axis, mask) in axes.items()}
+        for at, (axis, _) in axes.items() if all(map(np.any, inside.values())) else ():
+            telling = probes[at].telling(axis)
+            slots = probes[at].slots(axis)[telling]
+            # A slot's last probes are its labels' other spellings.
+            groups = (telling[slots == slot].tolist() for slot in np.unique(slots))
+            wanted = {probe for own in groups for probe in (*own[:LONGEST_CHAIN], *own[-2:])}
+            yield at, sorted(wanted), inside | {at: np.ones_like(inside[at])}
+
+
+def _of_trees(program: Program, probes: Sequence[_Probes]) -> Iterator[Need]:
+    """Each telling probe at each split."""
+    trees, features = program.trees, program.features
     sampled = [own.sampled(each) for own, each in zip(probes, features, strict=True) if trees]
-    needs = (each for tree in trees for each in _needs(tree, features, probes, sampled))
+    return (each for tree in trees for each in _needs(tree, features, probes, sampled))
+
+
+def _packed(needs: Iterable[Need], width: int) -> Indices:
+    """Rows that meet these needs. Each serves as many as it can."""
+    picks, count = np.full((width, 1024), _FREE), 0
     for at, wanted, allowed in needs:
         if count + len(wanted) > picks.shape[1]:
-            picks = np.hstack([picks, np.full((len(features), count + len(wanted)), _FREE)])
+            picks = np.hstack([picks, np.full((width, count + len(wanted)), _FREE)])
         # The last place stands for a free column.
         is_wanted = np.zeros(len(allowed[at]) + 1, bool)
         is_wanted[[*wanted, _FREE]] = True
@@ -238,7 +279,7 @@ def _of_trees(
 
 def _needs(
     tree: Tree, features: Sequence[Feature], probes: Sequence[_Probes], sampled: Sequence[Mask]
-) -> Iterator[tuple[int, list[int], dict[int, Mask]]]:
+) -> Iterator[Need]:
     """For each split: its feature, the probes to try there, and the probes that lead there."""
     pending: list[tuple[int, dict[int, Mask]]] = [(0, {})] if tree.feature else []
     while pending:

@@ -9,6 +9,7 @@ import numpy as np
 
 from stumprank._data.feature import Feature, Level
 from stumprank._exports.program import left_slots
+from stumprank._spec import sentences
 from stumprank._spec.bodies.trees import Tree
 from stumprank._spec.terms import Term
 
@@ -121,6 +122,18 @@ def of_term(
         at = position[axis.name]
         outcomes = {key: of_axis(at, axis, line, values[-1], order) for key, line in lines.items()}
     return outcomes.get((), values[-1])
+
+
+def of_rule(rule: Term, position: Mapping[str, int]) -> list[list[Condition]]:
+    """For each axis, the conditions of which one must hold: one for each stretch of intervals."""
+
+    def either(axis: Feature, inside: Sequence[int]) -> list[Condition]:
+        outside = set(range(axis.slot_count)).difference(inside)
+        *runs, last = sentences.runs([s for s in inside if s < axis.first_level]) or [range(0)]
+        sides = [*map(set, runs), {*last, *(slot for slot in inside if slot >= axis.first_level)}]
+        return [_side(position[axis.name], axis, side, outside) for side in sides]
+
+    return [either(axis, inside) for axis, inside in rule.conditions]
 
 
 def of_tree(tree: Tree, features: Sequence[Feature]) -> Outcome:

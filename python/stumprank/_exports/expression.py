@@ -129,6 +129,17 @@ class _Writer:
     def term(self, term: Term) -> pl.Expr:
         scores: Sequence[float] = term.table.scores
         scores = list(map(int, scores)) if self.dtype == pl.Int64 else scores
+        if term.is_rule:
+            sides = choices.of_rule(term, self.position)
+            met = pl.all_horizontal(pl.any_horizontal(map(self._holds, own)) for own in sides)
+            return pl.when(met).then(self.outcome(scores[0])).otherwise(self.outcome(scores[1]))
+        if slope := term.slope:
+            (axis,), value = term.axes, self.values[self.position[term.name]]
+            line = scores[0] + slope.rate * (value - slope.centre)
+            found = (
+                _mapped(value, by_label(axis, scores), line, self.dtype) if axis.levels else line
+            )
+            return pl.when(value.is_null()).then(scores[-1]).otherwise(found)
         if len(term.axes) == 1 and term.cells is None:
             return self._by_slot(term.axes[0], scores, self.dtype)
         parts = (

@@ -17,7 +17,7 @@ from stumprank._exports import labels
 from stumprank._exports.cases import NULL_TEXTS
 from stumprank._exports.program import Program, by_label, strides, through
 from stumprank._spec.model import free_name
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import Term, on_common_bins
 
 with needing("export", "ONNX"):
     from onnx import NodeProto, TensorProto, helper, numpy_helper
@@ -127,7 +127,8 @@ class _Graph:
 
     def sum(self) -> str:
         program = self.program
-        terms = [self._term(term) for term in program.terms]
+        terms = [self._term(term) for term in program.terms if not term.is_rule]
+        terms += map(self._rule, on_common_bins([t for t in program.terms if t.is_rule]))
         # Before 1.24, onnxruntime mis-scores a tree that is one leaf.
         terms += [self.constant(tree.values[0]) for tree in program.trees if not tree.feature]
         if any(tree.feature for tree in program.trees):
@@ -168,7 +169,17 @@ class _Graph:
         if term.cells is not None:
             entries = {cell: at for at, cell in enumerate(term.cells)}
             place = self._mapped(place, entries or {-1: 0}, len(entries))
-        return self.add("Gather", self.constant(term.table.scores), place)
+        found = self.add("Gather", self.constant(term.table.scores), place)
+        if not (slope := term.slope):
+            return found
+        distance = self.add("Sub", term.name, self.constant(slope.centre))
+        line = self.add("Add", found, self.add("Mul", self.constant(slope.rate), distance))
+        return self.add("Where", self.add("Equal", place, self.constant(0, np.int64)), line, found)
+
+    def _rule(self, rule: Term) -> str:
+        met = (self.add("Gather", self.constant(m, bool), self.slots(a)) for a, m in rule.masks)
+        scores = map(self.constant, rule.table.scores)
+        return self.add("Where", reduce(partial(self.add, "And"), met), *scores)
 
     def _gather(self, values: Sequence[float], axis: Feature) -> str:
         return self.add("Gather", self.constant(values), self.slots(axis))

@@ -16,7 +16,7 @@ from stumprank._spec.model import Spec
 from stumprank._spec.terms import Term
 
 T = TypeVar("T")
-Trait = Literal["interactions", "an offset", "a regression link"]
+Trait = Literal["an offset", "a slope"]
 
 # SQLite and DuckDB refuse expressions deeper than 1,000, and Polars recurses on them.
 TERMS_IN_A_ROW = 256
@@ -130,7 +130,7 @@ class Program:
 
     @property
     def magnitude(self) -> float:
-        """A bound on the size of the sum, less the offset, at any step."""
+        """A bound on the size of the sum, less the offset and slopes, at any step."""
         tables = [*(term.table.scores for term in self.terms), *(t.values for t in self.trees)]
         return abs(self.intercept) + sum(max(map(abs, values)) for values in tables)
 
@@ -161,13 +161,15 @@ class Program:
 
     def refuse(self, *traits: Trait) -> None:
         """Fail if the model has one of `traits`, which this export cannot write."""
-        has = {
-            "interactions": any(len(term.axes) > 1 for term in self.terms),
-            "an offset": self.offset,
-            "a regression link": self.mean_link,
+        columns = {
+            "an offset": [self.offset.name] if self.offset else [],
+            "a slope": [term.name for term in self.terms if term.slope],
         }
-        if found := [trait for trait in traits if has[trait]]:
-            raise InputError(f"{self.method}() cannot write a model with {found[0]}; use to_sql()")
+        for trait in (trait for trait in traits if columns[trait]):
+            raise InputError(
+                f"{self.method}() writes trees, which cannot hold {trait}, as in column "
+                f"{columns[trait][0]!r}; use to_painless() or to_sql(), or refit without it"
+            )
 
 
 def left_slots(tree: Tree, split: int, feature: Feature) -> set[int]:

@@ -127,9 +127,31 @@ class _Step:
 
     def _added(self, target: str, terms: Sequence[Term]) -> Iterator[str]:
         for term in terms:
-            _require_apart(term)
+            _require_apart(term, self.program)
             steps = [f"{target} = {target} + {int(value)};" for value in term.table.scores]
-            yield from self._run(choices.of_term(term, steps, self.program.position, _padded))
+            if not term.is_rule:
+                yield from self._run(choices.of_term(term, steps, self.program.position, _padded))
+                continue
+            sides = choices.of_rule(term, self.program.position)
+            met = "\n    and ".join(f"({' or '.join(map(self._meets, own))})" for own in sides)
+            yield from ("select;", f"  when ({met}) {steps[0]}", f"  otherwise {steps[1]}", "end;")
+
+    def _meets(self, condition: Condition) -> str:
+        """As `_holds`, for any condition, with no test before it."""
+        at, span = condition.feature, condition.span
+        is_missing = self._holds(Condition(at, missing=True))
+        either = [is_missing] if condition.missing else []
+        either += [self._holds(Condition(at, among=condition.among))] if condition.among else []
+        if span is not None:
+            both = [f"not {is_missing}"]
+            for relation, bound in (("ge", span.lower), ("<", span.upper)):
+                if bound is not None:
+                    both.append(f"{self.names[at]} {relation} {_literal(bound, self.features[at])}")
+            both += (
+                [f"not ({self._holds(Condition(at, among=span.without))})"] if span.without else []
+            )
+            either.append(" and ".join(both))
+        return " or ".join(either)
 
     def _worded(
         self, target: str, source: str, floors: Sequence[float], texts: Sequence[str]
@@ -171,12 +193,17 @@ class _Step:
         return "\n      or ".join(f"{name} = {member}" for member in members)
 
 
-def _require_apart(term: Term) -> None:
+def _require_apart(term: Term, program: Program) -> None:
     """SAS ignores trailing blanks, and takes blank text for missing."""
-    for axis in (axis for axis in term.axes if axis.type == "text"):
-        slots = range(axis.slot_count) if len(term.axes) > 1 else term.table.scores
+    for at, axis in ((at, axis) for at, axis in enumerate(term.axes) if axis.type == "text"):
+        slots: Sequence[float] = range(axis.slot_count) if len(term.axes) > 1 else term.table.scores
+        unlisted = {}
+        if term.is_rule:
+            # It lists only the labels on one side.
+            slots, column = term.masks[at][1], program.features[program.position[axis.name]]
+            unlisted = by_label(column, [slots[0]] * column.slot_count)
         seen: dict[str, tuple[str | None, float]] = {"": (None, slots[-1])}
-        for label, own in by_label(axis, slots).items():
+        for label, own in (unlisted | by_label(axis, slots)).items():
             other, theirs = seen.setdefault(label.rstrip(" "), (label, own))
             if theirs != own:
                 raise InputError(

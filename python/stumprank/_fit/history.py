@@ -1,7 +1,6 @@
 """What a model keeps of its training rows, to check batches and to monitor."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +21,7 @@ def with_history(model: Model, sample: Training, threads: int | None) -> Model:
     with np.errstate(all="ignore"):
         baseline = baseline_of(spec, sample, threads)
     usual = _usual(spec, sample, threads)
-    return Model(spec.features, spec.body, replace(spec.about, baseline=baseline, usual=usual))
+    return model._described(baseline=baseline, usual=usual)
 
 
 def _usual(spec: Spec, sample: Training, threads: int | None) -> dict[str, Usual] | None:

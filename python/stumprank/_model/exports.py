@@ -28,9 +28,9 @@ class Exports(Scoring):
         """Made-up rows with which to prove any implementation, and the results that it must give.
 
         They lie on and beside every edge, and in every category, special code, missing and unseen
-        bin, cell and leaf. The columns are `features`, then `score` and a regressor's `prediction`,
-        or a card's `points` and any `grade`. A result gets a leading underscore if a feature has
-        its name.
+        bin, cell and leaf, and on both sides of each condition of a rule. The columns are
+        `features`, then `score` and a regressor's `prediction`, or a card's `points` and any
+        `grade`. A result gets a leading underscore if a feature has its name.
 
         Examples:
             >>> import stumprank as sr
@@ -124,7 +124,8 @@ class Exports(Scoring):
         - A value that float32 rounds to an edge or code is treated as equal to it. Edges or codes
           beyond 16,777,216 get a warning, as in datetimes and `20240102`; two that would become one
           are refused.
-        - An offset is refused, and so is an interaction that parts one of a text column's `groups`.
+        - An offset or a slope is refused, and so is an interaction that parts one of a text
+          column's `groups`.
         - A tree's split on special codes or numeric categories, and in the dump also one on text,
           repeats its subtrees. Beyond 2,000,000 nodes the export is refused.
         - If a name has `[`, `]`, `<` or a control character, the model's file has no names and goes
@@ -213,7 +214,8 @@ class ModelExports(Exports):
 
         Args:
             min_score: Shift all scores alike, so that none is below this before any offset is
-                added. None leaves them, but the engines refuse a negative score.
+                added, and until a slope's value is ten times as far from its centre as in
+                training. None leaves them, but the engines refuse a negative score.
             max_length: Your cluster's `script.max_size_in_bytes`, if it is not 65,535. A longer
                 script is refused.
 

@@ -149,6 +149,13 @@ class Model(ModelExports):
         features = len(self._features)
         return f"<Model: {self._body.kind}, {features} features, by {self._about.estimator}>"
 
+    def _described(self, **changes: Any) -> "Model":
+        """As `Spec.described`."""
+        model = object.__new__(Model)
+        ModelExports.__init__(model, self._spec.described(**changes))
+        model._decide = None
+        return model
+
     @property
     def _features(self) -> tuple[Feature, ...]:
         return self._spec.features

@@ -1,7 +1,7 @@
 """What a model consists of. These fields are also its file, as docs/model-format.md describes."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -91,6 +91,12 @@ class Spec:
         about = msgspec.convert(parts, About)
         features = msgspec.convert(parts.get("features"), tuple[Feature, ...])
         return cls(features, msgspec.convert(parts.get("body"), BODIES[kind]), about)
+
+    def described(self, **changes: Any) -> "Spec":
+        """With these fields of `about` changed. What was compiled from the body is kept."""
+        spec = replace(self, about=replace(self.about, **changes))
+        vars(spec).update(scorer=self.scorer, terms=self.terms)
+        return spec
 
     def encode(self) -> Encoded:
         about, features, body = map(encode, (self.about, self.features, self.body))

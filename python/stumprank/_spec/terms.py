@@ -14,7 +14,7 @@ import polars as pl
 from stumprank import _core
 from stumprank._base.deferred import NDArray, np
 from stumprank._base.fields import added
-from stumprank._data.feature import Feature, Slot, SlotKind
+from stumprank._data.feature import Feature, Slot, SlotKind, common_bins
 from stumprank._data.intake.record import Record
 from stumprank._data.vectors import Floats
 from stumprank._spec import sentences
@@ -196,6 +196,12 @@ class Term:
         return list(zip(self.axes, self.inside or (), strict=False))
 
     @property
+    def masks(self) -> list[tuple[Feature, list[bool]]]:
+        """As `conditions`, with whether each slot is inside."""
+        sets = ((axis, set(inside)) for axis, inside in self.conditions)
+        return [(axis, [slot in own for slot in range(axis.slot_count)]) for axis, own in sets]
+
+    @property
     def sentence(self) -> str:
         """A rule's conditions in words."""
         return sentences.sentence(self.axes, self.inside or ())
@@ -219,6 +225,11 @@ class Term:
     @property
     def is_zero(self) -> bool:
         return not (self.has_effect or self.table.scores[0])
+
+    @property
+    def order(self) -> list[int]:
+        """The places of the `entries`, then that of what is outside a rule."""
+        return [0, 1] if self.is_rule else [entry.at for entry in self.entries()]
 
     def entries(self) -> list[Entry]:
         """In the order of a printed table. That has no row for what is outside a rule."""
@@ -248,9 +259,9 @@ class Term:
         """Each row's place in the table, from its slot on each axis."""
         if len(slots) == 1:
             return slots[0]
-        if self.inside is not None:
-            sides = zip(self.shape, self.inside, slots, strict=True)
-            fails = (~np.isin(np.arange(size), own)[found] for size, own, found in sides)
+        if self.is_rule:
+            sides = zip(self.masks, slots, strict=True)
+            fails = (np.logical_not(mask)[found] for (_, mask), found in sides)
             return reduce(np.logical_or, fails).astype(np.uint32)
         found = np.ravel_multi_index(slots, self.shape)
         if self.cells is None:
@@ -294,6 +305,25 @@ class Term:
 
 def _rise_within(numbers: Sequence[int], size: int) -> bool:
     return all(map(int.__lt__, (-1, *numbers), (*numbers, size)))
+
+
+def on_common_bins(rules: Sequence[Term]) -> list[Term]:
+    """The same rules, in which all the conditions on a column share one axis."""
+    every = [axis for rule in rules for axis in rule.axes]
+    names = dict.fromkeys(axis.name for axis in every)
+    common = {name: common_bins([axis for axis in every if axis.name == name]) for name in names}
+
+    def moved(axis: Feature, inside: Collection[int]) -> tuple[int, ...]:
+        return tuple(at for at, slot in enumerate(common[axis.name][1].pop(0)) if slot in inside)
+
+    return [
+        replace(
+            rule,
+            axes=tuple(common[name][0] for name in rule.names),
+            inside=tuple(moved(*condition) for condition in rule.conditions),
+        )
+        for rule in rules
+    ]
 
 
 def parts_of(terms: Iterable[Term]) -> list[list[Term]]:

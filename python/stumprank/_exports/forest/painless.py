@@ -23,6 +23,7 @@ from stumprank._exports.forest.ensemble import (
 )
 from stumprank._exports.forest.thresholds import Expander, marks, unrounded_marks
 from stumprank._exports.program import Program
+from stumprank._spec.terms import Slope
 
 # The column that is read from the engine's own score, and not from a field.
 ENGINE_SCORE = "_score"
@@ -44,6 +45,8 @@ _TESTS_IN_A_FUNCTION = 100
 # A Java class has 65,535 places for constants. A double or a string takes two.
 _MOST_CONSTANTS = 60_000
 _LABELS_IN_A_ROW = 8
+# How far beyond training a slope's value may lie, in multiples of the farthest there.
+_RANGES = 10
 _READ = re.compile(r"x\[\d+\]")
 
 # An expression, and the number of tests in it.
@@ -53,7 +56,9 @@ _Code = tuple[str, int]
 def to_painless(program: Program, min_score: float | None, max_length: int | None) -> str:
     most = _DEFAULT_BYTES if max_length is None else checks.integer("max_length", max_length, 1)
     features, axes = searchable(program), axes_of(program)
-    wide = {at for at in axes if any(map(_needs_double, axes[at]))}
+    wide = {at for at in axes if any(map(_needs_double, axes[at]))} | {*program.spec.sloped} & {
+        *axes
+    }
     intercept, *trees = ensemble(program, Expander(features, np.float32, wide=wide), min_score)
     # Engines limit a script's size. Whole numbers are short, and seven digits are float32's.
     largest = max((abs(value) for tree in trees for value in tree.values), default=0)
@@ -67,6 +72,12 @@ def to_painless(program: Program, min_score: float | None, max_length: int | Non
         sums = ("+".join(calls[at : at + _TESTS_IN_A_FUNCTION]) for at in starts)
         calls = [script.function(each, "x") for each in sums]
     parts = [repr(float(intercept.values[0])), f"{unit!r}*({'+'.join(calls) or 0})"]
+    for term, slope in ((term, term.slope) for term in program.terms if term.slope):
+        x, (axis,) = f"x[{script.places[program.position[term.name]]}]", term.axes
+        apart = [f"Double.isNaN({x})", *(f"{x}=={code!r}" for code in marks(axis.literal))]
+        parts.append(f"({'||'.join(apart)} ? 0 : {slope.rate!r}*({x} - ({slope.centre!r})))")
+        if min_score is not None:
+            parts.append(repr(abs(slope.rate) * _reach(slope, term.name, program)))
     if program.offset:
         name = program.offset.name
         lines += [
@@ -78,6 +89,13 @@ def to_painless(program: Program, min_score: float | None, max_length: int | Non
     lines.append(f"return {' + '.join(parts)};")
     folds = any(features[at].type == "text" and features[at].lenient for at in axes)
     return _checked("\n".join([NUMBER, *[FOLD] * folds, *script.functions, *lines]), script, most)
+
+
+def _reach(slope: Slope, name: str, program: Program) -> float:
+    """A slope has no least score. `min_score` holds to this far from its centre."""
+    usual = (program.spec.about.usual or {}).get(name)
+    distances = [abs(end - slope.centre) for end in (usual.low, usual.high)] if usual else []
+    return _RANGES * max([slope.spread, *distances])
 
 
 def _needs_double(axis: Feature) -> bool:

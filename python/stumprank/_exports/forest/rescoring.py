@@ -118,11 +118,7 @@ def _inputs(program: Program, name: Any) -> tuple[list[Feature], list[int]]:
             f"name goes into addresses and queries, so use letters, digits, '_', '.' and '-', "
             f"not {name!r}"
         )
-    if program.offset:
-        raise InputError(
-            f"{program.method}() writes trees, which cannot add the offset "
-            f"{program.offset.name!r}; use to_painless(), or refit with it as a feature"
-        )
+    program.refuse("an offset", "a slope")
     # Neither engine takes an empty list.
     return searchable(program), program.used or [0]
 

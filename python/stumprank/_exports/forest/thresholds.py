@@ -127,6 +127,8 @@ class Expander:
 
     def term(self, term: Term) -> list[Node]:
         """A search of one axis after another, whose leaves are the entries of the table."""
+        if term.is_rule:
+            return self._rule(term)
         cells = np.arange(len(term.table.scores)) if term.cells is None else term.cells
         places = np.transpose(np.unravel_index(np.array(cells, np.intp), term.shape)).tolist()
         # Each split's axis, and the children of the slots that lead to a listed cell.
@@ -148,6 +150,13 @@ class Expander:
             return axis, children
 
         return self._expand(0, route)
+
+    def _rule(self, rule: Term) -> list[Node]:
+        # Each stretch inside a condition copies the later ones, so scattered categories go last.
+        masks = sorted(rule.masks, key=lambda own: own[0].categorical)
+        onward = [*range(1, len(masks)), ~0]
+        routes = [(a, np.where(m, child, ~1)) for (a, m), child in zip(masks, onward, strict=True)]
+        return self._expand(0, routes.__getitem__)
 
     def tree(self, tree: Tree) -> list[Node]:
         def route(split: int) -> tuple[Feature, Indices]:

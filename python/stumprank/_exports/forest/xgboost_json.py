@@ -27,7 +27,7 @@ _OBJECTIVES = {
 
 def to_xgboost_json(program: Program, path: PathLike, form: str) -> None:
     checks.choice("format", form, ("model", "classifier", "score", "dump"))
-    program.refuse("an offset")
+    program.refuse("an offset", "a slope")
     features = program.features
     for own, needed in zip(features, coded(program), strict=True):
         if len(needed.levels) > len(own.levels):

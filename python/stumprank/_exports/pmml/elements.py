@@ -76,15 +76,15 @@ def predicate(condition: Condition, field: str) -> Element:
         bounds = (("greaterOrEqual", span.lower), ("lessThan", span.upper))
         both = [compared(field, relation, bound) for relation, bound in bounds if bound is not None]
         both += _among(field, span.without, "notEqual", "isNotIn")
-        either.append(_joined("and", both) if both else compared(field, "isNotMissing"))
-    return _joined("or", either)
+        either.append(joined("and", both) if both else compared(field, "isNotMissing"))
+    return joined("or", either)
 
 
 def compared(field: str, relation: str, value: float | str | None = None) -> Element:
     return element("SimplePredicate", field=field, operator=relation, value=value)
 
 
-def _joined(operator: str, parts: Sequence[Element]) -> Element:
+def joined(operator: str, parts: Sequence[Element]) -> Element:
     if len(parts) == 1:
         return parts[0]
     return element("CompoundPredicate", *parts, booleanOperator=operator)

@@ -13,7 +13,7 @@ from stumprank._exports.pmml.elements import apply, constant, element, reference
 from stumprank._exports.program import Program, through
 from stumprank._exports.reasons import Reasons
 from stumprank._spec.card import Content
-from stumprank._spec.terms import Entry
+from stumprank._spec.terms import Entry, Term
 
 # Shortfalls that differ at all differ by this much.
 _LEAST_GAP = 2.0**-30
@@ -31,14 +31,22 @@ def model_to_pmml(program: Program, path: PathLike, *, as_numbers: bool) -> None
 def _tables(document: Document) -> Element:
     program, fields = document.program, []
     for term in program.terms:
-        scores = term.table.scores
-        if len(term.axes) == 1 and term.cells is None:
+        scores, name = term.table.scores, f"score({term.name})"
+        if term.is_rule:
+            met = (document.lookup(axis, list(map(float, mask))) for axis, mask in term.masks)
+            found, name = apply("product", constant(scores[0]), *met), f"rule_{len(fields) + 1}"
+        elif slope := term.slope:
+            distance = apply("-", reference(term.name), constant(slope.centre))
+            line = apply("+", constant(scores[0]), apply("*", constant(slope.rate), distance))
+            is_ordinary = apply("equal", reference(document.slot(term.axes[0])), constant(0))
+            found = apply("if", is_ordinary, line, document.lookup(term.axes[0], scores))
+        elif len(term.axes) == 1 and term.cells is None:
             found = document.lookup(term.axes[0], scores)
         else:
             cells = range(len(scores)) if term.cells is None else term.cells
             listed = dict(zip(cells, scores, strict=False))
             found = elements.mapped(document.cell(term), listed, scores[-1])
-        fields.append(document.derive(f"score({term.name})", found))
+        fields.append(document.derive(name, found))
     fields += [program.offset.name] if program.offset else []
     return document.model("RegressionModel", _regression_table(fields, program.intercept))
 
@@ -115,31 +123,38 @@ def _characteristics(document: Document, card: Content, reasons: Reasons) -> Ite
     shared = card.shared_reasons if reasons.count else set()
     order: dict[int | str, None] = {}
     for at, each in enumerate(card.scored):
-        texts = [each.reasons[entry.at] for entry in each.term.entries()]
+        texts = [each.reasons[place] for place in each.term.order]
         order |= dict.fromkeys(texts if shared.intersection(texts) else [at])
     hair = _LEAST_GAP / 2 ** len(order).bit_length()
     hairs = {key: place * hair for place, key in enumerate(order, 1)}
     for at, (each, baseline) in enumerate(zip(card.scored, reasons.ranking.baselines, strict=True)):
-        term = document.program.like(each.term)
-        field = document.cell(term) if each.crossed else document.field(term.name)
         attributes = (
-            element(
-                "Attribute",
-                elements.compared(field, "equal", entry.at)
-                if each.crossed
-                else _test(entry, field),
-                partialScore=each.points[entry.at],
-                reasonCode=each.reasons[entry.at],
-            )
-            # The first that holds counts, so missing values and codes come before intervals.
-            for entry in sorted(term.entries(), key=lambda e: e.kind in ("interval", "unseen"))
+            element("Attribute", test, partialScore=each.points[k], reasonCode=each.reasons[k])
+            for k, test in _tests(document, document.program.like(each.term))
         )
+        name = each.term.sentence if each.term.is_rule else each.term.name
         level = baseline - hairs.get(at, 0)
-        yield element("Characteristic", *attributes, name=each.term.name, baselineScore=level)
+        yield element("Characteristic", *attributes, name=name, baselineScore=level)
     for text, lowered in hairs.items():
         if isinstance(text, str):
             always = element("Attribute", element("True"), partialScore=0, reasonCode=text)
             yield element("Characteristic", always, name=f"order({text})", baselineScore=-lowered)
+
+
+def _tests(document: Document, term: Term) -> list[tuple[int, Element]]:
+    """Each entry's place and predicate. The first that holds counts."""
+    if term.is_rule:
+        sides = zip(choices.of_rule(term, document.program.position), term.names, strict=True)
+        met = [
+            elements.joined("or", [elements.predicate(each, document.field(name)) for each in own])
+            for own, name in sides
+        ]
+        return [(0, elements.joined("and", met)), (1, element("True"))]
+    if len(term.axes) > 1:
+        cell = document.cell(term)
+        return [(at, elements.compared(cell, "equal", at)) for at in term.order]
+    entries = sorted(term.entries(), key=lambda entry: entry.kind in ("interval", "unseen"))
+    return [(entry.at, _test(entry, document.field(term.name))) for entry in entries]
 
 
 def _test(entry: Entry, field: str) -> Element:

@@ -6,7 +6,7 @@ from itertools import count, islice
 from typing import Any
 
 from stumprank._data import matching, numbers
-from stumprank._data.feature import Feature, common_bins
+from stumprank._data.feature import Feature
 from stumprank._data.types import to_text
 from stumprank._exports.reasons import Reasons
 from stumprank._spec import sentences
@@ -14,7 +14,7 @@ from stumprank._spec.bodies.trees import Tree, Trees
 from stumprank._spec.card import Content
 from stumprank._spec.link import Link
 from stumprank._spec.model import Spec
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import Term, on_common_bins
 
 Described = dict[str, Any]
 
@@ -110,26 +110,21 @@ def _term(term: Term, axes: tuple[int, ...]) -> Described:
 
 def _rules(rules: Sequence[Term], first: int) -> tuple[list[Described], list[Described]]:
     """One axis for each column that they read, numbered from `first`; and the rules on those."""
-    every = [axis for rule in rules for axis in rule.axes]
-    names = dict.fromkeys(axis.name for axis in every)
-    common = {name: common_bins([axis for axis in every if axis.name == name]) for name in names}
-    places = {name: at for at, name in enumerate(names, first)}
-
-    def spans(axis: Feature, inside: Sequence[int]) -> list[tuple[int, int]]:
-        slots = [at for at, slot in enumerate(common[axis.name][1].pop(0)) if slot in inside]
-        return [(run.start, run.stop) for run in sentences.runs(slots)]
-
+    moved = on_common_bins(rules)
+    axes = {axis.name: axis for rule in moved for axis in rule.axes}
+    places = {name: at for at, name in enumerate(axes, first)}
     described = [
         {
             "name": rule.name,
-            "when": {places[axis.name]: spans(axis, inside) for axis, inside in rule.conditions},
-            "rows": dict(
-                enumerate(zip((rule.sentence, "otherwise"), rule.table.scores, strict=True))
-            ),
+            "when": {
+                places[axis.name]: [(run.start, run.stop) for run in sentences.runs(inside)]
+                for axis, inside in own.conditions
+            },
+            "rows": {0: (rule.sentence, rule.table.scores[0]), 1: ("otherwise", 0.0)},
         }
-        for rule in rules
+        for rule, own in zip(rules, moved, strict=True)
     ]
-    return [_axis(axis) for axis, _ in common.values()], described
+    return list(map(_axis, axes.values())), described
 
 
 def _tree(tree: Tree, features: Sequence[Feature]) -> Described:

@@ -66,7 +66,8 @@ def to_check(
         for one, other in zip(found, expected, strict=True)
     ]
     if not program.card:
-        agreed = [f"ABS({found[0]} - {expected[0]}) <= {_allowance(program, expected[0], sql)}"]
+        allowance = _allowance(program, rows, expected[0], sql)
+        agreed = [f"ABS({found[0]} - {expected[0]}) <= {allowance}"]
     where = f"CASE WHEN {' AND '.join(agreed)} THEN 0 ELSE 1 END = 1"
     remedy = "load test_cases() as a table, and score that"
     return query.finished(f"SELECT * FROM {compared}\nWHERE {where}", remedy)
@@ -90,8 +91,13 @@ def _storable(rows: pl.DataFrame, sql: Dialect) -> pl.DataFrame:
     return pl.DataFrame({column.name: held(column.alias("")) for column in rows})
 
 
-def _allowance(program: Program, expected: str, sql: Dialect) -> str:
-    error = _TOLERANCE * (program.magnitude or 1.0)
+def _allowance(program: Program, rows: pl.DataFrame, expected: str, sql: Dialect) -> str:
+    lines = (
+        t.values({t.name: rows.to_series(program.position[t.name])}, 1)
+        for t in program.terms
+        if t.slope
+    )
+    error = _TOLERANCE * (program.magnitude + sum(float(abs(own).max()) for own in lines) or 1.0)
     if (link := program.mean_link) is None:
         return sql.real(error)
     error = link.slope * error + _TOLERANCE * abs(link.shift)

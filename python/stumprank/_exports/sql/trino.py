@@ -81,7 +81,7 @@ class Trino(Dialect):
         runs: list[list[str]] = [[]]
         tests = 0
         for item in items:
-            own = 1 + item.count("WHEN")
+            own = 1 + len(re.findall(r"\b(?:WHEN|AND|OR)\b", item))
             if runs[-1] and tests + own > _TESTS_IN_A_METHOD:
                 runs, tests = [*runs, []], 0
             runs[-1].append(item)

@@ -78,7 +78,7 @@ def summed(
 ) -> str:
     """`start` plus terms and trees over the program's features."""
     used = {at: program.features[at] for at in replace(program, terms=terms, trees=trees).used}
-    size = sum(len(term.table.scores) for term in terms) + sum(len(tree.values) for tree in trees)
+    size = sum(map(_size, terms)) + sum(len(tree.values) for tree in trees)
     # Each split would otherwise list the labels of a large group.
     pooled = {at: each for at, each in used.items() if trees and has_large_group(each)}
     is_large = size > PLAIN_ENTRIES or (sys.maxsize if trees else size) > dialect.most_plain
@@ -117,6 +117,11 @@ def summed(
     return dialect.bound(fields, text, "r") if is_bound else text
 
 
+def _size(term: Term) -> int:
+    """In entries. A rule's condition takes about as many comparisons as three of them."""
+    return 3 * len(term.axes) if term.is_rule else len(term.table.scores)
+
+
 def _of_slots(feature: Feature) -> Feature:
     """A feature with the same slots, whose categories are their numbers."""
     levels = tuple((float(slot),) for slot in range(1, feature.missing_slot))
@@ -127,8 +132,8 @@ def shrinking(program: Program) -> str:
     """The settings that would make the model smaller."""
     if program.trees:
         return "fit with a lower n_rounds or max_leaves"
-    largest = max(program.terms, key=lambda term: len(term.table.scores))
-    if len(largest.axes) > 1:
+    largest = max(program.terms, key=_size)
+    if len(largest.axes) > 1 or sum(_size(t) for t in program.terms if t.is_rule) > _size(largest):
         return "fit with fewer interactions"
     return f"fit with a lower {'max_levels' if largest.axes[0].categorical else 'max_bins'}"
 
@@ -151,6 +156,18 @@ class Writer:
     def term(self, term: Term, program: Program) -> Outcome:
         scores: Sequence[Any] = term.table.scores
         scores = list(map(int, scores)) if program.card else scores
+        if term.is_rule:
+            sides = (
+                " OR ".join(map(self._holds, own))
+                for own in choices.of_rule(term, program.position)
+            )
+            met = "\n    AND ".join(f"({side})" for side in sides)
+            return "CASE WHEN {}\n    THEN {} ELSE {} END".format(met, *map(self.write, scores))
+        if slope := term.slope:
+            at, real = program.position[term.name], self.dialect.real
+            distance = f"({self.values[at]} - {real(slope.centre)})"
+            line = f"({real(scores[0])} + {real(slope.rate)} * {distance})"
+            return choices.of_axis(at, term.axes[0], dict(enumerate([line, *scores[1:]])))
         if self.is_bound and self.dialect.array:
             if len(term.axes) == 1 and term.cells is None:
                 return self.by_slot(program.position[term.name], term.axes[0], scores)

@@ -223,8 +223,7 @@ class Plan:
                 # It was left out, but for any rules, whose features need a main effect.
                 intercept += scores[at][0]
                 if feature.name in in_rules:
-                    blank = Term((feature,), Table.of(np.zeros(feature.slot_count), census[at]))
-                    main.append(blank.simplified(None))
+                    main.append(tables.blank(feature, census[at], rules))
             elif rule.role == "labels":
                 # An unseen label gets the prior's mean, which the solver gave it.
                 main.append(Term((feature,), Table.of(scores[at], census[at])))

@@ -53,6 +53,18 @@ def rule_terms(
     return [rule for own in parts for rule in own]
 
 
+def blank(feature: Feature, census: Floats, rules: Sequence[Term]) -> Term:
+    """The main effect of a feature that only rules use. It counts rows between their edges."""
+    term = Term((feature,), Table.of(np.zeros(feature.slot_count), census))
+    if not feature.edges:
+        return term
+    edges = [
+        e for rule in rules for a in rule.axes if a.name == feature.name for e in a.edges or ()
+    ]
+    steps = np.isin(feature.edges, edges)
+    return term.merged(0, np.cumsum([False, *steps]))
+
+
 def _is_last_of_its_band(bands: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Unseen labels share the band of the first ordered ones, whose rows must count once."""
     places = np.arange(len(bands))
