@@ -74,6 +74,7 @@ fn kernels(criterion: &mut Criterion) {
         top: None,
         limits: Limits::default(),
         features: bins.iter().map(|bins| (bins.shape(), rule)).collect(),
+        ties: Vec::new(),
         seed: 0,
     };
     let store = binned();

@@ -83,10 +83,14 @@ def test_policy_carries_over(card):
     assert mean == pytest.approx(0.2, rel=0.01)
     assert set(new.grade(LATER)) == {"A", "B"}
     first = (key[0], card.table().filter(feature=key[0])["bin"][0])
-    with pytest.warns(UserWarning, match="override or wording is dropped"):
-        card.with_points({first: 0}).refit(LOANS, "label", edges={key[0]: [0.77]})
-    with pytest.warns(UserWarning, match="calibrate it again"):
-        card.calibrate(LATER, "label").refit(LATER, "label")
+    for method, value in ("with_points", 0), ("with_reasons", "R1"):
+        changed = getattr(card, method)({first: value})
+        with pytest.raises(sr.InputError, match=f"no bin .*debt_to_income.*with {method}"):
+            changed.refit(LOANS, "label", edges={key[0]: [0.77]})
+        lifted = getattr(changed, method)({first: None})
+        assert lifted.diff(card).is_empty()
+        assert lifted.refit(LOANS, "label", edges={key[0]: [0.77]}).edges[key[0]] == [0.77]
+        assert key[0] not in changed.refit(LOANS, "label", drop=key[0]).features
     with pytest.raises(sr.InputError, match="own scale"):
         edited.refit(LOANS, "label", pdo=20)
 
@@ -141,16 +145,42 @@ def test_refusals(card):
     assert weighted.refit(LOANS, "label", sample_weight=LOANS["w"]) == weighted
 
 
+BLURRED = pl.concat([LATER, LATER.filter(label=1), LATER.with_columns(LOANS["label"])])
+
+
 @pytest.mark.parametrize("rate", [None, 0.3])
-def test_on_its_own_rows_a_calibration_on_outcomes_carries_over(card, rate):
-    blurred = pl.concat([LATER, LATER.filter(label=1), LATER.with_columns(LOANS["label"])])
-    calibrated = card.calibrate(blurred, "label", bad_rate=rate)
+@pytest.mark.parametrize("rows", [LOANS, LATER, BLURRED], ids=["own", "other", "calibrated on"])
+def test_a_calibration_on_outcomes_carries_over_and_counts_once(card, rate, rows):
+    calibrated = card.calibrate(BLURRED, "label", bad_rate=rate)
     weakest = card.importances()["feature"][-1]
-    new = calibrated.refit(LOANS, "label", drop=weakest)
-    before, after = (each.predict_probability(LOANS) for each in (calibrated, new))
-    assert after.mean() == pytest.approx(before.mean(), rel=0.02)
-    assert new.points(LOANS).std() == pytest.approx(calibrated.points(LOANS).std(), rel=0.05)
-    assert new.edits[-1]["bad_rate"] == rate
+    new = calibrated.refit(rows.drop(weakest), "label", drop=weakest)
+    before, after = (each.predict_probability(rows) for each in (calibrated, new))
+    assert after.mean() == pytest.approx(before.mean(), rel=0.03)
+    assert calibrated.edits[0]["slope"] < 0.7
+    slope = 1 if rows is BLURRED else calibrated.edits[0]["slope"]
+    assert new.edits[-1]["replayed"][0]["slope"] == pytest.approx(slope, rel=0.25)
+    assert [edit["kind"] for edit in new.edits] == ["calibrate", "refit"]
+    assert new.edits[-1]["replayed"][0]["bad_rate"] == rate
+
+
+def test_edits_are_made_again_in_their_order(card):
+    key = ("credit_utilization", card.table().filter(feature="credit_utilization")["bin"][0])
+    before = card.with_points({key: -90}).calibrate(LOANS, bad_rate=0.2)
+    after = card.calibrate(LOANS, bad_rate=0.2).with_points({key: -90})
+    for _ in range(2):
+        before, after = (each.refit(LATER, "label", random_state=_) for each in (before, after))
+        means = [
+            np.average(c.predict_probability(LATER), weights=LATER["w"]) for c in (before, after)
+        ]
+        assert means[0] == pytest.approx(0.2, rel=0.01)
+        assert means[1] > 0.22
+
+
+def test_a_rate_set_on_other_applicants_stays_theirs(card):
+    applicants = LATER.filter(card.points(LATER) < card.points(LATER).median())
+    new = card.calibrate(applicants, bad_rate=0.2).refit(LOANS[1:], "label")
+    mean = np.average(new.predict_probability(applicants), weights=applicants["w"])
+    assert mean == pytest.approx(0.2, rel=0.05)
 
 
 def test_every_refit_stays_among_the_edits(card):

@@ -1,13 +1,15 @@
 """A card small enough to check by hand, and scoring from a card's printed table."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 import stumprank as sr
 from stumprank._data.feature import Feature
-from stumprank._spec.bodies.additive import assemble
+from stumprank._spec.bodies.additive import Additive, assemble
+from stumprank._spec.terms import Term
 from tests.support.awkward import about
 from tests.support.engines import as_numbers
 
@@ -40,6 +42,48 @@ def small_model(toward="bad"):
 
 def small_card(**arguments):
     return sr.Scorecard.from_model(small_model(), bad="bad", **arguments)
+
+
+def twisted(rows=4000, seed=0):
+    """A book in which two pairs of facts, and a gap, matter beyond each fact alone."""
+    rng = np.random.default_rng(seed)
+    age, debt, term = (
+        rng.integers(18, 70, rows),
+        rng.random(rows).round(2),
+        rng.integers(1, 7, rows),
+    )
+    home = rng.choice(["boat", "own", "parents", "rent"], rows, p=[0.1, 0.3, 0.2, 0.4])
+    odds = -2 + debt - (age - 40) / 40 + 0.4 * (home == "boat")
+    odds += 2.5 * ((home == "rent") & (debt >= 0.62)) - 1.2 * ((age >= 47) & (term < 4))
+    frame = pl.DataFrame({"age": age, "debt": debt, "term": term, "home": home})
+    return frame.with_columns(
+        debt=pl.when(pl.Series(rng.random(rows) > 0.05)).then("debt"),
+        age=pl.when(pl.Series(rng.random(rows) > 0.05)).then("age").otherwise(-9),
+        label=(rng.logistic(size=rows) < odds).astype(int),
+    )
+
+
+def ruled_card(rows):
+    """A card on `twisted` rows with three rules. Only a rule reads `term`."""
+    edges = {"age": [30, 50], "debt": [0.3, 0.7], "term": []}
+    fitted = sr.AdditiveClassifier(edges=edges, special={"age": [-9]}).fit(rows, "label")
+    terms = [
+        t.with_scores(np.zeros(2)) if t.name == "term" else t for t in fitted.model_._spec.terms
+    ]
+    age, debt, term, home = (each.axes[0] for each in terms)
+    rent = home.levels.index(("rent",)) + 1
+    rules = [
+        ([(replace(age, edges=(47.0,)), [1]), (replace(term, edges=(4.0,)), [0])], -1.0),
+        ([(replace(debt, edges=(0.62,)), [1]), (home, [rent])], 2.0),
+        ([(replace(debt, edges=(0.9,)), [1]), (home, [rent])], 0.3),
+    ]
+    for conditions, value in rules:
+        rule = Term.rule(conditions, value, np.zeros((2, 3)))
+        places = rule.locate({column.name: column for column in rows}, None)
+        census = [np.bincount(places, each) for each in (None, None, rows["label"])]
+        terms.append(Term.rule(conditions, value, np.transpose(census).astype(float)))
+    model = sr.Model(*Additive.of(fitted.model_._body.intercept, terms), fitted.model_._about)
+    return sr.Scorecard.from_model(model, reference=rows)
 
 
 def points_from_table(card, frame):

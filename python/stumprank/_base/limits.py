@@ -18,3 +18,5 @@ FEATURE_INDEX = 100_000
 SPARSE_CELLS = 100_000_000
 # beyond that, it must give at least one cell in this many.
 CELLS_PER_VALUE = 50
+# A card's totals are then exact in each export, float32 included.
+POINTS = 2**24

@@ -11,24 +11,30 @@ import polars as pl
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import argument
 from stumprank._card import editing, rounding, rows, scaling
-from stumprank._card.design import likeliest
-from stumprank._data.intake.sampling import Roles
+from stumprank._card.logistic import Directions, Regression, whitened
+from stumprank._data import frames
 from stumprank._data.vectors import Floats
-from stumprank._spec.card import MAX_POINTS, Characteristic, Content, Earlier
+from stumprank._spec.card import MAX_POINTS, Characteristic, Content, Earlier, Edit, Scale
 
 _SLACK = 1e-4
 
 
 def calibrated(content: Content, data: Any, label: Any, bad_rate: Any, weight: Any) -> Content:
     if bad_rate is None and label is None:
-        raise InputError("calibrate needs bad_rate=, or data and a label")
+        raise InputError("calibrate needs " + argument("bad_rate") + ", or data and a label")
     if data is None and not (label is None and weight is None):
         raise InputError("label and sample_weight describe the rows of data; pass that too")
     rate = None if bad_rate is None else checks.number("bad_rate", bad_rate, 0, 1)
     before, slope, observed, steps = content.intercept_points, None, None, []
+    made = [edit.details for edit in content.standing if edit.kind == "calibrate"]
+    is_elsewhere = bool(made and made[-1].get("elsewhere"))
     if data is not None:
+        if not isinstance(data, pl.LazyFrame):
+            data = frames.as_frame(data, content.inputs, "the card")
         weight = rows.as_fitted(content, weight, data)
+        is_elsewhere = not rows.Labelled(data, None, weight).are_training_rows(content)
         if label is not None:
             slope, observed = _slope(content, _outcomes(content, data, label, weight))
             content = _sloped(content, slope)
@@ -43,31 +49,70 @@ def calibrated(content: Content, data: Any, label: Any, bad_rate: Any, weight: A
     text = f"Calibrated to a bad rate of {rate * 100:.3g}%: {', and '.join(steps)}.{aside}"
     asked = None if bad_rate is None else rate
     details = {"bad_rate": asked, "slope": slope, "shift": shift}
+    if is_elsewhere:
+        details["elsewhere"] = True
     if asked is not None and observed is not None:
         # The points that would bring the card back to the rate in these rows.
         details["beyond_observed"] = round(_shift_to(content, observed))
     return editing.noted(content, "calibrate", text, **details)
 
 
-def carried_over(old: Content, new: Content, data: Any, masses: Roles) -> Content:
-    """With the slope of `old`'s calibrations, and its mean probability over `data`."""
-    made = [edit.details for edit in old.edits if edit.kind == "calibrate"]
-    slope, beyond = 1.0, 0
-    for each in made:
-        is_shift = each["slope"] is None
-        slope *= 1 if is_shift else each["slope"]
-        beyond = beyond - each["shift"] if is_shift else each.get("beyond_observed", 0)
-    applicants = scaling.with_population(old, data, masses).population
-    assert applicants is not None
-    rate = _mean_pd(old, applicants.totals, applicants.weights, 0)
-    new = scaling.with_population(_sloped(new, slope), data, masses)
+def carried_over(edit: Edit, old: Content, new: Content, given: rows.Labelled) -> Content:
+    """A calibration made again on the refit `new`. `old` is the card that it gave before.
+
+    The rows of a refit may be the old ones, or those that were calibrated on, or others. So `new`
+    takes the mean probability that `old` has on them, and the part of the slope that they lack.
+    """
+    made, data, masses = edit.details, given.data, given.masses
+    old, steps, slope = _without_absent(old, {*data.collect_schema().names()}), [], made["slope"]
+    if slope is not None:
+        slope = _slope_left(slope, old, new, given)
+        new = _sloped(new, slope)
+        steps.append(f"multiplied the fitted points by {slope:.3f}")
+    if made["bad_rate"] is None or made.get("elsewhere"):
+        applicants = scaling.with_population(old, data, masses).population
+        assert applicants is not None
+        rate = _mean_pd(old, applicants.totals, applicants.weights, 0)
+    else:
+        rate = made["bad_rate"]
+    new = scaling.with_population(new, data, masses) if new.population is None else new
     shift = round(_shift_to(new, rate))
-    text = (
-        f"Calibrated as before the refit: multiplied the fitted points by {slope:.3f}, and moved "
-        f"the intercept by {shift:+} points."
+    steps.append(f"moved the intercept by {shift:+} points")
+    text = f"Calibrated as before, to {rate * 100:.3g}% on these rows: {', and '.join(steps)}."
+    details = made | {"slope": slope, "shift": shift}
+    return editing.noted(_shifted(new, shift), "calibrate", text, **details)
+
+
+def undone(content: Content, edit: Edit) -> Content:
+    content, slope = _shifted(content, -edit.details["shift"]), edit.details["slope"]
+    return content if slope is None else _sloped(content, 1 / slope)
+
+
+def _slope_left(slope: float, old: Content, new: Content, given: rows.Labelled) -> float:
+    """The multiple under which `new` stands to these outcomes as `old` does.
+
+    New rows can make a calibration needless, but never stronger, nor its opposite.
+    """
+    cards = [_outcomes(each, given.data, given.label, given.masses) for each in (old, new)]
+    was, now = (
+        _likeliest_slope(each, own.scale) for each, own in zip(cards, (old, new), strict=True)
     )
-    details = {"bad_rate": made[-1]["bad_rate"], "slope": slope, "shift": shift}
-    return editing.noted(_shifted(new, shift), "calibrate", text, **details, beyond_observed=beyond)
+    return float(np.clip(now / was, *sorted((slope, 1.0)))) if was and now else slope
+
+
+def _without_absent(content: Content, columns: set[str]) -> Content:
+    """A table that reads a column which the rows lack gives everyone its mean points."""
+    absent = [each for each in content.characteristics if not {*each.term.names} <= columns]
+    if not absent and content.about.offset in {None, *columns}:
+        return content
+    others = tuple(each for each in content.characteristics if each not in absent)
+    if not others or content.about.offset not in {None, *columns}:
+        lacking = sorted({each.name for each in content.spec().columns} - columns)
+        raise InputError(f"the refit cannot keep the calibration without the columns {lacking}")
+    points = content.intercept_points + round(sum(each.term.table.mean() for each in absent))
+    return replace(
+        content, characteristics=others, intercept_points=points, population=None, earlier=None
+    )
 
 
 def _sloped(content: Content, slope: float) -> Content:
@@ -105,7 +150,7 @@ def _outcomes(content: Content, data: Any, label: Any, weight: Any) -> pl.DataFr
         parts = list(zip(tables, masks, batch.slots, strict=True))
         columns = {
             "free": sum((table * ~mask)[slots] for table, mask, slots in parts),
-            "locked": sum((table * mask)[slots] for table, mask, slots in parts),
+            "locked": sum(((table * mask)[slots] for table, mask, slots in parts), batch.offsets),
             "weight": batch.weights,
             "bads": batch.weights * np.asarray(batch.is_bad),
         }
@@ -117,34 +162,33 @@ def _outcomes(content: Content, data: Any, label: Any, weight: Any) -> pl.DataFr
 
 def _slope(content: Content, outcomes: pl.DataFrame) -> tuple[float, float]:
     """The likeliest multiple of the free points, and the bad rate."""
-    free, locked, weights, bads = outcomes.to_numpy().astype(np.float64).T
+    weights, bads = outcomes["weight"].to_numpy(), outcomes["bads"].to_numpy()
     if not bads.any() or (bads >= weights).all():
         raise InputError("the labels have only one class; calibrating on outcomes needs both")
-    rate = float(bads.sum() / weights.sum())
-    if np.ptp(free) == 0:
-        return 1.0, rate
-    free, locked = (
-        (np.average(p, weights=weights) - p) / content.scale.factor for p in (free, locked)
-    )
-    design = np.column_stack([np.ones_like(free), free])
-    # The solver's tolerance suits weights of about this size.
-    weights, bads = (each * (1000 / weights.sum()) for each in (weights, bads))
-    beta, _ = likeliest(
-        lambda at: design @ at + locked,
-        lambda masses: masses @ design,
-        lambda masses: design.T * masses @ design,
-        weights,
-        bads,
-        np.array([math.log(rate / (1 - rate)), 0]),
-    )
-    is_separable = free[bads > 0].min() >= free[bads < weights].max()
-    if is_separable or beta[1] <= 0:
-        fault = "split goods from bads perfectly" if is_separable else "do not rank the outcomes"
+    if not (slope := _likeliest_slope(outcomes, content.scale)):
+        fault = "split goods from bads perfectly" if slope is None else "do not rank the outcomes"
         raise InputError(
             f"the points {fault} in these rows, so no slope can be fitted; check the label, use "
-            "more rows, or calibrate with bad_rate= alone"
+            "more rows, or calibrate with " + argument("bad_rate") + " alone"
         )
-    return float(beta[1]), rate
+    return slope, float(bads.sum() / weights.sum())
+
+
+def _likeliest_slope(outcomes: pl.DataFrame, scale: Scale) -> float | None:
+    """None if it is infinite, and 0 if it is not positive."""
+    free, locked, weights, bads = outcomes.to_numpy().astype(np.float64).T
+    if np.ptp(free) == 0:
+        return 1.0
+    free, locked = ((np.average(p, weights=weights) - p) / scale.factor for p in (free, locked))
+    if free[bads > 0].min() >= free[bads < weights].max():
+        return None
+    rate, design = bads.sum() / weights.sum(), np.column_stack([np.ones_like(free), free])
+    # The solver's tolerance suits weights of about this size.
+    weights, bads = (each * (1000 / weights.sum()) for each in (weights, bads))
+    basis = whitened(design.T * (weights * rate * (1 - rate)) @ design)[0]
+    start = np.array([math.log(rate / (1 - rate)), 0])
+    beta, _ = Regression(design, weights, bads, locked).likeliest(start, Directions.every(basis))
+    return max(float(beta[1]), 0.0)
 
 
 def _shifted(content: Content, shift: int) -> Content:

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
+from stumprank._base import checks
 from stumprank._base.errors import InputError
 from stumprank._card import scaling
+from stumprank._card.kept import Kept, KeptPlan
 from stumprank._card.policy import Policy
 from stumprank._data.intake.plan import Intake
 from stumprank._data.naming import by_column, column_list
@@ -38,13 +42,17 @@ class CardClassifier(AdditiveClassifier):
 
     # The user's arguments, without the card's defaults.
     given: Mapping[str, Any]
+    # In a refit.
+    kept: Kept | None = None
+    # The labels of each Enum, in order.
+    orders: Mapping[str, list[str]]
 
     @classmethod
     def of(cls, scale: Scale, bad: Any, arguments: Mapping[str, Any]) -> "CardClassifier":
         """Beside those of `fit_scorecard`, `arguments` may have the `only` of `Wishes`."""
         others = {**DEFAULTS, **arguments, "positive": bad}
         policy = Policy(**{name: others.pop(name) for name in Policy.NAMES if name in others})
-        others.pop("only", None)
+        others = {name: each for name, each in others.items() if name not in ("only", "offset")}
         estimator = cls(**others)
         estimator.scale, estimator.policy, estimator.given = scale, policy, arguments
         return estimator
@@ -56,6 +64,11 @@ class CardClassifier(AdditiveClassifier):
         self._fill_in_defaults(survey.sample)
         plan = super()._plan(intake, survey, *others)
         self.policy = self.policy.by_name(survey.sample)
+        enums = ((c.name, c.dtype) for c in survey.sample.columns if isinstance(c.dtype, pl.Enum))
+        self.orders = {name: dtype.categories.to_list() for name, dtype in enums}
+        if self.kept is not None:
+            plan = self.kept.applied(plan, survey, checks.threads(self.n_jobs))
+            self.policy.check_ties(plan)
         settings = self.policy.applied(plan.settings)
         return replace(plan, settings=replace(settings, selects=True))
 
@@ -88,13 +101,19 @@ class CardClassifier(AdditiveClassifier):
         names = [feature.name for feature in plan.settings.features]
         rules = dict(zip(names, plan.settings.rules, strict=True))
         locked = {name: rule.locks.bins for name, rule in rules.items() if rule.locks}
-        wishes = scaling.Wishes(
-            fixed={name for name, rule in rules.items() if rule.fixed} | {*locked},
+        joint = (*self.kept.grids, *self.kept.rules) if self.kept else ()
+        fixed = {name for name, rule in rules.items() if rule.fixed}
+        demands = scaling.Demands(
+            fixed={*fixed, *locked, *(term.name for term in joint)},
             kept={name for name, rule in rules.items() if rule.keep},
             ordered={name for name, rule in rules.items() if rule.categorical and rule.monotone},
             locked=locked,
+            tied=plan.ties if isinstance(plan, KeptPlan) else {},
+            anchored={name for name, held in zip(names, fit["held"], strict=True) if held}
+            | {*self.policy.missing_points},
+            orders=self.orders,
         )
-        content = scaling.content_of(model._spec, self.positive, self.scale, wishes)
+        content = scaling.content_of(model._spec, self.positive, self.scale, demands)
         reasons = {
             names[at]: _REASONS[why].format(other=names[of]) for at, why, of in fit["dropped"]
         }

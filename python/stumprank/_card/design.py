@@ -1,6 +1,6 @@
-"""Logistic regression on the indicators of a card's bins, without a matrix of them."""
+"""The indicators of a card's bins in some rows, without a dense matrix of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -11,10 +11,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank._base.errors import InputError
-from stumprank._card import rows
+from stumprank._card import bins, rows
+from stumprank._card.logistic import Regression, chances
 from stumprank._data.intake.sampling import Roles, Sampling
-from stumprank._data.vectors import Floats
+from stumprank._data.vectors import Floats, dot
+from stumprank._spec import listing
 from stumprank._spec.card import Content
+from stumprank._spec.terms import Places
 
 # Neighbouring terms are tallied together, in tables of up to this many cells.
 _BLOCK_CELLS = 128
@@ -37,6 +40,9 @@ class Design:
     blocks: Sequence[_Block]
     # Each characteristic's columns.
     spans: Sequence[slice]
+    # For each of its entries, the one whose column has its rows.
+    firsts: Sequence[Places]
+    offsets: Floats
     # Of all the cases of each row.
     weights: Floats
     is_bad: NDArray[np.bool_]
@@ -53,9 +59,15 @@ class Design:
         if is_bad.all() or not is_bad.any():
             raise InputError("the labels have only one class; two are needed")
         sizes = [len(each.points) for each in content.scored]
+        printed = {term.name for term in listing.printed(content.terms)}
+        firsts = [
+            bins.classes(size, each.tied if each.term.name in printed else [range(size)])
+            for each, size in zip(content.scored, sizes, strict=True)
+        ]
         starts, blocks = np.cumsum([0, *sizes]).tolist(), []
         for run in _runs(sizes):
-            cells = np.ravel_multi_index(tuple(batch.slots[run]), sizes[run])
+            slots = tuple(map(np.take, firsts[run], batch.slots[run]))
+            cells = np.ravel_multi_index(slots, sizes[run])
             codes = cells.astype(np.min_scalar_type(np.prod(sizes[run])))
             blocks.append(
                 _Block(codes, indicators(sizes[run]), slice(starts[run.start], starts[run.stop]))
@@ -66,9 +78,8 @@ class Design:
             raise InputError("validation_group has one value, so there is one source of evidence")
         cases = len(is_bad) if kept.counts is None else kept.counts.sum()
         weights = batch.weights / (batch.weights.sum() / cases)
-        return cls(
-            blocks, list(map(slice, starts, starts[1:])), weights, is_bad, kept.counts, groups
-        )
+        spans, offsets = list(map(slice, starts, starts[1:])), batch.offsets / -content.scale.factor
+        return cls(blocks, spans, firsts, offsets, weights, is_bad, kept.counts, groups)
 
     @property
     def width(self) -> int:
@@ -80,17 +91,37 @@ class Design:
         each = self.weights if self.counts is None else self.weights / self.counts
         return self.groups is None and bool(np.ptp(each) <= 1e-12)
 
-    def log_odds(self, values: Floats) -> Floats:
-        """Each row's sum of its bins' `values`."""
-        parts = ((b.indicators @ values[b.columns])[b.codes] for b in self.blocks)
-        return sum(parts, np.zeros(len(self.weights)))
+    @cached_property
+    def regression(self) -> Regression:
+        # SciPy is slow to import, and scoring does without it.
+        from scipy import sparse
+        from scipy.sparse.linalg import aslinearoperator
+
+        starts = np.cumsum([0, *(len(block.indicators) for block in self.blocks)], dtype=np.int32)
+        places = np.column_stack([block.codes for block in self.blocks]) + starts[:-1]
+        ends = np.arange(0, places.size + 1, len(self.blocks))
+        shape = len(places), starts[-1]
+        cells = sparse.csr_array((np.ones(places.size), places.ravel(), ends), shape)
+        columns = sparse.block_diag([sparse.csr_array(b.indicators) for b in self.blocks], "csr")
+        matrix = aslinearoperator(cells) @ aslinearoperator(columns)
+        return Regression(matrix, self.weights, self.weights * self.is_bad, self.offsets)
+
+    def values_of(self, content: Content) -> Floats:
+        """Its log-odds by column, moved to the rows' own bad rate, which a calibration loses."""
+        from scipy.optimize import brentq
+
+        values = np.concatenate([each.points for each in content.scored]) / -content.scale.factor
+        odds, bads = self.regression.log_odds(values), dot(self.weights, self.is_bad)
+        # A fine histogram spares a pass over the rows at each step.
+        masses, edges = np.histogram(odds, 4096, weights=self.weights)
+        middles, reach = (edges[1:] + edges[:-1]) / 2, np.abs(edges).max() + 40
+        shift = brentq(lambda s: masses @ chances(middles + s) - bads, -reach, reach, xtol=1e-9)
+        values[self.spans[0]] += shift
+        return np.asarray(values)
 
     def totals(self, masses: Floats) -> Floats:
         """The rows' `masses`, summed by bin."""
-        parts = [
-            np.bincount(b.codes, masses, len(b.indicators)) @ b.indicators for b in self.blocks
-        ]
-        return np.concatenate(parts)
+        return np.asarray(self.regression.design.T @ masses)
 
     def gram(self, masses: Floats) -> Floats:
         """The rows' `masses`, summed by pair of bins."""
@@ -121,46 +152,13 @@ class Design:
             found += sums.T @ sums
         return found * count / (count - 1)
 
-    def fit(self, basis: Floats, start: Floats) -> tuple[Floats, float]:
-        """`likeliest` over the combinations of the columns of `basis`."""
-        return likeliest(
-            lambda at: self.log_odds(basis @ at),
-            lambda masses: self.totals(masses) @ basis,
-            lambda masses: basis.T @ self.gram(masses) @ basis,
-            self.weights,
-            self.weights * self.is_bad,
-            start,
-        )
-
-
-def likeliest(
-    log_odds: Callable[[Floats], Floats],
-    totals: Callable[[Floats], Floats],
-    gram: Callable[[Floats], Floats],
-    weights: Floats,
-    bads: Floats,
-    start: Floats,
-) -> tuple[Floats, float]:
-    """A logistic regression's coefficients and deviance. The functions are Xβ, Xᵀm and XᵀMX."""
-    # SciPy is slow to import, and scoring does without it.
-    from scipy.optimize import minimize
-
-    def loss(at: Floats) -> tuple[float, Floats]:
-        odds = log_odds(at)
-        value = weights @ np.logaddexp(0, odds) - bads @ odds
-        return float(value), totals(weights * chances(odds) - bads)
-
-    def curvature(at: Floats) -> Floats:
-        risk = chances(log_odds(at))
-        return gram(weights * risk * (1 - risk))
-
-    options = {"gtol": 1e-5, "initial_trust_radius": 100.0, "max_trust_radius": 1e6}
-    found = minimize(loss, start, jac=True, hess=curvature, method="trust-exact", options=options)
-    return found.x, 2 * float(found.fun)
-
-
-def chances(log_odds: Floats) -> Floats:
-    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)
+    def spread_along(self, contrasts: Floats, residuals: Floats) -> Floats:
+        """As `spread`, in a few directions. `contrasts` has each row's part in each."""
+        scores = contrasts * residuals[:, None]
+        if self.groups is None:
+            return scores.T @ (scores if self.counts is None else scores / self.counts[:, None])
+        sums = np.array([np.bincount(self.groups, column) for column in scores.T])
+        return np.asarray(sums @ sums.T * sums.shape[1] / (sums.shape[1] - 1))
 
 
 def _runs(sizes: Sequence[int]) -> Iterator[slice]:

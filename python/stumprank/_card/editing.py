@@ -1,5 +1,6 @@
 """Changes that a modeller makes by hand: wording, points and grades."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -26,16 +27,16 @@ def noted(content: Content, kind: str, text: str, **details: Any) -> Content:
     return replace(content, edits=(*content.edits, Edit(kind, text, recipe.encode(details))))
 
 
-def find_feature(content: Content, name: Any) -> int:
-    """Its place among the characteristics."""
+def find_feature(content: Content, name: Any) -> list[int]:
+    """Its places among the characteristics. A set of features may have a grid and several rules."""
     names = [each.term.name for each in content.characteristics]
     if name in names:
-        return names.index(name)
+        return [at for at, each in enumerate(names) if each == name]
     why = (content.dropped or {}).get(name) if isinstance(name, str) else None
     aside = f" (left out: {why})" if why else ""
     raise InputError(
         f"the card has no feature or bin {name!r}{aside}; its features are "
-        f"{checks.listed(names, name)}"
+        f"{checks.listed([*dict.fromkeys(names)], name)}"
     )
 
 
@@ -44,9 +45,24 @@ def find_bins(term: Term, text: Any) -> list[int]:
     entries = term.entries()
     if found := [entry.at for entry in entries if entry.text == text]:
         return found
-    raise InputError(
-        f"the card has no feature or bin {(term.name, text)!r}; the bins of {term.name!r} are "
-        f"{checks.listed([entry.text for entry in entries], text)}"
+    raise _no_bin(term.name, text, [entry.text for entry in entries])
+
+
+def find_holder(content: Content, name: Any, text: Any) -> int:
+    """The place of the characteristic that prints this bin, cell or rule."""
+    places = find_feature(content, name)
+    texts = {
+        entry.text: at for at in places for entry in content.characteristics[at].term.entries()
+    }
+    if isinstance(text, str) and text in texts:
+        return texts[text]
+    raise _no_bin(name, text, [*texts])
+
+
+def _no_bin(name: str, text: Any, texts: list[str]) -> InputError:
+    return InputError(
+        f"the card has no feature or bin {(name, text)!r}; the bins of {name!r} are "
+        f"{checks.listed(texts, text)}"
     )
 
 
@@ -66,14 +82,19 @@ def _is_pair(key: Any) -> bool:
 
 def reworded(content: Content, texts: Any) -> Content:
     """A text for one bin overrides a text for its whole feature, whatever their order."""
-    if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
+    if not isinstance(texts, Mapping) or not all(isinstance(t, str | None) for t in texts.values()):
         raise InputError("texts must map features, or (feature, bin) pairs, to strings")
     wording = [list(each.reasons) for each in content.characteristics]
     for key in sorted(texts, key=_is_pair):
-        at = find_feature(content, key[0] if _is_pair(key) else key)
-        term = content.characteristics[at].term
-        for slot in find_bins(term, key[1]) if _is_pair(key) else range(len(wording[at])):
-            wording[at][slot] = texts[key]
+        for at in [find_holder(content, *key)] if _is_pair(key) else find_feature(content, key):
+            term, own = content.characteristics[at].term, wording[at]
+            # A rule has one text, which is given to whichever side it counts against.
+            slots = find_bins(term, key[1]) if _is_pair(key) and not term.is_rule else None
+            lifted = texts_of(term) if texts[key] is None else ()
+            if lifted and slots and not any(map(str.__eq__, own, lifted)):
+                lifted = (Counter(own).most_common(1)[0][0],) * len(own)
+            for slot in slots or range(len(own)):
+                own[slot] = lifted[slot] if lifted else texts[key]
     pairs = zip(content.characteristics, wording, strict=True)
     changed = replace(
         content, characteristics=tuple(replace(c, reasons=tuple(w)) for c, w in pairs)
@@ -86,21 +107,56 @@ def reworded(content: Content, texts: Any) -> Content:
 def overridden(content: Content, points: Any) -> Content:
     if not isinstance(points, Mapping) or not all(map(_is_pair, points)):
         raise InputError("points must map (feature, bin) pairs to whole numbers")
-    for (name, text), value in points.items():
-        at = find_feature(content, name)
-        slot, new = checked_points(content.characteristics[at].term, text, value)
-        every = list(content.characteristics)
-        own, old = list(every[at].points), every[at].points[slot]
-        own[slot] = new
-        every[at] = replace(every[at], locked=tuple(sorted({*every[at].locked, slot})))
-        changed = repointed(content, [*every[:at], with_points(every[at], own), *every[at + 1 :]])
-        words = f"Set {name}, {text} to {new} points, from {old}."
-        content = noted(changed, "with_points", words, feature=name, bin=text, was=old, points=new)
+    for key, value in points.items():
+        name, text = key
+        term = content.characteristics[find_holder(content, name, text)].term
+        fitted = overrides(content).get(key) if value is None else None
+        if value is None and fitted is None:
+            raise InputError(f"{key!r} has no override to lift")
+        slot, new = checked_points(term, text, value if fitted is None else round(fitted))
+        old, lifted = int(term.table.scores[slot]), {"lifted": True} if value is None else {}
+        changed = set_points(content, key, new, is_locked=not lifted or is_fixed(content, key))
+        words = f"Set {name}, {text}{' back' * bool(lifted)} to {new} points, from {old}."
+        details = {"feature": name, "bin": text, "was": old, "points": new, **lifted}
+        content = noted(changed, "with_points", words, **details)
     return content
+
+
+def overrides(content: Content) -> dict[tuple[str, str], float]:
+    """The bins that are overridden, and the points that they would otherwise have."""
+    found: dict[tuple[str, str], float] = {}
+    for edit in content.standing:
+        made = edit.details
+        if edit.kind == "with_points" and made.get("lifted"):
+            found.pop((made["feature"], made["bin"]), None)
+        elif edit.kind == "with_points":
+            found.setdefault((made["feature"], made["bin"]), made["was"])
+        elif edit.kind == "calibrate" and made["slope"] is not None:
+            found = {
+                k: v * (1 if is_fixed(content, k) else made["slope"]) for k, v in found.items()
+            }
+    return found
+
+
+def is_fixed(content: Content, key: tuple[str, str]) -> bool:
+    """Whether the fit itself held this bin's points."""
+    locks = recipe.decode((content.settings or {}).get("fixed_points")) or {}
+    return key[1] in (locks.get(key[0]) or ())
+
+
+def set_points(content: Content, key: tuple[str, str], points: int, *, is_locked: bool) -> Content:
+    every, at = list(content.characteristics), find_holder(content, *key)
+    slot, own = find_bins(every[at].term, key[1])[0], list(every[at].points)
+    own[slot] = points
+    locked = {*every[at].locked, slot} if is_locked else {*every[at].locked} - {slot}
+    every[at] = with_points(replace(every[at], locked=tuple(sorted(locked))), own)
+    return repointed(content, every)
 
 
 def with_points(characteristic: Characteristic, points: Sequence[int]) -> Characteristic:
     """A default text says on which side more points are earned, so it follows the points."""
+    if tuple(points) == characteristic.points:
+        return characteristic
     changed = replace(characteristic, term=characteristic.term.with_scores(np.array(points)))
     texts = zip(changed.reasons, texts_of(characteristic.term), texts_of(changed.term), strict=True)
     return replace(changed, reasons=tuple(new if own == old else own for own, old, new in texts))
@@ -112,8 +168,8 @@ def repointed(content: Content, characteristics: Sequence[Characteristic]) -> Co
     population, earlier = content.population, content.earlier
     if population and points != tuple(each.points for each in characteristics):
         totals = tuple(total - content.intercept_points for total in population.totals)
-        sums = dict(zip((c.term.names for c in content.scored), population.point_sums, strict=True))
-        every = tuple(sums.get(c.term.names, (0.0,) * len(totals)) for c in content.characteristics)
+        sums = dict(zip(map(id, content.scored), population.point_sums, strict=True))
+        every = tuple(sums.get(id(c), (0.0,) * len(totals)) for c in content.characteristics)
         earlier, population = Earlier(Population(totals, population.weights, every), points), None
     changed = replace(
         content, characteristics=tuple(characteristics), population=population, earlier=earlier

@@ -16,6 +16,7 @@ def fit_scorecard(
     counts: Any = None,
     validation_group: Any = None,
     validation: Any = None,
+    offset: str | None = None,
     keep: Any = None,
     fixed_points: Any = None,
     missing_points: Any = None,
@@ -41,6 +42,8 @@ def fit_scorecard(
             one fold and count as one source of evidence. By default the fit looks for such rows;
             False says that there are none.
         validation: Your own held-out rows in place of folds, as a table or `(X, y)`.
+        offset: A column of log-odds of bad that are added to the card's own, as whole points.
+            Scoring then needs it too.
         keep: Features that stay whatever the evidence, even if they look like ids or dates.
         fixed_points: `{feature: {bin: points}}`: locks, around which the rest is fitted. A bin is
             named by its text in the `table()` of the card without them, whose other intervals or
@@ -69,6 +72,7 @@ def fit_scorecard(
         "counts": counts,
         "validation_group": validation_group,
         "validation": validation,
+        "offset": offset,
     }
     if "only" in additive_arguments:
         raise TypeError("fit_scorecard() got an unexpected keyword argument 'only'")

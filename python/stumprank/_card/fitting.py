@@ -7,31 +7,36 @@ from typing import Any
 import polars as pl
 
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import argument, renaming
 from stumprank._card import evidence, scaling
 from stumprank._card.classifier import DEFAULTS, CardClassifier
+from stumprank._card.kept import Kept
 from stumprank._data import frames
 from stumprank._data.intake.sampling import Roles
 from stumprank._spec import recipe
 from stumprank._spec.card import Content, Scale
 
-_POLICY = ("keep", "fixed_points", "missing_points")
+# A card records these only where they are given.
+_OPTIONAL = ("keep", "fixed_points", "missing_points", "offset")
 
 
 def fitted_content(
-    frame: Any, label: Any, bad: Any, scale: Scale, given: Mapping[str, Any]
+    frame: Any,
+    label: Any,
+    bad: Any,
+    scale: Scale,
+    given: Mapping[str, Any],
+    kept: Kept | None = None,
 ) -> Content:
     """`given` are the other arguments of `fit_scorecard`."""
     data = frame if isinstance(frame, pl.LazyFrame) else frames.as_frame(frame)
-    additive_arguments = {k: v for k, v in given.items() if v is not None or k not in _POLICY}
+    additive_arguments = {k: v for k, v in given.items() if v is not None or k not in _OPTIONAL}
     roles = {name: additive_arguments.pop(name, None) for name in recipe.ROW_ARGUMENTS}
     validation = roles.pop("validation")
     estimator = card_estimator(bad, scale, additive_arguments)
-    try:
-        estimator.fit(data, label, validation=validation, **roles)
-    except InputError as error:
-        # The estimator knows `bad` as `positive`.
-        error.args = (str(error).replace("positive=", "bad="),)
-        raise
+    estimator.kept = kept
+    with renaming(positive="bad"):
+        estimator.fit(data, label, validation=validation, offset=given.get("offset"), **roles)
     arguments = {**roles, "validation": validation, **additive_arguments}
     content = card_of(estimator, data, arguments)
     if content.training and content.training.is_counted and roles["counts"] is None:
@@ -41,9 +46,11 @@ def fitted_content(
 
 def card_estimator(bad: Any, scale: Scale, arguments: Mapping[str, Any]) -> CardClassifier:
     """The unfitted classifier behind a card: the user's `arguments` over the card's defaults."""
-    if "offset" in arguments:
+    if arguments.get("linear"):
         raise InputError(
-            "a card holds only whole points, so it takes no offset; fit an AdditiveClassifier"
+            "a card has whole points for bins, so it takes no "
+            + argument("linear")
+            + "; fit an AdditiveClassifier"
         )
     if bad is None or "positive" in arguments:
         raise InputError("name the label of the bad outcome with bad=, and leave out positive=")

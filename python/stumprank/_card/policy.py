@@ -8,7 +8,9 @@ import numpy as np
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError
-from stumprank._card import editing
+from stumprank._base.messages import within
+from stumprank._card import bins, editing
+from stumprank._card.kept import KeptPlan
 from stumprank._data.feature import Feature
 from stumprank._data.naming import by_column, column_list
 from stumprank._data.training import Training
@@ -36,15 +38,15 @@ class Policy:
             if isinstance(name, str) and CROSS in name and name not in training.names:
                 raise InputError(f"fixed_points cannot lock a cell of {name!r}; use with_points")
         locks = by_column("fixed_points", self.fixed_points, training)
-        for name, bins in locks.items():
-            if not isinstance(bins, Mapping | None):
-                raise InputError(f"fixed_points[{name!r}] must map bins to points, not {bins!r}")
+        for name, own in locks.items():
+            if not isinstance(own, Mapping | None):
+                raise InputError(f"fixed_points[{name!r}] must map bins to points, not {own!r}")
         missing = for_each_column(
             checks.choice, "missing_points", self.missing_points, training, _MISSING
         )
         return Policy(
             column_list("keep", self.keep, training),
-            {name: bins for name, bins in locks.items() if bins},
+            {name: own for name, own in locks.items() if own},
             {name: way for name, way in missing.items() if way != "fitted"},
         )
 
@@ -76,6 +78,16 @@ class Policy:
             rules.append(replace(rule, keep=name in kept, missing=missing))
         return replace(settings, rules=rules)
 
+    def check_ties(self, plan: KeptPlan) -> None:
+        for name in self.missing_points.keys() & plan.ties:
+            feature, tied = plan.own[name], {at for own in plan.ties[name] for at in own}
+            if tied & {feature.missing_slot, *([] if feature.intervals else [0])}:
+                raise InputError(
+                    f"missing_points={self.missing_points[name]!r} contradicts the bin that the "
+                    f"missing values of {name!r} are joined to; give that column 'fitted', or "
+                    "part them with split_bin"
+                )
+
     def _check_interactions(self, interactions: Any, names: list[str]) -> None:
         if isinstance(interactions, list):
             clashes = [names[at] for each in interactions for at in each]
@@ -100,10 +112,12 @@ class Policy:
 
     def _locks(self, feature: Feature, rule: Rule, unlocked: Content, slope: float) -> Locks:
         name, given = feature.name, self.fixed_points[feature.name]
-        own = unlocked.characteristics[editing.find_feature(unlocked, name)]
-        points, bins = np.array(own.points, dtype=np.float64), []
+        own = unlocked.characteristics[editing.find_feature(unlocked, name)[0]]
+        points, held = np.array(own.points, dtype=np.float64), dict[int, int]()
+        tied = bins.classes(len(points), own.tied)
         for text, value in given.items():
-            at, whole = editing.checked_points(own.term, text, value)
+            with within("fixed_points"):
+                at, whole = editing.checked_points(own.term, text, value)
             if abs(whole) > _FARTHEST_LOCK * unlocked.scale.factor:
                 raise InputError(
                     f"fixed_points[{name!r}][{text!r}]={whole} leaves nothing to fit; a knock-out "
@@ -115,16 +129,22 @@ class Policy:
                     f"fixed_points[{name!r}][{text!r}]={whole} contradicts "
                     f"missing_points={rule.missing!r}; give that column 'fitted'"
                 )
-            points[at] = whole
-            bins.append(at)
+            if held.setdefault(tied[at], whole) != whole:
+                raise InputError(f"fixed_points[{name!r}] gives different points to joined bins")
+            points[tied == tied[at]] = whole
+        locked = np.flatnonzero(np.isin(tied, [*held])).tolist()
         places = feature.slots_in(own.feature)
-        # To the solver, unseen labels come first among ordered categories, and share that bin.
-        groups = np.maximum(places - 1, 0) if rule.categorical and rule.monotone else places
+        groups = tied[places]
+        if rule.categorical and rule.monotone:
+            # To the solver, unseen labels come first among ordered categories, and share that bin.
+            groups = bins.classes(len(points), [{*each} - {0} for each in own.tied])[places]
+            groups[0] = groups[1]
+        groups = np.unique(groups, return_inverse=True)[1]
         conflict = (
             f"fixed_points[{name!r}]={dict(given)} contradicts monotone[{name!r}]="
             f"{rule.monotone!r}: the other bins cannot keep that shape of risk, and their mean, "
             "around those points. Higher risk means fewer points"
         )
         values = points[places] / -(unlocked.scale.factor * slope)
-        is_locked = np.isin(places, bins).tolist()
-        return Locks(groups.tolist(), values.tolist(), is_locked, conflict, places, sorted(bins))
+        is_locked = np.isin(places, locked).tolist()
+        return Locks(groups.tolist(), values.tolist(), is_locked, conflict, places, locked)

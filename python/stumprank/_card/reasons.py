@@ -28,7 +28,7 @@ _EXACT_BITS = 52
 
 def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> Ranking:
     scored, shared = content.scored, content.shared_reasons
-    printed = (each.reasons[entry.at] for each in scored for entry in each.term.entries())
+    printed = (each.reasons[at] for each in scored for at in each.term.order)
     texts = list(dict.fromkeys(printed))[::-1]
     codes, modulus = {text: code for code, text in enumerate(texts, 1)}, len(texts) + 1
     low, high = content.span

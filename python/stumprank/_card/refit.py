@@ -1,280 +1,208 @@
-"""Fitting a card's points again, on its own features and bins."""
+"""Fitting a card's points again, on its own features, bins, grids and rules."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from stumprank._base.errors import InputError, warn
-from stumprank._card import calibration, editing, rows, scaling
+from stumprank._base.errors import InputError
+from stumprank._card import bins, editing, replay, rows, settings
 from stumprank._card.fitting import fitted_content
-from stumprank._card.wording import texts_of
+from stumprank._card.kept import Kept
+from stumprank._card.rebinning import Rebinning
 from stumprank._data import frames
-from stumprank._data.feature import Feature
 from stumprank._data.intake.sampling import Roles
-from stumprank._data.types import to_value
 from stumprank._spec import listing, recipe
 from stumprank._spec.card import Content, Scale
-from stumprank._spec.terms import CROSS
+from stumprank._spec.terms import Term
 
-_BINS = ("edges", "groups")
-# A change in one of these would do nothing to bins that stay.
-_REBINNING = ("max_bins", "max_levels", "min_bin_share", "min_bin_bads", "categorical")
-_COLUMN_LISTS = ("categorical", "keep")
-_NOT_BY_COLUMN = ("class_weight", *recipe.ROW_ARGUMENTS)
+_ROLES = (*recipe.ROW_ARGUMENTS, "offset")
+_LONGEST_CHANGE = 200
 
 
 def refitted(
-    content: Content, data: Any, label: Any, drop: Any, changes: dict[str, Any]
+    content: Content,
+    data: Any,
+    label: Any,
+    drop: Any,
+    changes: dict[str, Any],
+    by_hand: Rebinning | None = None,
 ) -> Content:
     if not isinstance(data, pl.LazyFrame):
         data = frames.as_frame(data, content.inputs, "the card")
     saved = {"bad": content.bad, **asdict(content.scale), **recipe.decode(content.settings or {})}
-    saved, changes = (_by_name(each, content.inputs) for each in (saved, changes))
-    dropped = _listed(drop)
-    for name in dropped:
-        editing.find_feature(content, name)
-    axes = [c.feature for c in content.characteristics if not c.crossed]
-    added = [name for name in _mentioned(changes) if name not in dropped]
-    names = list(dict.fromkeys([*(a.name for a in axes if a.name not in dropped), *added]))
-    settings = _merged(saved, changes, axes)
-    if lost := [name for name, value in settings.items() if isinstance(value, recipe.Unsaved)]:
+    if content.about.offset is not None:
+        saved["offset"] = content.about.offset
+    saved, asked = (settings.by_name(each, content.inputs) for each in (saved, changes))
+    axes = [each.feature for each in content.characteristics if not each.crossed]
+    changes = asked if by_hand is None else by_hand.added_to(asked, axes)
+    wanted = settings.merged(saved, changes, axes)
+    if lost := [name for name, value in wanted.items() if isinstance(value, recipe.Unsaved)]:
         raise InputError(f"the card's {lost[0]} was not saved; pass {lost[0]}= again, or None")
-
-    masses = Roles(settings.get("sample_weight"), settings.get("counts"))
-    is_whole = {*data.collect_schema().names()} >= {each.feature.name for each in content.scored}
-
-    def is_on_own_rows() -> bool:
-        return is_whole and _was_fitted_on(content, data, label, masses)
-
-    if not dropped and _are_alike(saved, settings) and is_on_own_rows():
+    dropped = settings.listed(drop)
+    labelled = rows.Labelled(data, label, Roles(wanted.get("sample_weight"), wanted.get("counts")))
+    is_unchanged = not (dropped or by_hand) and settings.are_alike(saved, wanted)
+    if is_unchanged and labelled.are_training_rows(content):
         return content
 
-    # The card's other inputs bear on no score, but may tell which rows belong together.
-    roles = [label, *(settings.get(name) for name in recipe.ROW_ARGUMENTS)]
-    at_hand = {*data.collect_schema().names()} & {*content.inputs}
-    columns = [*names, *(each for each in roles if isinstance(each, str))]
+    gone = _dropped_terms(content, dropped)
+    keys = {*map(_key, gone)}
+    names = [*dict.fromkeys([*(axis.name for axis in axes), *settings.mentioned(changes)])]
+    names = [name for name in names if name not in dropped]
+    if not names:
+        raise InputError("a card needs a feature, and drop names them all")
+    freed = settings.rebinned(content, changes)
+    arguments = settings.only(names, settings.pinned(axes, wanted, changes, freed))
+    joint = [t for t in replay.states(content)[0].terms if len(t.axes) > 1]
+    joint = [term for term in joint if _key(term) not in keys]
+    staying, arguments["interactions"] = _staying(joint, wanted, changes)
+    kept = _kept(content, staying, names, changes, by_hand)
+    kept = replace(kept, freed=frozenset(freed - {*arguments["edges"], *arguments["groups"]}))
+    _require_locked_bins(arguments, by_hand)
+
+    scale, bad = Scale.of(*map(arguments.pop, asdict(content.scale))), arguments.pop("bad")
+    frame = _columns(content, data, [*names, label, *map(wanted.get, _ROLES)])
+    new = fitted_content(frame, label, bad, scale, arguments | {"only": names}, kept)
+    if by_hand:
+        by_hand.require_rows(new)
+    left_out = {k: v for k, v in (content.dropped or {}).items() if k not in names}
+    left_out |= {axis.name: "it was dropped in a refit" for axis in axes if axis.name in dropped}
+    inputs = tuple(dict.fromkeys([*content.inputs, *new.inputs]))
+    history = {"dropped": left_out | (new.dropped or {}) or None, "reading": content.about.reading}
+    new = new.described(inputs=inputs, **history)
+    new = replace(new, settings=recipe.encode_arguments(wanted))
+
+    released = {(term.name, entry.text) for term in gone for entry in term.entries()}
+    locks = changes.get("fixed_points") or {}
+    released |= {(name, text) for name, own in locks.items() for text in own or ()}
+    new = replay.replayed(content, new, labelled, released)
+    present = {*map(_key, new.terms)}
+    lost = [bins.called(term) for term in joint if _key(term) not in present]
+    return _noted(content, new, asked, dropped, lost, by_hand)
+
+
+def _key(term: Term) -> tuple[frozenset[str], str]:
+    return frozenset(term.names), term.sentence if term.is_rule else ""
+
+
+def _dropped_terms(content: Content, dropped: list[Any]) -> list[Term]:
+    """A feature takes its grids and rules with it. One rule is named by its words."""
+    gone = []
+    for name in dropped:
+        if rules := [term for term in content.terms if term.is_rule and term.sentence == name]:
+            gone += rules
+        else:
+            editing.find_feature(content, name)
+            gone += [term for term in content.terms if name in (term.name, *term.names)]
+    return gone
+
+
+def _staying(
+    joint: list[Term], wanted: Mapping[str, Any], changes: Mapping[str, Any]
+) -> tuple[list[Term], Any]:
+    """The grids and rules that stay, and `interactions` for the others that are to be fitted."""
+    asked = wanted.get("interactions")
+    is_listed = isinstance(asked, list | tuple)
+    if any(changes.get(name) is not None for name in settings.BUDGETS):
+        if not is_listed:
+            return [], asked
+        return [], [*dict.fromkeys(term.names for term in joint)] or None
+    if "interactions" in changes and not is_listed:
+        return [], asked
+    if "interactions" in changes:
+        tuples = {frozenset(settings.listed(each)): each for each in changes["interactions"]}
+        have = {frozenset(term.names) for term in joint}
+        others = [each for key, each in tuples.items() if key not in have]
+        return [term for term in joint if frozenset(term.names) in tuples], others or None
+
+    # As in a fit, a rule for missing values keeps a column out of the grids that we chose.
+    ways = wanted.get("missing_points")
+
+    def scores_missing(term: Term) -> bool:
+        for at, axis in enumerate(term.axes):
+            way = ways.get(axis.name) if isinstance(ways, Mapping) else ways
+            is_inside = term.inside is None or axis.missing_slot in term.inside[at]
+            if way not in (None, "fitted") and is_inside:
+                return True
+        return False
+
+    return [t for t in joint if (is_listed and not t.is_rule) or not scores_missing(t)], None
+
+
+def _kept(
+    content: Content,
+    staying: list[Term],
+    names: list[str],
+    changes: Mapping[str, Any],
+    by_hand: Rebinning | None,
+) -> Kept:
+    mains = [c for c in content.characteristics if not c.crossed and c.term.name in names]
+    tied = {each.term.name: (each.feature, each.tied) for each in mains}
+    if by_hand:
+        tied[by_hand.feature.name] = by_hand.feature, tuple(map(tuple, by_hand.tied))
+    ties = {
+        name: [[list(feature.slots())[at] for at in own] for own in sets]
+        for name, (feature, sets) in tied.items()
+        if sets
+    }
+    rules = [term for term in staying if term.is_rule]
+    printed = {term.name for term in listing.printed(content.terms)}
+    shaped = {k: v for k, v in changes.items() if k not in ("monotone", "interactions")}
+    blank = {each.term.name for each in mains} - printed - {*settings.mentioned(shaped)}
+    return Kept([term for term in staying if not term.is_rule], rules, ties, frozenset(blank))
+
+
+def _require_locked_bins(arguments: Mapping[str, Any], by_hand: Rebinning | None) -> None:
+    if by_hand is None:
+        return
+    name, texts = by_hand.feature.name, {slot.text for slot in by_hand.feature.slots()}
+    for text in (arguments.get("fixed_points") or {}).get(name) or ():
+        if text not in texts:
+            raise InputError(
+                f"the bin {text!r} of {name!r} is locked; lift that with "
+                f"fixed_points={{{name!r}: {{{text!r}: None}}}}"
+            )
+
+
+def _columns(content: Content, data: Any, needed: Collection[Any]) -> Any:
+    """The card's other inputs bear on no score, but may tell which rows belong together."""
+    at_hand = {*data.collect_schema().names()}
+    columns = [each for each in needed if isinstance(each, str)]
     columns += [name for name in content.inputs if name in at_hand]
     chosen = frames.select(data.lazy(), list(dict.fromkeys(columns)))
-    arguments = _only(names, _pinned(content, axes, settings, changes, dropped))
-    frame = chosen if isinstance(data, pl.LazyFrame) else chosen.collect()
-    scale = Scale.of(*(arguments.pop(name) for name in asdict(content.scale)))
-    new = fitted_content(frame, label, arguments.pop("bad"), scale, arguments | {"only": names})
-
-    left_out = {k: v for k, v in (content.dropped or {}).items() if k not in names}
-    left_out |= dict.fromkeys(dropped, "it was dropped in a refit") | (new.dropped or {})
-    inputs = tuple(dict.fromkeys([*content.inputs, *new.inputs]))
-    new = replace(
-        new.described(inputs=inputs, dropped=left_out or None, reading=content.about.reading),
-        settings=recipe.encode_arguments(settings),
-        # The other edits are made again below.
-        edits=tuple(edit for edit in content.edits if edit.kind == "refit"),
-    )
-    words = ", ".join([*changes, *(f"dropping {name}" for name in dropped)])
-    text = (
-        f"Refitted on the features and bins of an earlier card{f', but for {words}' * bool(words)}."
-    )
-    new = editing.noted(new, "refit", text, changes=list(changes), drop=dropped)
-    new = _with_edits_of(content, new, frame, settings)
-    calibrations = [edit.details for edit in content.edits if edit.kind == "calibrate"]
-    has_slope = any(each["slope"] is not None for each in calibrations)
-    if has_slope and is_on_own_rows():
-        new = calibration.carried_over(content, new, data, masses)
-    elif calibrations:
-        if has_slope:
-            warn(
-                "these are not the rows that the card was fitted on, so their outcomes take the "
-                "place of those that it was calibrated on; calibrate it again if they should not"
-            )
-        if (rate := calibrations[-1]["bad_rate"]) is not None:
-            new = calibration.calibrated(new, None, None, rate, None)
-    grades = {grade.name: grade.highest_pd for grade in content.grades}
-    return editing.graded(new, grades) if grades else new
+    return chosen if isinstance(data, pl.LazyFrame) else chosen.collect()
 
 
-def _listed(names: Any) -> list[Any]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
-
-
-def _is_by_column(argument: str, value: Any) -> bool:
-    return isinstance(value, Mapping) and argument not in _NOT_BY_COLUMN
-
-
-def _by_name(settings: Mapping[str, Any], inputs: tuple[str, ...]) -> dict[str, Any]:
-    """Positions would shift once columns are left out."""
-    names: dict[Any, str] = dict(enumerate(inputs))
-    found = dict(settings)
-    for argument, value in settings.items():
-        if _is_by_column(argument, value):
-            found[argument] = {names.get(key, key): each for key, each in value.items()}
-        elif argument in _COLUMN_LISTS and value is not None:
-            found[argument] = [names.get(key, key) for key in _listed(value)]
-    return found
-
-
-def _mentioned(changes: Mapping[str, Any]) -> list[str]:
-    names = []
-    for argument, value in changes.items():
-        if _is_by_column(argument, value) or argument in _COLUMN_LISTS:
-            names += _listed(value)
-        elif argument == "interactions" and isinstance(value, list | tuple):
-            names += [name for pair in value for name in _listed(pair)]
-    return names
-
-
-def _merged(
-    saved: dict[str, Any], changes: Mapping[str, Any], axes: list[Feature]
-) -> dict[str, Any]:
-    """A change by column leaves the other columns as they were."""
-    settings = saved | dict(changes)
-    for argument, value in changes.items():
-        if not _is_by_column(argument, value):
-            continue
-        before = saved.get(argument)
-        if argument == "special" and not isinstance(before, Mapping):
-            before = _codes(axes)
-        elif argument in saved and argument not in _BINS and not isinstance(before, Mapping):
-            is_shape = argument == "monotone"
-            before = {a.name: before for a in axes if not (is_shape and a.categorical)}
-        merged = {**(before or {}), **value}
-        if argument == "fixed_points":
-            merged = {
-                name: own and {**((before or {}).get(name) or {}), **own}
-                for name, own in merged.items()
-            }
-        keeps_none = argument not in (*_BINS, "special", "fixed_points")
-        settings[argument] = {k: v for k, v in merged.items() if keeps_none or v is not None}
-    return settings
-
-
-def _codes(axes: list[Feature]) -> dict[str, list[Any]]:
-    def written(axis: Feature, level: Any) -> Any:
-        codes = [to_value(code, axis.type) for code in level]
-        return codes if len(codes) > 1 else codes[0]
-
-    coded = (axis for axis in axes if axis.levels and not axis.categorical)
-    return {axis.name: [written(axis, level) for level in axis.levels] for axis in coded}
-
-
-def _pinned(
-    content: Content,
-    axes: list[Feature],
-    settings: Mapping[str, Any],
+def _noted(
+    old: Content,
+    new: Content,
     changes: Mapping[str, Any],
-    dropped: list[str],
-) -> dict[str, Any]:
-    """The settings, with the card's own bins wherever no change asks for others."""
-    freed = set()
-    for argument in {*_BINS, *_REBINNING} & {*changes}:
-        value = changes[argument]
-        if isinstance(value, Mapping) or argument == "categorical":
-            freed |= {*_listed(value)}
-        else:
-            # A lock names a bin, which must therefore stay.
-            freed |= {c.term.name for c in content.characteristics if not c.locked}
-    if isinstance(shapes := changes.get("monotone"), Mapping):
-        # Groups that were made without an order may not respect it.
-        before = recipe.decode(content.settings or {}).get("monotone")
-        newly = {
-            k
-            for k, way in shapes.items()
-            if way and not (isinstance(before, Mapping) and before.get(k))
-        }
-        freed |= {axis.name for axis in axes if axis.categorical} & newly
-    held = [axis for axis in axes if axis.name not in freed]
-    arguments = {"special": _codes(axes), **settings}
-    arguments["edges"] = {**(settings.get("edges") or {}), **listing.edges_of(held)}
-    arguments["groups"] = {**(settings.get("groups") or {}), **listing.groups_of(held)}
-    if "categorical" not in changes:
-        coded = (a.name for a in axes if a.categorical and a.name not in arguments["edges"])
-        arguments["categorical"] = list(
-            dict.fromkeys([*coded, *_listed(settings.get("categorical"))])
-        )
-    if "max_features" not in changes:
-        arguments.pop("max_features", None)
-        # Fixed bins keep the others on the card.
-        pinned = {*arguments["edges"], *arguments["groups"], *dropped}
-        loose = (
-            name for name in [*(a.name for a in axes), *_mentioned(changes)] if name not in pinned
-        )
-        arguments["keep"] = list(dict.fromkeys([*_listed(settings.get("keep")), *loose]))
-    pairs = [c.term.names for c in content.characteristics if c.crossed]
-    if "interactions" not in changes and (pairs or "interactions" in arguments):
-        barred = {*dropped}
-        if not isinstance(settings.get("interactions"), list | tuple):
-            # As in a fit, a rule for missing values keeps a column out of the grids that we chose.
-            ways = settings.get("missing_points")
-            ways = ways if isinstance(ways, Mapping) else dict.fromkeys(content.inputs, ways)
-            barred |= {name for name, way in ways.items() if way not in (None, "fitted")}
-        gone = (names for names in pairs if barred & {*names, CROSS.join(names)})
-        arguments["interactions"] = sorted({*pairs} - {*gone}, key=pairs.index) or None
-    return arguments
-
-
-def _only(names: list[str], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    found = dict(arguments)
-    for argument, value in arguments.items():
-        if _is_by_column(argument, value):
-            found[argument] = {key: each for key, each in value.items() if key in names}
-        elif argument in _COLUMN_LISTS and value is not None:
-            found[argument] = [key for key in value if key in names]
-    return found
-
-
-def _are_alike(saved: dict[str, Any], settings: dict[str, Any]) -> bool:
-    """Weights are judged by the bins' tallies. Whatever else was not saved may have changed."""
-    old, new = ({**each, "sample_weight": None, "counts": None} for each in (saved, settings))
-    is_whole = not any(isinstance(value, recipe.Unsaved) for value in old.values())
-    return is_whole and recipe.encode_arguments(old) == recipe.encode_arguments(new)
-
-
-def _was_fitted_on(content: Content, data: Any, label: Any, masses: Roles) -> bool:
-    """Whether each bin holds the rows, the weight and the bads that the card records."""
-    found = [np.zeros((len(each.points), 3)) for each in content.scored]
-    for batch in rows.batches(content, data, masses, label):
-        terms = None, batch.weights, batch.weights * np.asarray(batch.is_bad)
-        for tally, slots in zip(found, batch.slots, strict=True):
-            tally += np.column_stack([np.bincount(slots, each, len(tally)) for each in terms])
-    if any(each.term.table.positives is None for each in content.scored):
-        return False
-    now, then = np.vstack(found), np.vstack([each.term.table.census for each in content.scored])
-    if content.training and content.training.is_counted:
-        # The card counted cases, and not rows.
-        now[:, 0] = then[:, 0]
-    for tally in now, then:
-        tally[:, 1] -= tally[:, 2]
-        if (content.settings or {}).get("class_weight") is not None and tally.any(axis=0).all():
-            tally[:, 1:] /= tally[:, 1:].sum(axis=0)
-    return bool((np.abs(now - then) <= 1e-12 * then.sum(axis=0)).all())
-
-
-def _with_edits_of(old: Content, new: Content, data: Any, settings: Mapping[str, Any]) -> Content:
-    """Its wording and its overrides."""
-    bins = {(c.term.name, entry.text) for c in new.characteristics for entry in c.term.entries()}
-    locks = settings.get("fixed_points") or {}
-    made = [(edit.kind, edit.details) for edit in old.edits]
-    points = {(d["feature"], d["bin"]): d["points"] for kind, d in made if kind == "with_points"}
-    points = {key: value for key, value in points.items() if key[1] not in locks.get(key[0], ())}
-    if points and new.scale != old.scale:
-        raise InputError("the card's overrides are points on its own scale, which cannot change")
-    texts: dict[Any, str] = {}
-    for each in old.characteristics:
-        defaults, name = texts_of(each.term), each.term.name
-        own = [e for e in each.term.entries() if each.reasons[e.at] != defaults[e.at]]
-        if len(own) == len(defaults):
-            texts[name] = Counter(each.reasons).most_common(1)[0][0]
-        texts |= {(name, e.text): t for e in own if (t := each.reasons[e.at]) != texts.get(name)}
-    names = {name for name, _ in bins}
-    for key in dict.fromkeys([*points, *texts]):
-        if isinstance(key, tuple) and key not in bins and key[0] in names:
-            warn(f"the refitted card has no bin {key!r}, so its override or wording is dropped")
-
-    if points := {key: value for key, value in points.items() if key in bins}:
-        new = editing.overridden(new, points)
-        new = scaling.with_population(
-            new, data, Roles(settings.get("sample_weight"), settings.get("counts"))
-        )
-    return editing.reworded(new, {key: text for key, text in texts.items() if key in bins | names})
+    dropped: list[Any],
+    lost: list[str],
+    by_hand: Rebinning | None,
+) -> Content:
+    """The edits that were made again are particulars of the refit, so each is listed once."""
+    given = recipe.decode(recipe.encode_arguments(changes))
+    words = [
+        name if len(text := f"{name}={value!r}") > _LONGEST_CHANGE else text
+        for name, value in given.items()
+    ]
+    aside = f", with {', '.join(words)}" * bool(words)
+    aside += f", dropping {', '.join(dropped)}" * bool(dropped)
+    count = f" on {new.training.rows:,} rows" if new.training else ""
+    parts = [
+        f"{f'{by_hand.text}, and refitted' if by_hand else 'Refitted'}{count}{aside}.",
+        f"That took out {', '.join(lost)}." * bool(lost),
+        replay.summary(new.edits),
+    ]
+    return editing.noted(
+        replace(new, edits=old.edits),
+        by_hand.kind if by_hand else "refit",
+        " ".join(filter(None, parts)),
+        **(by_hand.details if by_hand else {}),
+        changes=list(changes),
+        arguments=given,
+        drop=dropped,
+        replayed=[edit.public() for edit in new.edits],
+    )

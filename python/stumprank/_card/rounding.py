@@ -21,11 +21,13 @@ _DECIMALS = 7
 
 def whole_points(terms: Sequence[Term], locked: Collection[str]) -> list[Floats]:
     """The scores of `terms` are exact points. The `locked` features lend nothing."""
-    tables = [np.reshape(term.table.scores, term.shape) for term in terms]
-    repaid = [np.zeros(term.shape) for term in terms]
-    crossed = dict.fromkeys(name for term in terms if len(term.axes) > 1 for name in term.names)
+    # A rule keeps its sign, and with it any order, so it needs no loan.
+    tabled = {at: term for at, term in enumerate(terms) if not term.is_rule}
+    tables = [np.reshape(t.table.scores, -1 if t.is_rule else t.shape) for t in terms]
+    repaid = [np.zeros(table.shape) for table in tables]
+    crossed = dict.fromkeys(name for t in tabled.values() if len(t.axes) > 1 for name in t.names)
     for name in (name for name in crossed if name not in locked):
-        users = [(at, t.names.index(name)) for at, t in enumerate(terms) if name in t.names]
+        users = [(at, t.names.index(name)) for at, t in tabled.items() if name in t.names]
         places = _ordered_slots([(terms[at], axis) for at, axis in users])
         # Views, whose first axis is this feature's.
         own, back = (

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank._base.errors import InputError, warn
+from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
 from stumprank._data.intake.sampling import Roles, Sampling, record_of
 from stumprank._data.training import vector
@@ -22,8 +23,47 @@ class Batch:
 
     # For each scored characteristic, each row's place in its table.
     slots: Sequence[NDArray[np.integer]]
+    # The points that each row's offset stands for.
+    offsets: NDArray[np.int64]
     weights: Floats
     is_bad: NDArray[np.bool_] | None
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table, with its outcomes if it has any, and its weights and counts."""
+
+    data: pl.DataFrame | pl.LazyFrame
+    label: Any
+    masses: Roles
+
+    def are_training_rows(self, content: Content) -> bool:
+        """Whether each bin holds the rows, the weight and any bads that the card records."""
+        tables = [each.term.table for each in content.scored]
+        needed = {each.name for each in content.spec().columns}
+        if not needed <= {*self.data.collect_schema().names()}:
+            return False
+        if any(table.positives is None for table in tables):
+            return False
+        found = [np.zeros((len(table.scores), 3)) for table in tables]
+        for batch in batches(content, self.data, self.masses, self.label):
+            sums = (
+                None,
+                batch.weights,
+                batch.weights * (0 if batch.is_bad is None else batch.is_bad),
+            )
+            for tally, slots in zip(found, batch.slots, strict=True):
+                tally += np.column_stack([np.bincount(slots, each, len(tally)) for each in sums])
+        now, then = np.vstack(found), np.vstack([table.census for table in tables])
+        # A card on counts has counted cases, and not rows.
+        first = int(bool(content.training and content.training.is_counted))
+        if self.label is None:
+            return bool(np.allclose(now[:, first], then[:, first], rtol=1e-12))
+        for tally in now, then:
+            tally[:, 1] -= tally[:, 2]
+            if (content.settings or {}).get("class_weight") is not None and tally.any(axis=0).all():
+                tally[:, 1:] /= tally[:, 1:].sum(axis=0)
+        return bool((np.abs(now - then) <= 1e-12 * then.sum(axis=0))[:, first:].all())
 
 
 def batches(content: Content, data: Any, masses: Roles, label: Any = None) -> Iterator[Batch]:
@@ -32,7 +72,7 @@ def batches(content: Content, data: Any, masses: Roles, label: Any = None) -> It
     spec, roles = content.spec(), [*factors, *([] if label is None else [label])]
     parts: Any
     if isinstance(data, pl.LazyFrame) and all(isinstance(each, str) for each in roles):
-        names = dict.fromkeys([*(each.name for each in spec.features), *roles])
+        names = dict.fromkeys([*(each.name for each in spec.columns), *roles])
         parts = frames.select(data, list(names)).collect_batches()
     else:
         parts = [frames.as_frame(data, content.inputs, "the card")]
@@ -43,10 +83,12 @@ def batches(content: Content, data: Any, masses: Roles, label: Any = None) -> It
             continue
         columns = {column.name: column for column in spec.read(frame)}
         slots = [each.term.locate(columns, None) for each in content.scored]
+        offsets = spec.offsets(list(columns.values()))
         rows = slice(None) if kept is None else kept
         labels = _complete(frame, label, "the labels", kept)
         yield Batch(
             [each[rows] for each in slots],
+            offsets[rows].astype(np.int64),
             np.ones(frame.height) if weights is None else weights[rows],
             None if labels is None else bad_rows(content, labels),
         )
@@ -81,5 +123,5 @@ def as_fitted(content: Content, weight: Any, data: Any) -> Roles:
     record = record_of(content.training, content.settings)
     masses = Roles.of(record, table.collect_schema().names(), weight, validation_group=False)
     if masses.cautions:
-        warn(f"{'; '.join(masses.cautions)}; pass sample_weight=")
+        warn(f"{'; '.join(masses.cautions)}; pass " + argument("sample_weight"))
     return masses

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from stumprank._base.errors import InputError, warn
-from stumprank._card import rounding, rows
+from stumprank._base.messages import argument
+from stumprank._card import grids, rounding, rows
 from stumprank._card.wording import texts_of
 from stumprank._data.intake.sampling import Roles
 from stumprank._data.vectors import Floats, Label
@@ -22,10 +23,10 @@ _UNUSED = "the fit did not select it, given the other features and the limits se
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Demands:
     """What the modeller asked of features, by name."""
 
-    # These keep their bins, and their place on the card.
+    # These keep their bins, and their place on the card. A grid or a rule may be among them.
     fixed: Collection[str] = ()
     # These keep their place.
     kept: Collection[str] = ()
@@ -33,13 +34,20 @@ class Wishes:
     ordered: Collection[str] = ()
     # The entries whose points were chosen.
     locked: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    # The sets of entries that were fitted as one.
+    tied: Mapping[str, tuple[tuple[int, ...], ...]] = field(default_factory=dict)
+    # The points of these features stand against zero, so their tables do not move.
+    anchored: Collection[str] = ()
+    # The labels of each column that has an order of its own.
+    orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
-def content_of(spec: Spec, bad: Any, scale: Scale, wishes: Wishes | None = None) -> Content:
-    wishes = wishes or Wishes()
+def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = None) -> Content:
+    demands = demands or Demands()
     body, link, (negative, positive) = _scalable(spec)
     if bad not in (negative, positive):
-        raise InputError(f"bad={bad!r} is not one of the labels, {negative!r} and {positive!r}")
+        labels = f"{negative!r} and {positive!r}"
+        raise InputError(argument("bad", bad) + f" is not one of the labels, {labels}")
     points_to_bad = bad == positive
     # Points for each unit of the model's log-odds.
     rate = -scale.factor if points_to_bad else scale.factor
@@ -47,21 +55,32 @@ def content_of(spec: Spec, bad: Any, scale: Scale, wishes: Wishes | None = None)
 
     terms, every = body.terms(spec.features), []
     exact = [term.with_scores(rate * link.slope * np.array(term.table.scores)) for term in terms]
-    for term, points in zip(exact, rounding.whole_points(exact, wishes.locked), strict=True):
-        locked = tuple(wishes.locked.get(term.name, ()))
+    exact = grids.uncancelled(
+        exact, scale.pdo / 2, {*demands.anchored, *demands.locked}, demands.tied
+    )
+    in_rules = {name for term in terms if term.is_rule for name in term.names}
+    for term, points in zip(exact, rounding.whole_points(exact, demands.locked), strict=True):
+        locked = tuple(demands.locked.get(term.name, ()))
         if np.ptp(points) == 0 and not locked:
             points[:] = 0
         # What rounding takes from the average applicant goes back into the intercept.
         intercept += term.with_scores(np.array(term.table.scores) - points).table.mean()
-        whole = _joined(term.with_scores(points), wishes)
+        whole = term.with_scores(points)
+        # The labels of a table that is never printed stay apart, as its rules may part them.
+        if not (whole.is_zero and whole.axes[0].categorical and whole.name in in_rules):
+            whole = _joined(whole, demands)
+        if len(whole.axes) > 1 and not (whole.is_rule or whole.name in demands.fixed):
+            whole = grids.in_order(whole, _orders(every, demands))
         own = Characteristic(whole if points_to_bad else _reversed(whole), texts_of(whole))
-        every.append(replace(own, locked=locked))
+        every.append(replace(own, locked=locked, tied=demands.tied.get(term.name, ())))
 
-    used = {name for each in every if any(each.points) for name in each.term.names}
-    used |= {*wishes.fixed, *wishes.kept}
-    kept = [c for c in every if any(c.points) or (not c.crossed and c.feature.name in used)]
+    stays = {*demands.fixed, *demands.kept}
+    staying = [each for each in every if any(each.points) or each.term.name in stays]
+    used = {name for each in staying for name in each.term.names}
+    kept = [c for c in every if not c.crossed and c.feature.name in used]
+    kept += [each for each in staying if each.crossed]
     good, bad = (negative, positive) if points_to_bad else (positive, negative)
-    about = about_points(spec.about)
+    about = about_points(spec.about, rate * link.slope)
     content = Content(about, good, bad, scale, round(intercept), tuple(kept or every[:1]))
     fitted = {name for term in terms if term.has_effect for name in term.names}
     on_card = {each.feature.name for each in content.scored if content.earns_points}
@@ -70,15 +89,24 @@ def content_of(spec: Spec, bad: Any, scale: Scale, wishes: Wishes | None = None)
     return content.described(dropped=dropped | (about.dropped or {}) or None)
 
 
-def _joined(term: Term, wishes: Wishes) -> Term:
+def _joined(term: Term, demands: Demands) -> Term:
     """With one bin for neighbours, and for unordered categories, that earn the same points."""
-    is_fixed = [len(term.axes) == 1 and name in wishes.fixed for name in term.names]
+    if term.is_rule:
+        return term
+    is_fixed = [term.name in demands.fixed] * len(term.axes)
     for at, name in enumerate(term.names):
-        if name in wishes.ordered and not is_fixed[at]:
+        if name in demands.ordered and not is_fixed[at]:
             lines = np.moveaxis(np.reshape(term.table.scores, term.shape), at, 0)
             differs = np.diff(lines.reshape(len(lines), -1), axis=0, prepend=0).any(axis=1)
             term, is_fixed[at] = term.merged(at, np.cumsum(differs)), True
     return term.simplified(is_fixed)
+
+
+def _orders(every: Sequence[Characteristic], demands: Demands) -> dict[str, Sequence[float | str]]:
+    """A column's own order, or else that of its table."""
+    mains = (each.feature for each in every if not each.crossed)
+    printed = {own.name: [label for level in own.levels for label in level] for own in mains}
+    return {**printed, **demands.orders}
 
 
 def warn_of_no_points(content: Content, cause: str = "") -> None:
@@ -94,6 +122,8 @@ def _scalable(spec: Spec) -> tuple[Additive, Link, tuple[Label, Label]]:
         fault = "a regressor's scores are not log-odds of bad"
     elif about.offset is not None:
         fault = f"the offset {about.offset!r} is no table of whole points"
+    elif sloped := [spec.features[at].name for at in spec.sloped]:
+        raise InputError(f"a card has whole points for bins, and {sloped[0]!r} has a slope")
     elif any(term.cells is not None for term in body.interactions):
         fault = "this model has a sparse table of pairs of labels"
     elif about.labels is None or about.link is None:
@@ -137,7 +167,7 @@ def with_population(content: Content, reference: Any, masses: Roles) -> Content:
     for batch in rows.batches(content, reference, masses):
         weights = batch.weights
         parts = [table[each] for table, each in zip(tables, batch.slots, strict=True)]
-        points = sum(parts, np.full(len(weights), content.intercept_points))
+        points = sum(parts, batch.offsets + content.intercept_points)
         least = int(points.min())
         places = points - least
         sizes = np.bincount(places, weights)

@@ -8,6 +8,7 @@ import polars as pl
 from stumprank._base import checks
 from stumprank._base.atomic import PathLike
 from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
 from stumprank._data.feature import Feature
 from stumprank._data.results import as_column
 from stumprank._model.exports import MOST_REASONS, CardExports
@@ -80,7 +81,8 @@ class Scorecard(CardExports):
         labels = model._about.labels
         if bad is None and labels is not None:
             if labels not in ((0, 1), (-1, 1)):
-                raise InputError(f"say with bad= which of the labels {labels} is the bad outcome")
+                which = f" which of the labels {labels} is the bad outcome"
+                raise InputError("say with " + argument("bad") + which)
             bad = labels[1]
         content = scaling.content_of(model._spec, bad, Scale.of(base_points, base_odds, pdo))
         scaling.warn_of_no_points(content)
@@ -116,9 +118,23 @@ class Scorecard(CardExports):
 
     @property
     def edits(self) -> list[dict[str, Any]]:
-        """Each change since the fit, oldest first: its `kind`, a `text`, and its particulars."""
-        edits = self._content.edits
-        return [{"kind": e.kind, "text": e.text, **recipe.decode(e.details)} for e in edits]
+        """Each change since the first fit, oldest first: its `kind`, a `text` and its particulars.
+
+        A refit has among those the earlier edits that it `replayed`.
+        """
+        return [edit.public() for edit in self._content.edits]
+
+    @property
+    def lines(self) -> int:
+        """The rows of `table` that training rows fell in: bins, cells of grids, and rules.
+
+        Examples:
+            >>> import stumprank as sr
+            >>> card = sr.fit_scorecard(sr.datasets.make_loans(2000), "label", bad=1)
+            >>> card.lines == (card.table()["count"] > 0).sum()
+            True
+        """
+        return listing.lines(self._content.terms)
 
     def importances(self) -> pl.DataFrame:
         """`feature` and `importance`, largest first.
@@ -191,25 +207,24 @@ class Scorecard(CardExports):
             >>> tests.filter(feature="credit_utilization")["p_value"].item() < 0.001
             True
         """
-        from stumprank._card import evidence
+        from stumprank._card import evidence, significance
 
-        return evidence.feature_tests(
-            self._content, data, label, sample_weight, validation_group, counts
-        )
+        rows = data, label, sample_weight, validation_group, counts
+        return significance.feature_tests(self._content, evidence.design_of(self._content, *rows))
 
     def refit(
         self, data: Any, label: Any, *, drop: str | Sequence[str] = (), **changes: Any
     ) -> "Scorecard":
         """Fit the points again, with the same features, bins and settings but for `changes`.
 
-        Wording, overrides, a long-run bad rate and grades carry over. On the rows that the card
-        was fitted on, so does a calibration on outcomes; and with no change the result is this
-        card.
+        Grids keep their bands, and rules their conditions and signs. Overrides, calibrations,
+        wording and grades are made again in their order, and an error names any that cannot be.
+        With no change, on the rows that it was fitted on, the result is this card.
 
         Args:
             data: The rows.
             label: Their outcomes.
-            drop: Features, or interactions, to leave out.
+            drop: Features or interactions to leave out, or rules in the words of `table`.
             **changes: Arguments of `fit_scorecard`. One given by column changes only those columns,
                 and brings in any that the card lacks. None in `edges` or `groups` has a column's
                 bins chosen afresh, as does a new limit such as `max_levels`.
@@ -225,6 +240,78 @@ class Scorecard(CardExports):
         from stumprank._card.refit import refitted
 
         return Scorecard(refitted(self._content, data, label, drop, changes))
+
+    def merge_bins(
+        self, data: Any, label: Any, feature: str, bins: Sequence[Any], **changes: Any
+    ) -> "Scorecard":
+        """A refit with some bins of one feature joined. All other bins stay.
+
+        Intervals must be neighbours. The missing values, or a special code, that join another
+        kind of bin keep their own row of `table`, and are fitted as one with it.
+
+        Args:
+            data: The rows.
+            label: Their outcomes.
+            feature: The feature.
+            bins: Each as `table` spells it, or by a label or a code that it holds.
+            **changes: As in `refit`.
+
+        Examples:
+            >>> import stumprank as sr
+            >>> loans = sr.datasets.make_loans(2000)
+            >>> card = sr.fit_scorecard(loans, "label", bad=1, edges={"age": [30, 40, 50]})
+            >>> card.merge_bins(loans, "label", "age", ["[30, 40)", "[40, 50)"]).edges["age"]
+            [30.0, 50.0]
+        """
+        from stumprank._card import rebinning, refit
+
+        joined = rebinning.merging(self._content, feature, bins)
+        drop = changes.pop("drop", ())
+        return Scorecard(refit.refitted(self._content, data, label, drop, changes, joined))
+
+    def split_bin(
+        self, data: Any, label: Any, feature: str, at: Any, **changes: Any
+    ) -> "Scorecard":
+        """A refit with one bin of a feature split in two. All other bins stay.
+
+        Args:
+            data: The rows.
+            label: Their outcomes.
+            feature: The feature.
+            at: The value at which the upper interval starts. Or the labels or special codes that
+                leave their bin together; "(missing)" leaves a bin that it was joined to.
+            **changes: As in `refit`.
+
+        Examples:
+            >>> import stumprank as sr
+            >>> loans = sr.datasets.make_loans(2000)
+            >>> card = sr.fit_scorecard(loans, "label", bad=1, edges={"age": [30]})
+            >>> card.split_bin(loans, "label", "age", 50).edges["age"]
+            [30.0, 50.0]
+        """
+        from stumprank._card import rebinning, refit
+
+        parted = rebinning.splitting(self._content, feature, at)
+        drop = changes.pop("drop", ())
+        return Scorecard(refit.refitted(self._content, data, label, drop, changes, parted))
+
+    def diff(self, other: "Scorecard") -> pl.DataFrame:
+        """A row for each `feature` and `bin` that differs: points `before`, and `after` in `other`.
+
+        They are null on the card that lacks the bin. The intercept's feature is "(intercept)".
+
+        Examples:
+            >>> import stumprank as sr
+            >>> card = sr.fit_scorecard(sr.datasets.make_loans(2000), "label", bad=1)
+            >>> revised = card.with_points({("debt_to_income", "(missing)"): -99})
+            >>> card.diff(revised).select("feature", "bin", "after").rows()
+            [('debt_to_income', '(missing)', -99)]
+        """
+        from stumprank._card.diff import differences
+
+        if not isinstance(other, Scorecard):
+            raise InputError(f"diff compares two cards, and this is a {type(other).__name__}")
+        return differences(self._content, other._content)
 
     def interaction_table(self, a: str, b: str) -> pl.DataFrame:
         """The points of one of `interactions`: the bins of `a` down, and those of `b` across."""
@@ -334,11 +421,12 @@ class Scorecard(CardExports):
             self._deciders[reasons, baseline, cutoff] = decide
         return decide(record)
 
-    def with_reasons(self, texts: Mapping[str | tuple[str, str], str]) -> "Scorecard":
+    def with_reasons(self, texts: Mapping[str | tuple[str, str], str | None]) -> "Scorecard":
         """A copy with your own wording of reasons, which its file and its exports keep.
 
         Args:
             texts: A text for each feature name, or for each `(feature, bin)` as `table` spells it.
+                None lifts an earlier wording.
         """
         from stumprank._card import editing
 
@@ -346,7 +434,7 @@ class Scorecard(CardExports):
 
     def with_points(
         self,
-        points: Mapping[tuple[str, str], int],
+        points: Mapping[tuple[str, str], int | None],
         *,
         reference: Any = None,
         sample_weight: Any = None,
@@ -354,7 +442,8 @@ class Scorecard(CardExports):
         """A copy in which some bins earn other points. Nothing is fitted again.
 
         Args:
-            points: Whole points for each `(feature, bin)` as `table` spells it.
+            points: Whole points for each `(feature, bin)` as `table` spells it. None lifts an
+                override.
             reference: The development rows. Only reasons with `baseline="cutoff"` need them.
             sample_weight: Their weights; by default the column that the fit used.
 

@@ -12,6 +12,8 @@ from stumprank._spec.terms import Term
 
 def texts_of(term: Term) -> tuple[str, ...]:
     """A cell's text names each of its features."""
+    if term.is_rule:
+        return term.sentence, f"does not meet the rule {term.sentence}"
     if len(term.axes) == 1:
         return default_texts(term.axes[0], term.table.scores)
     parts = ([f"{a.name} {_predicate(a, slot)}" for slot in a.slots()] for a in term.axes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stumprank._card.editing import find_bins
+from stumprank._card.editing import find_bins, find_holder
 from stumprank._data import frames
 from stumprank._data.vectors import Floats
 from stumprank._lending.subject import Rows
@@ -34,7 +34,7 @@ class Undoing:
         A calibration on outcomes stays, and with `since_outcomes` so do the overrides before it.
         """
         fitted, shift = dict[tuple[str, str], float](), 0.0
-        for edit in content.edits:
+        for edit in content.standing:
             made = edit.details
             if edit.kind == "with_points":
                 fitted.setdefault((made["feature"], made["bin"]), made["was"])
@@ -44,11 +44,11 @@ class Undoing:
                 fitted = {key: points * made["slope"] for key, points in fitted.items()}
                 fitted = {} if since_outcomes else fitted
                 shift = made.get("beyond_observed", 0.0)
-        points = {each.term.name: list(map(float, each.points)) for each in content.characteristics}
-        terms = {each.term.name: each.term for each in content.characteristics}
+        tables = [list(map(float, each.points)) for each in content.characteristics]
         for (name, text), was in fitted.items():
-            points[name][find_bins(terms[name], text)[0]] = was
-        return cls.to(content, list(points.values()), shift)
+            at = find_holder(content, name, text)
+            tables[at][find_bins(content.characteristics[at].term, text)[0]] = was
+        return cls.to(content, tables, shift)
 
     @property
     def columns(self) -> set[str]:
@@ -67,10 +67,10 @@ class Undoing:
 
 
 def long_run_rate(content: Content) -> float | None:
-    rates = [edit.details["bad_rate"] for edit in content.edits if edit.kind == "calibrate"]
+    rates = [edit.details["bad_rate"] for edit in content.standing if edit.kind == "calibrate"]
     return rates[-1] if rates else None
 
 
 def is_recalibrated(content: Content) -> bool:
     """On outcomes, which then take the place of training's."""
-    return any(e.kind == "calibrate" and e.details["slope"] is not None for e in content.edits)
+    return any(e.kind == "calibrate" and e.details["slope"] is not None for e in content.standing)

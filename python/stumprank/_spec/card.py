@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from stumprank._base import checks
+from stumprank._base import checks, limits
 from stumprank._base.deferred import np
 from stumprank._base.errors import InputError
 from stumprank._base.fields import added
@@ -29,8 +29,7 @@ from stumprank._spec.link import Link
 from stumprank._spec.model import About, Spec
 from stumprank._spec.terms import Term
 
-# Every total is then exact in each export, float32 included.
-MAX_POINTS = 2**24
+MAX_POINTS = limits.POINTS
 _LARGEST_EXPONENT = 700
 # A card's file has its own names for the lists of a table.
 _LISTS = {"scores": "points", "counts": "counts", "weights": "weights", "positives": "bads"}
@@ -109,6 +108,8 @@ class Characteristic:
             raise ValueError(f"feature {name!r} needs points and a reason a slot")
         if not all(0 <= at < size for own in (self.locked, *self.tied) for at in own):
             raise ValueError(f"feature {name!r} locks or ties a slot that it lacks")
+        if self.term.slope:
+            raise ValueError(f"feature {name!r} has a slope, which no whole points can hold")
 
     @cached_property
     def points(self) -> tuple[int, ...]:
@@ -190,6 +191,21 @@ class Edit:
     # Its particulars, as `recipe.encode` gives them.
     details: dict[str, Any]
 
+    def public(self) -> dict[str, Any]:
+        return {"kind": self.kind, "text": self.text, **recipe.decode(self.details)}
+
+    @property
+    def replayed(self) -> "list[Edit] | None":
+        """For a refit, the earlier edits as it made them again."""
+        if self.kind != "refit" and "replayed" not in self.details:
+            return None
+        listed = msgspec.convert(self.details.get("replayed", []), list[dict[str, Any]])
+        own = ("kind", "text")
+        return [
+            Edit(each["kind"], each["text"], {k: v for k, v in each.items() if k not in own})
+            for each in listed
+        ]
+
 
 @dataclass(frozen=True)
 class Content:
@@ -221,19 +237,20 @@ class Content:
         sizes = [len(each.points) for each in self.characteristics]
         if self.earlier and list(map(len, self.earlier.points)) != sizes:
             raise ValueError("the earlier population does not match the characteristics")
-        limits = [0, *(grade.highest_pd for grade in self.grades)]
-        is_rising = all(low < high for low, high in pairwise(limits))
-        if self.grades and not (is_rising and limits[-1] == 1):
+        highest = [0, *(grade.highest_pd for grade in self.grades)]
+        is_rising = all(low < high for low, high in pairwise(highest))
+        if self.grades and not (is_rising and highest[-1] == 1):
             raise ValueError("the grades' probabilities must rise to 1")
         if len({grade.name for grade in self.grades}) < len(self.grades):
             raise ValueError("two grades have one name")
-        recipe.decode([self.settings, *(edit.details for edit in self.edits)])
+        recipe.decode([self.settings, *(edit.details for edit in (*self.edits, *self.standing))])
 
     @classmethod
     def decode(cls, content: Any) -> "Content":
         saved = msgspec.convert(content, dict[str, Any])
         listed = msgspec.convert(saved.get("characteristics"), list[dict[str, Any]])
-        about = about_points(msgspec.convert(saved | {"estimator": ""}, About))
+        about = msgspec.convert(saved | {"estimator": ""}, About)
+        about = about_points(about, about.offset_rate)
         parts = {"about": about, "characteristics": [*map(Characteristic.nested, listed)]}
         return msgspec.convert(saved | parts, cls)
 
@@ -265,6 +282,15 @@ class Content:
     @property
     def terms(self) -> list[Term]:
         return [each.term for each in self.characteristics]
+
+    @property
+    def standing(self) -> list[Edit]:
+        """The edits that lie between the last fit and this card."""
+        found: list[Edit] = []
+        for edit in self.edits:
+            again = edit.replayed
+            found = [*found, edit] if again is None else again
+        return found
 
     @cached_property
     def scored(self) -> Sequence[Characteristic]:
@@ -317,7 +343,7 @@ class Content:
         if not (isinstance(given, str) and self.grades):
             return checks.number("cutoff", given, -math.inf)
         names = self.require_grades()
-        return [*self.grade_floors, self.span[0]][
+        return [*self.grade_floors, self.span[0] if self.about.offset is None else -MAX_POINTS][
             names.index(checks.choice("cutoff", given, names))
         ]
 
@@ -327,7 +353,7 @@ class Content:
         return Spec(*Additive.of(self.intercept_points, terms), self.about)
 
     def table(self) -> pl.DataFrame:
-        terms, points = self.terms, pl.col("score")
+        terms, points = listing.printed(self.terms), pl.col("score")
         rates = pl.concat(
             pl.DataFrame(
                 np.column_stack(term.table.evidence(self.training)),
@@ -341,7 +367,11 @@ class Content:
         return rows.hstack(rates.fill_nan(None))
 
 
-def about_points(about: About) -> About:
-    """A classifier's `about`, without what it says of scores that have become points."""
+def about_points(about: About, rate: float | None) -> About:
+    """A classifier's `about`, without what it says of scores that have become points.
+
+    `rate` is the points for each unit of score.
+    """
     blank = About("Scorecard", ())
+    about = replace(about, offset_rate=None if about.offset is None else rate)
     return replace(about, **{name: getattr(blank, name) for name in _OF_SCORES})

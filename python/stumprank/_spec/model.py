@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 
 from stumprank import _core
+from stumprank._base import limits
 from stumprank._base.deferred import np
 from stumprank._base.errors import InputError
 from stumprank._base.fields import added
@@ -44,6 +45,8 @@ class About:
     top_cut: float | None = None
     # A column that is added to the score, last of all.
     offset: str | None = added(None, version=2)
+    # For a card: the points for each unit of it. Their product is rounded, halves upwards.
+    offset_rate: float | None = added(None, version=4)
     # Whether the link gives the label's mean, and not a probability.
     regression: bool = added(False, version=2)
     # The variance's power, for the Tweedie loss.
@@ -172,7 +175,20 @@ class Spec:
         self._require_finite(columns)
         own = columns[: len(self.features)] if told is None else self.checked(columns, told)
         scores = self.scorer.score(own, threads)
-        return scores if self.about.offset is None else scores + offset_values(columns[-1])
+        return scores if self.about.offset is None else scores + self.offsets(columns)
+
+    def offsets(self, columns: list[pl.Series]) -> Floats:
+        """What any offset, which is the last of `columns`, adds to each row's score."""
+        if self.about.offset is None:
+            return np.zeros(len(columns[0]))
+        values, rate = offset_values(columns[-1]), self.about.offset_rate
+        if rate is None:
+            return values
+        if (size := np.abs(values).max(initial=0)) * abs(rate) > limits.POINTS:
+            raise InputError(
+                f"the offset {self.about.offset!r} reaches {size:g}, far beyond any odds"
+            )
+        return np.floor(rate * values + 0.5)
 
     def contributions(self, columns: list[pl.Series], threads: int | None) -> pl.DataFrame:
         self._require_finite(columns)
@@ -180,7 +196,7 @@ class Spec:
         values, intercept = self.body.contributions(self.features, own, threads)
         parts = dict(zip(self.part_names, values, strict=True))
         if self.about.offset is not None:
-            parts[self.about.offset] = offset_values(columns[-1])
+            parts[self.about.offset] = self.offsets(columns)
         parts[free_name("intercept", parts)] = np.full(len(columns[0]), intercept)
         return pl.DataFrame(parts)
 

@@ -10,6 +10,7 @@ pub mod passes;
 mod plan;
 mod settings;
 mod terms;
+mod ties;
 mod tuned;
 mod tuning;
 
@@ -19,6 +20,7 @@ use stumprank_data::binning::Shape;
 use stumprank_data::{Error, Monitor, Result};
 
 pub use interactions::Interactions;
+pub use interactions::banding::{GivenAxis, GivenBands};
 use newton::goal::{Goal, Precision};
 use newton::problem::Problem;
 use newton::solver::FIRST_CORNER_WIDTH;
@@ -32,6 +34,7 @@ pub use terms::direction::Direction;
 use terms::held::Held;
 use terms::layout::Layout;
 pub use terms::rules::{FeatureRule, Missing, Monotone, Role};
+use ties::tied;
 pub use tuning::calibration::FittedLink;
 pub use tuning::holds::Locks;
 pub use tuning::limits::Limits;
@@ -85,10 +88,14 @@ pub fn fit(
         return Err(Error::Input("this loss is not defined on pairs, so it cannot rank".into()));
     }
     let census = Census::take(source, &shapes, settings.loss, ranks, monitor)?;
-    let term = |(census, rule): (&Arc<TermCensus>, &FeatureRule)| {
-        (Arc::clone(census), rule.first_grouping(census))
+    let term = |(at, census): (usize, &Arc<TermCensus>)| {
+        let mut grouping = rules[at].first_grouping(census);
+        if let Some(Some(ties)) = settings.ties.get(at) {
+            grouping = tied(grouping, census, ties);
+        }
+        (Arc::clone(census), grouping)
     };
-    let terms = census.features.iter().zip(&rules).map(term).collect();
+    let terms = census.features.iter().enumerate().map(term).collect();
     let mut loss = settings.loss;
     loss.smooth_corner(FIRST_CORNER_WIDTH);
     let mut problem = Problem::new(source, &census, monitor, loss, ranks)?;

@@ -38,6 +38,8 @@ pub struct Settings {
     pub top: Option<f64>,
     pub limits: Limits,
     pub features: Vec<(Shape, FeatureRule)>,
+    /// For each feature that has any: slots with the same number here share a value.
+    pub ties: Vec<Option<Vec<usize>>>,
     pub interactions: Interactions,
     pub seed: u64,
 }

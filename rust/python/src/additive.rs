@@ -4,8 +4,8 @@ use numpy::{IntoPyArray, PyArrayMethods, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use stumprank_additive::{
-    Direction, Dropped, FeatureRule, Fit, Interactions, Limits, Locks, Missing, Monotone,
-    PairWeight, Radius, Role, Settings, TermCensus,
+    Direction, Dropped, FeatureRule, Fit, GivenAxis, GivenBands, Interactions, Limits, Locks,
+    Missing, Monotone, PairWeight, Radius, Role, Settings, TermCensus,
 };
 use stumprank_data::binning::{Bins, Shape};
 use stumprank_data::loss::Loss;
@@ -29,6 +29,7 @@ struct PySettings {
     min_bin_bads: Option<f64>,
     max_features: Option<usize>,
     selects: bool,
+    bands: Vec<Vec<GivenAxis>>,
     seed: u64,
 }
 
@@ -43,6 +44,7 @@ struct PyRule {
     min_label_rows: usize,
     missing: String,
     locks: Option<PyLocks>,
+    ties: Option<Vec<usize>>,
 }
 
 #[derive(FromPyObject)]
@@ -118,6 +120,7 @@ enum PyRadius {
 
 impl PySettings {
     fn convert(self) -> PyResult<Settings> {
+        let ties = self.rules.iter().map(|rule| rule.ties.clone()).collect();
         let rules = self.rules.into_iter().zip(&self.features.0);
         let (features, locks) = rules.map(|(rule, bins)| rule.convert(bins)).unzip();
         let Self { min_bin_share, min_bin_bads: min_bin_events, max_features, selects, .. } = self;
@@ -137,8 +140,16 @@ impl PySettings {
             smoothing: self.smoothing,
             fit_intercept: self.fit_intercept,
             top: self.top,
-            limits: Limits { min_bin_share, min_bin_events, max_features, selects, locks },
+            limits: Limits {
+                min_bin_share,
+                min_bin_events,
+                max_features,
+                selects,
+                locks,
+                bands: GivenBands(self.bands),
+            },
             features,
+            ties,
             interactions: match self.interactions {
                 None => Interactions::None,
                 Some(PyInteractions::Supported(most)) => Interactions::Supported(most),

@@ -1,9 +1,12 @@
 """`stumprank card`: reading a scorecard, and making a changed one."""
 
-from collections.abc import Sequence
+import datetime as dt
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import click
+import msgspec
 import polars as pl
 
 import stumprank as sr
@@ -20,6 +23,7 @@ _data = click.argument("data", nargs=-1, required=True)
 _some_label = click.option("--label", metavar="COL", help="The column of outcomes in DATA.")
 _label = click.option("--label", required=True, metavar="COL", help="The column of outcomes.")
 _out = click.option("--out", required=True, metavar="CARD", help="The new card's file, or -.")
+_feature = click.option("--feature", required=True, metavar="FEATURE", help="Whose bins change.")
 _weight = click.option("--weight", metavar="COL", help="The rows' weights; by default the fit's.")
 _group = click.option(
     "--validation-group",
@@ -27,6 +31,16 @@ _group = click.option(
     metavar="COL",
     help="It ties rows together; by default the fit's.",
 )
+# An edge of each type of column, as the command line spells it.
+_READERS: dict[str, Callable[[str], Any]] = {
+    "number": float,
+    "boolean": lambda text: bool(["false", "true"].index(text.lower())),
+    "date": dt.date.fromisoformat,
+    "datetime": dt.datetime.fromisoformat,
+    "instant": dt.datetime.fromisoformat,
+    "time": dt.time.fromisoformat,
+    "duration": lambda text: msgspec.convert(text, dt.timedelta),
+}
 
 
 @click.group(invoke_without_command=True)
@@ -161,10 +175,10 @@ def reasons(
     "--points",
     type=(str, str, int),
     multiple=True,
-    required=True,
     metavar="FEATURE BIN POINTS",
     help="A bin as the card prints it, and its new points.",
 )
+@click.option("--lift", type=(str, str), multiple=True, metavar="FEATURE BIN", help="Undo one.")
 @_weight
 @_out
 @inputs.reads_data
@@ -172,6 +186,7 @@ def override(
     card_file: str,
     data: tuple[str, ...],
     points: Sequence[tuple[str, str, int]],
+    lift: Sequence[tuple[str, str]],
     weight: str | None,
     out: str,
     reader: inputs.Reader,
@@ -182,8 +197,10 @@ def override(
     Example:
       stumprank card override card.json --points income '(missing)' 0 --out revised.json
     """
+    if not points and not lift:
+        raise click.UsageError("give --points or --lift")
     old, rows = _open(card_file, data, out, reader, None, weight)
-    chosen = {(feature, text): value for feature, text, value in points}
+    chosen = dict.fromkeys(lift) | {(feature, text): value for feature, text, value in points}
     _save(old.with_points(chosen, reference=rows, sample_weight=weight), out, len(old.edits))
 
 
@@ -240,34 +257,107 @@ def grade(card_file: str, grades: tuple[str, ...], out: str) -> None:
 @_card_file
 @click.option("--feature", "whole", type=(str, str), multiple=True, metavar="FEATURE TEXT")
 @click.option("--bin", "bins", type=(str, str, str), multiple=True, metavar="FEATURE BIN TEXT")
+@click.option("--lift", type=(str, str), multiple=True, metavar="FEATURE BIN", help="Undo one.")
 @_out
 def word(
     card_file: str,
     whole: Sequence[tuple[str, str]],
     bins: Sequence[tuple[str, str, str]],
+    lift: Sequence[tuple[str, str]],
     out: str,
 ) -> None:
     """Give the reasons of a feature, or of one bin, your own text."""
-    if not whole and not bins:
+    if not (whole or bins or lift):
         raise click.UsageError("give --feature or --bin")
     outputs.check_destination(out, [card_file])
-    old, texts = _load(card_file), dict[Any, str](whole)
+    old, texts = _load(card_file), dict[Any, str | None](whole) | dict.fromkeys(lift)
     texts |= {(name, printed): text for name, printed, text in bins}
     _save(old.with_reasons(texts), out, len(old.edits))
 
 
+def _refits(command: Callable[..., None]) -> Callable[..., None]:
+    """The arguments of a command that ends in `_refitted`."""
+    for added in reversed(
+        [
+            _card_file,
+            _data,
+            _label,
+            _weight,
+            _group,
+            click.option(
+                "--drop", multiple=True, metavar="FEATURE", help="A feature to leave out."
+            ),
+            click.option(
+                "--set", "extra", multiple=True, metavar="NAME=VALUE", help="A setting to change."
+            ),
+            click.option(
+                "--settings", metavar="FILE", help="A TOML file of the settings to change."
+            ),
+            _out,
+            inputs.reads_data,
+        ]
+    ):
+        command = added(command)
+    return command
+
+
 @card.command()
-@_card_file
-@_data
-@_label
-@_weight
-@_group
-@click.option("--drop", multiple=True, metavar="FEATURE", help="A feature to leave out.")
-@click.option("--set", "extra", multiple=True, metavar="NAME=VALUE", help="A setting to change.")
-@click.option("--settings", metavar="FILE", help="A TOML file of the settings to change.")
-@_out
-@inputs.reads_data
-def refit(
+@_refits
+def refit(**arguments: Any) -> None:
+    """Fit CARD's points again on DATA, with the same features, bins and settings.
+
+    \b
+    Example:
+      stumprank card refit card.json loans.csv --label bad --set 'edges={"age": [30]}' --out 2.json
+    """
+    _refitted(Scorecard.refit, **arguments)
+
+
+@card.command()
+@_feature
+@click.option("--bin", "bins", multiple=True, required=True, metavar="BIN", help="As printed.")
+@_refits
+def merge(feature: str, bins: tuple[str, ...], **arguments: Any) -> None:
+    """Join some bins of one feature, and fit CARD again on DATA.
+
+    \b
+    Example:
+      stumprank card merge card.json loans.csv --label bad --out 2.json \\
+        --feature age --bin '[30, 40)' --bin '(missing)'
+    """
+    _refitted(partial(Scorecard.merge_bins, feature=feature, bins=bins), **arguments)
+
+
+@card.command()
+@_feature
+@click.option("--at", multiple=True, required=True, metavar="VALUE", help="An edge, or each label.")
+@_refits
+def split(feature: str, at: tuple[str, ...], **arguments: Any) -> None:
+    """Split a bin of one feature at a value or by labels, and fit CARD again on DATA.
+
+    \b
+    Example:
+      stumprank card split card.json loans.csv --label bad --feature age --at 35 --out 2.json
+    """
+
+    def edit(old: Scorecard, *rows: Any, **changes: Any) -> Scorecard:
+        return old.split_bin(*rows, feature, _edge_or_labels(old, feature, at), **changes)
+
+    _refitted(edit, **arguments)
+
+
+def _edge_or_labels(found: Scorecard, name: str, texts: Sequence[str]) -> Any:
+    kinds = {a.name: a.type for a in found._main_axes() if not a.categorical}
+    if name not in kinds or len(texts) > 1 or texts[0] == "(missing)":
+        return texts
+    try:
+        return _READERS[kinds[name]](texts[0])
+    except ValueError:
+        raise InputError(f"--at {texts[0]!r} is no value of the type of {name!r}") from None
+
+
+def _refitted(
+    edit: Callable[..., Scorecard],
     card_file: str,
     data: tuple[str, ...],
     label: str,
@@ -279,12 +369,6 @@ def refit(
     out: str,
     reader: inputs.Reader,
 ) -> None:
-    """Fit CARD's points again on DATA, with the same features, bins and settings.
-
-    \b
-    Example:
-      stumprank card refit card.json loans.csv --label bad --set 'edges={"age": [30]}' --out 2.json
-    """
     changes = gathered(settings, extra, drop=drop, sample_weight=weight, validation_group=group)
     dropped = changes.pop("drop", ())
     Plan("scorecard", "classify", label, [], changes).check()
@@ -294,8 +378,17 @@ def refit(
         changes["validation"] = _rows(
             old, inputs.expand([changes["validation"]]), reader, label, weight
         )
-    new = old.refit(rows, label, drop=dropped, **changes)
-    _save(new, out, len(old.edits) if new._content is old._content else 0)
+    _save(edit(old, rows, label, drop=dropped, **changes), out, len(old.edits))
+
+
+@card.command()
+@_card_file
+@click.argument("other_file", metavar="OTHER")
+@outputs.table_options
+def diff(card_file: str, other_file: str, out: str | None, as_json: bool) -> None:
+    """Give a row for each bin whose points differ: before in CARD, and after in OTHER."""
+    outputs.check_destination(out or "-", [card_file, other_file])
+    outputs.give_table(_load(card_file).diff(_load(other_file)), out, as_json)
 
 
 @card.command()

@@ -61,6 +61,8 @@ class Rule:
     locks: Locks | None = None
     # The fewest independent rows of a pair of labels that a table lists.
     min_label_rows: int = 1
+    # Slots with the same number here share a value.
+    ties: list[int] | None = None
 
     def term(
         self, feature: Feature, scores: Floats, census: Floats, groups: NDArray[np.uintp]
@@ -103,6 +105,8 @@ class Settings:
     seed: int
     # Whether a feature needs evidence to stay.
     selects: bool = False
+    # For the grids of a refit: each axis's feature, and its slots' bands unless those are chosen.
+    bands: Sequence[list[tuple[int, list[int] | None]]] = ()
 
 
 @dataclass(frozen=True)

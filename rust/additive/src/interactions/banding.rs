@@ -30,6 +30,35 @@ pub struct Bands {
     pub cut_gains: Vec<Vec<f64>>,
 }
 
+/// A feature, and the band of each of its slots unless those are to be chosen.
+pub type GivenAxis = (usize, Option<Vec<usize>>);
+
+/// The grids that a refit keeps, by their axes.
+#[derive(Debug, Clone, Default)]
+pub struct GivenBands(pub Vec<Vec<GivenAxis>>);
+
+impl GivenBands {
+    pub fn of(&self, block: &Block) -> Option<&Vec<GivenAxis>> {
+        self.0.iter().find(|axes| block.census.crossed_features().eq(axes.iter().map(|at| at.0)))
+    }
+
+    /// `plans`, with these bands in place of the chosen ones.
+    pub fn imposed(
+        &self,
+        solver: &Solver<'_>,
+        mut plans: Vec<Option<Bands>>,
+    ) -> Vec<Option<Bands>> {
+        let crosses = &solver.layout.blocks[solver.layout.features().len()..];
+        for (given, plan) in crosses.iter().map(|block| self.of(block)).zip(&mut plans) {
+            let chosen = plan.iter_mut().flat_map(|plan| &mut plan.band_of_slot);
+            for (chosen, (_, bands)) in chosen.zip(given.into_iter().flatten()) {
+                bands.iter().for_each(|bands| chosen.clone_from(bands));
+            }
+        }
+        plans
+    }
+}
+
 pub fn axes_of(block: &Block) -> &[Arc<AxisBasis>] {
     match block.penalty().kind() {
         Some(Gaussian { basis: Basis::Grid(grid), .. }) => &grid.axes,

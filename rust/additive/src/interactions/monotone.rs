@@ -4,7 +4,7 @@
 
 use stumprank_data::Result;
 
-use super::banding::axes_of;
+use super::banding::{GivenBands, axes_of};
 use super::lattice::Lattice;
 use crate::newton::solver::Solver;
 use crate::terms::chain::{Chain, JumpCost};
@@ -19,7 +19,7 @@ const ROUNDS: usize = 30;
 /// The table is already shrunk, so the prior on its multiple is wide.
 const VARIANCE: f64 = 4.0;
 
-pub fn constrain(solver: &mut Solver<'_>) -> Result<()> {
+pub fn constrain(solver: &mut Solver<'_>, given: &GivenBands) -> Result<()> {
     let layout = solver.layout.clone();
     let direction = |feature: usize| layout.blocks[feature].grouping.direction;
     let is_free = |block: &Block| {
@@ -29,8 +29,12 @@ pub fn constrain(solver: &mut Solver<'_>) -> Result<()> {
         let shape = monotone_shape(solver, block);
         let is_flat = shape.iter().all(|value| value.abs() < 1e-9);
         let (slots, values) = (shape.len(), [&shape[..], &[0.0]].concat());
-        let prior = Multiple { table: shape.into(), variance: VARIANCE };
-        (!is_flat).then(|| (block.census.clone(), Grouping::by_slot(slots, prior), values))
+        // A grid that must stay holds a constant, which its prior leaves to the intercept.
+        let table = if is_flat { vec![1.0; slots] } else { shape };
+        let values = if is_flat { vec![0.0; slots + 1] } else { values };
+        let prior = Multiple { table: table.into(), variance: VARIANCE };
+        (!is_flat || given.of(block).is_some())
+            .then(|| (block.census.clone(), Grouping::by_slot(slots, prior), values))
     };
     if layout.blocks.iter().all(is_free) {
         return Ok(());

@@ -100,11 +100,21 @@ impl Draft {
         let block = &solver.layout.blocks[feature];
         let (census, shape) = (&block.census, block.census.shape);
         let is_blank = |slot: usize| slot == shape.missing() || (slot == 0 && shape.intervals == 0);
+        // A slot that is tied to an ordinary bin is part of it. Other tied ones pool their events.
+        let group_of = &block.grouping.group_of_slot;
+        let tied =
+            |slot: usize| (0..shape.slots()).filter(move |&at| group_of[at] == group_of[slot]);
+        let is_ordinary =
+            |slot: usize| slot < shape.intervals || (shape.intervals == 0 && !is_blank(slot));
+        let is_joined = |slot: usize| group_of[slot].is_some() && tied(slot).any(is_ordinary);
+        let events = |slot: usize| tied(slot).map(|at| census.events[at]).sum::<f64>();
         let policy = |slot: usize| match rule.missing {
             _ if slot < shape.intervals => Missing::Fitted,
             Missing::Neutral | Missing::Worst if is_blank(slot) => rule.missing,
             _ if rule.categorical && !is_blank(slot) => Missing::Fitted,
-            _ if census.events[slot] < least_events => Missing::Neutral,
+            _ if least_events > 0.0 && events(slot) < least_events && !is_joined(slot) => {
+                Missing::Neutral
+            }
             _ => Missing::Fitted,
         };
         // The categories' anchor is not their mean, which a neutral value must be.
@@ -127,7 +137,7 @@ impl Draft {
             bin.mass += mass;
             bin.value += (values[block.parameter_of_slot[slot]] - bin.value) * mass / bin.mass;
             bin.wanted = locks.map_or(bin.value - values[block.anchor()], |own| own.values[slot]);
-            bin.is_ordinary = slot < shape.intervals || (shape.intervals == 0 && !is_blank(slot));
+            bin.is_ordinary |= is_ordinary(slot);
             bin.is_locked = locks.is_some_and(|locks| locks.is_locked[slot]);
             match policy(slot) {
                 Missing::Neutral if !bin.is_locked => (bin.is_locked, bin.wanted) = (true, 0.0),

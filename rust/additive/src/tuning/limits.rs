@@ -1,7 +1,7 @@
 //! Limits on the fitted table. Each is read from the fit so far and fixed in the layout, and then
 //! the values are refitted under it.
 
-use crate::interactions::banding::{self, Banding, Bands, axes_of};
+use crate::interactions::banding::{self, Banding, Bands, GivenBands, axes_of};
 use crate::interactions::{Interactions, monotone};
 use crate::terms::rules::{FeatureRule, Monotone};
 use rayon::prelude::*;
@@ -30,6 +30,7 @@ pub struct Limits {
     pub selects: bool,
     /// For each feature; or empty, if none has any.
     pub locks: Vec<Option<Locks>>,
+    pub bands: GivenBands,
 }
 
 impl Limits {
@@ -96,8 +97,8 @@ impl Limits {
             }
         }
         if crosses(solver) > 0 {
-            banding::apply(solver, bands)?;
-            monotone::constrain(solver)?;
+            banding::apply(solver, self.bands.imposed(solver, bands))?;
+            monotone::constrain(solver, &self.bands)?;
         }
         Ok(())
     }
