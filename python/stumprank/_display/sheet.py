@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 Tone = Literal["", "good", "watch", "poor", "quiet"]
 
-_WIDEST_TEXT = 48
+# Enough for a rule of three conditions.
+_WIDEST_TEXT = 100
 _PACKAGE = "stumprank._display"
 
 

@@ -10,7 +10,7 @@ from stumprank._display.sheet import Cell, Sheet, number, render
 from stumprank._spec.bodies.trees import Trees
 from stumprank._spec.card import Content
 from stumprank._spec.model import Spec
-from stumprank._spec.printing import HOW_TO_READ, lines_of
+from stumprank._spec.printing import HOW_TO_READ, by_importance, lines_of
 from stumprank._spec.terms import Term
 
 _FEATURES_SHOWN = 30
@@ -23,9 +23,11 @@ class Display:
     facts: Sequence[str]
     grid: Sheet
     footnote: str = ""
+    rules: Sheet | None = None
 
     def text(self) -> str:
-        return "\n".join([self.title, *self.facts, "", self.grid.text(), self.footnote]).rstrip()
+        grids = "\n\n".join(each.text() for each in (self.grid, self.rules) if each)
+        return "\n".join([self.title, *self.facts, "", grids, self.footnote]).rstrip()
 
     def html(self) -> str:
         return render("notebook.html", display=self)
@@ -68,27 +70,42 @@ def of_model(spec: Spec) -> Display:
     if isinstance(body, Trees):
         leaves = sum(len(tree.values) for tree in body.trees)
         facts.append(f"A sum of {counted(len(body.trees), 'tree')} with {leaves:,} leaves.")
-    grid = _features(spec)
+    grid, rules = _features(spec), by_importance(t for t in spec.terms or () if t.is_rule)
+    tables = sum(not term.is_rule for term in spec.terms or ()) or len(spec.features)
+    notes = (
+        _more(tables - len(grid.rows), "feature", "features"),
+        _more(len(rules) - _FEATURES_SHOWN, "rule", "table()"),
+    )
     return Display(
         f"Model: {body.kind}, {counted(len(spec.features), 'feature')}, by {about.estimator}",
         [" ".join(facts)] if facts else [],
         grid,
-        _more(len(spec.part_names) - len(grid.rows), "feature", "features"),
+        " ".join(filter(None, notes)),
+        _rules(rules[:_FEATURES_SHOWN]) if rules else None,
     )
+
+
+def _rules(rules: Sequence[Term]) -> Sheet:
+    tables = ((rule.sentence, rule.table) for rule in rules)
+    rows = [[text, number(t.scores[0], "+.4f"), f"{t.counts[0]:,}"] for text, t in tables]
+    return Sheet(["rule", "score", "count"], rows)
 
 
 def _features(spec: Spec) -> Sheet:
     body, features = spec.body, spec.features
+    tables = [term for term in spec.terms or () if not term.is_rule]
+    ruled = {name for term in spec.terms or () if term.is_rule for name in term.names}
     try:
-        sizes = np.array(body.importances(features))
+        sizes = np.array([t.table.importance() for t in tables] or body.importances(features))
     except InputError:
         return Sheet(["feature", "type"], [[f.name, f.type] for f in features[:_FEATURES_SHOWN]], 2)
     headings, rows = ["feature", "type"], []
     for at in np.argsort(-sizes, kind="stable")[:_FEATURES_SHOWN]:
         kind = features[at].type if at < len(features) else "pair"
-        row: list[Cell | str] = [spec.part_names[at], kind]
-        if spec.terms is not None:
-            row.append(shape_in_words(spec.terms[at]))
+        row: list[Cell | str] = [(tables[at] if tables else features[at]).name, kind]
+        if tables:
+            is_ruled = not tables[at].has_effect and tables[at].name in ruled
+            row.append("in rules only" if is_ruled else shape_in_words(tables[at]))
         rows.append([*row, number(sizes[at], ".4f"), Cell(bar=sizes[at] / (sizes.max() or 1))])
     headings += ["shape"] if spec.terms is not None else []
     return Sheet([*headings, "importance", ""], rows, len(headings))
@@ -98,6 +115,8 @@ def shape_in_words(term: Term) -> str:
     feature, table = term.axes[0], term.table
     if not term.has_effect:
         return "no effect"
+    if table.slope:
+        return f"a slope of {table.slope.rate:.4g}"
     if len(term.axes) > 1:
         return counted(len(table.scores), "cell")
     if feature.categorical:

@@ -20,7 +20,7 @@ from stumprank._lending.fairness import Groups, warn_if_feature
 from stumprank._lending.subject import Index, Rows, Subject
 from stumprank._spec import listing
 from stumprank._spec.recipe import Unsaved
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import Term, parts_of
 
 _STEPS = 10
 # Of all the moves, judged without a refit on at most so many rows, these few are refitted.
@@ -197,13 +197,18 @@ def _promising(card: Scorecard, trial: _Trial) -> list[_Move]:
     now, kept = trial.judge(rows.risk), (card.settings or {}).get("keep") or ()
     best, links = list[tuple[float, _Move]](), dict[str, float]()
     behind = trial.groups.index == trial.approvals(rows.risk)[1]
-    for term in (each.term for each in scored if any(each.points) and not each.locked):
+    locked = {each.term.name for each in scored if each.locked}
+    # A refit drops a pair's grid and rules together, by their one name.
+    for terms in parts_of(each.term for each in scored if any(each.points)):
+        if (term := terms[0]).name in locked:
+            continue
         places, scores = rows.locate(term), np.array(term.table.scores)
         tried = [
             (move, trial.judge(rows.risk + (scores - new)[places])) for move, new in _joins(term)
         ]
         if len(scored) > 1 and term.name not in ([kept] if isinstance(kept, str) else kept):
-            tried.append((_dropping([term.name]), trial.judge(rows.risk + scores[places])))
+            points = sum(map(rows.values, terms))
+            tried.append((_dropping([term.name]), trial.judge(rows.risk + points)))
             links[term.name] = _association(places, behind)
         merits = [(_merit(now, after), move) for move, after in tried]
         best += [max(merits, key=lambda each: each[0])] if merits else []

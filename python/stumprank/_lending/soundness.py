@@ -1,7 +1,7 @@
 """What a validator asks of a model's tables, however well it ranks."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -34,15 +34,15 @@ class Trend:
     p_value: float
 
 
-def trends(rows: Rows, whole: Outcomes, in_bins: Callable[[Term], Outcomes]) -> list[Trend]:
-    """For each feature, the worst of what training and these rows show."""
+def trends(
+    effects: Sequence[Term], rows: Rows, whole: Outcomes, in_bins: Callable[[Term], Outcomes]
+) -> list[Trend]:
+    """For each feature's effect, the worst of what training and these rows show."""
     subject, expected = whole.subject, _offset_alone(rows, whole)
     errors = whole.targets if expected is None else whole.targets - expected
     noise = Linearised.mean(errors, whole.cases).measured.stderr
     size, found = drift.training_size(subject), []
-    for term in subject.terms or ():
-        if len(term.axes) > 1:
-            continue
+    for term in effects:
         table, own = term.table, in_bins(term)
         sums = own.sums if expected is None else np.nan_to_num(own.mean(errors)) * own.masses
         tallies = [(own.masses, sums, noise)]
@@ -101,7 +101,7 @@ class Overlap:
     correlation: float
 
 
-def overlaps(subject: Subject, rows: Rows) -> list[Overlap]:
+def overlaps(subject: Subject, effects: Sequence[Term], rows: Rows) -> list[Overlap]:
     """By what the features add to the score, and by the order of their values.
 
     A fit gives two near copies different steps, so the first alone would understate their likeness.
@@ -109,10 +109,9 @@ def overlaps(subject: Subject, rows: Rows) -> list[Overlap]:
     present = np.flatnonzero(rows.cases.masses)
     some = present[_spread(len(present), _CORRELATED_ROWS)]
     masses, parts, ranks = rows.cases.masses[some], dict[str, Floats](), dict[str, Floats]()
-    mains = [term for term in subject.terms or () if len(term.axes) == 1]
-    for term in mains:
+    for term in effects:
         parts[term.name] = np.array(term.table.scores)[rows.locate(term)[some]]
-    for feature in subject.spec.features if subject.terms is None else (t.axes[0] for t in mains):
+    for feature in subject.spec.features if subject.terms is None else (t.axes[0] for t in effects):
         if not feature.categorical:
             column = rows.columns[feature.name].alias("").gather(some)
             is_value = slots_of(feature, column) < feature.first_level
@@ -161,9 +160,8 @@ class Reward:
     gain: float
 
 
-def rewards(subject: Subject) -> list[Reward]:
-    mains = (term for term in subject.terms or () if len(term.axes) == 1)
-    return [reward for term in mains for reward in _rewards(term, -subject.sign)]
+def rewards(subject: Subject, effects: Sequence[Term]) -> list[Reward]:
+    return [reward for term in effects for reward in _rewards(term, -subject.sign)]
 
 
 def _rewards(term: Term, sign: int) -> Iterator[Reward]:
@@ -212,7 +210,7 @@ def age_gap(subject: Subject, rows: Rows, name: str) -> AgeGap | str | None:
     column = rows.columns[name].alias("")
     if feature.type != "number" or not _ADULT <= _median(column) <= _OLDEST:
         return f"The column {name} does not hold ages in years"
-    axes = [feature, *(a for t in subject.terms or () for a in t.axes if a.name == name)]
+    axes = [feature, *(a for t in subject.spec.terms or () for a in t.axes if a.name == name)]
     codes = {float(code) for level in feature.levels for code in level}
     ages = {*map(float, range(_ADULT, _OLDEST + 1)), *(e for a in axes for e in a.edges or ())}
     ages = codes if feature.categorical else ages - codes

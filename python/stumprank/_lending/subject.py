@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from stumprank._data.vectors import Floats, Label
 from stumprank._model.model import as_model
 from stumprank._spec.link import Link
 from stumprank._spec.model import Spec
+from stumprank._spec.printing import by_importance
 from stumprank._spec.terms import Term
 from stumprank.metrics import _inputs
 from stumprank.metrics._cases import Cases
@@ -89,11 +90,14 @@ class Subject:
 
     @cached_property
     def terms(self) -> Sequence[Term] | None:
-        """An additive subject's terms that have any effect, the most important first."""
+        """An additive subject's tables and slopes that have any effect, the most important first."""
         if self.spec.terms is None:
             return None
-        working = (term for term in self.spec.terms if term.has_effect)
-        return sorted(working, key=lambda term: -term.table.importance())
+        return by_importance(term for term in self.spec.terms if not term.is_rule)
+
+    @cached_property
+    def rules(self) -> Sequence[Term]:
+        return by_importance(term for term in self.spec.terms or () if term.is_rule)
 
     def frame(self, given: Any) -> pl.DataFrame:
         return frames.as_frame(given, self.spec.about.inputs, f"the {self.noun.lower()}")
@@ -193,7 +197,9 @@ class Rows:
         )
 
     def locate(self, term: Term) -> Index:
-        """Several sections of a page ask for each term."""
+        """Several sections of a page ask for each term. Rules may be too many to keep."""
+        if term.is_rule:
+            return term.locate(self.columns, None)
         key = term.axes, term.cells
         if key not in self._places:
             kind = np.min_scalar_type(len(term.table.scores))
@@ -204,12 +210,22 @@ class Rows:
     def _places(self) -> dict[Any, Index]:
         return {}
 
+    def values(self, term: Term) -> Floats:
+        """The term's part of each row's score."""
+        if term.slope:
+            return term.values(self.columns, None)
+        return np.array(term.table.scores)[self.locate(term)]
+
     def parts(self, subject: Subject) -> dict[str, Floats]:
         """Each table's and any offset's part of each row's score; none for other models."""
         if subject.spec.terms is None:
             return {}
-        named = zip(subject.spec.part_names, subject.spec.terms, strict=True)
-        parts = {n: np.array(t.table.scores)[self.locate(t)] for n, t in named if t.has_effect}
+        named = zip(subject.spec.part_names, subject.spec.parts, strict=True)
+        parts = {
+            name: reduce(np.add, map(self.values, terms))
+            for name, terms in named
+            if any(term.has_effect for term in terms)
+        }
         if (offset := subject.spec.about.offset) is not None:
             parts[offset] = vectors.offset_values(self.columns[offset])
         return parts

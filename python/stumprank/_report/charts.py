@@ -12,7 +12,7 @@ from stumprank._data.types import to_text
 from stumprank._report import drawing
 from stumprank._report.drawing.marks import INK, NAVY, Axis, Chart, Format, Mark, Shading
 from stumprank._report.listing import Listing
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import Slope, Term
 
 Curves = Mapping[str, pl.DataFrame]
 
@@ -22,7 +22,7 @@ _CURVE_POINTS = 400
 _BARS = 16
 _MOST_BARS = 40
 _MOST_STEPS = 2_000
-_MOST_RULES = 8
+_MOST_LEVELS = 8
 _GRID_SIDE = 32
 _NUMBERED_COLUMNS = 10
 _TIPS = "bin", "value", "count"
@@ -62,7 +62,12 @@ def calibration(tables: Curves, noun: str, style: Format) -> Chart:
 
 
 def is_grid(term: Term) -> bool:
-    return len(term.axes) == 2 and term.cells is None and max(term.shape) <= _GRID_SIDE
+    return (
+        len(term.axes) == 2
+        and term.cells is None
+        and not term.is_rule
+        and max(term.shape) <= _GRID_SIDE
+    )
 
 
 def shape(term: Term, unit: str, span: tuple[float, float] | None = None) -> Chart:
@@ -73,6 +78,8 @@ def shape(term: Term, unit: str, span: tuple[float, float] | None = None) -> Cha
     values = Axis("value", unit, span=span)
     if is_grid(term):
         return _heat(term, unit, max(map(abs, span or term.table.scores)) or 1.0)
+    if term.slope:
+        return _line(term, term.slope, values)
     if len(term.axes) == 1 and term.axes[0].intervals > _BARS:
         return steps(term, values)
     listing = Listing.of(term, _MOST_BARS)
@@ -96,12 +103,23 @@ def steps(term: Term, values: Axis) -> Chart:
     rows = np.unique(np.linspace(0, feature.intervals, _MOST_STEPS).round().astype(int))
     data = every[np.minimum(rows, feature.intervals - 1)].with_columns(start=starts[rows])
     across, up = _edges(feature, starts[1:-1]), replace(values, zero=False)
-    marks = [Mark("steps", data, across, up, colour=NAVY, tips=_TIPS)]
-    others = every[feature.intervals :].filter(pl.col("count") > 0).top_k(_MOST_RULES, by="count")
-    # Vega cannot lay out a legend with no entries.
-    if others.height:
-        marks.append(Mark("level", others, None, up, series="bin", named=True, tips=_TIPS))
-    return drawing.layered(*marks, height=170)
+    line = Mark("steps", data, across, up, colour=NAVY, tips=_TIPS)
+    return drawing.layered(line, *_levels(every[feature.intervals :], up), height=170)
+
+
+def _line(term: Term, slope: Slope, values: Axis) -> Chart:
+    """Over twice the mean distance of the training values, on each side of their mean."""
+    reach = np.array([-2, 2]) * (slope.spread or 0.5)
+    ends = {"at": slope.centre + reach, "value": term.table.scores[0] + slope.rate * reach}
+    line = Mark("line", pl.DataFrame(ends), Axis("at", "value", zero=False), values, colour=NAVY)
+    others = _lines(Listing.of(term, len(term.table.scores)))[1:]
+    return drawing.layered(line, *_levels(others, values), height=170)
+
+
+def _levels(bins: pl.DataFrame, up: Axis) -> list[Mark]:
+    """Codes and missing values, as lines across. Vega cannot lay out a legend with no entries."""
+    some = bins.filter(pl.col("count") > 0).top_k(_MOST_LEVELS, by="count")
+    return [Mark("level", some, None, up, series="bin", named=True, tips=_TIPS)] * bool(some.height)
 
 
 def _edges(feature: Feature, places: Any) -> Axis:

@@ -31,6 +31,8 @@ class Listing:
     def of(cls, term: Term, most: int) -> "Listing":
         """Every entry, unless there are more than `most` labels or cells."""
         axis, size = term.axes[0], len(term.table.scores)
+        if term.is_rule:
+            return cls(term, entry_texts(term, range(size)), np.arange(size))
         if size - (axis.intervals if len(term.axes) == 1 else 0) > most:
             return cls._summary(term)
         entries = term.entries()

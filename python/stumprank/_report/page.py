@@ -97,8 +97,10 @@ def sampling_facts(samples: Sequence[tuple[str, Roles, str]]) -> list[tuple[str,
 def _described(subject: Subject) -> list[tuple[str, str]]:
     spec = subject.spec
     size = counted(len(spec.features), "feature")
-    if crossed := sum(len(term.axes) > 1 for term in spec.terms or ()):
+    if crossed := sum(len(term.axes) > 1 for term in subject.terms or ()):
         size += f" and {counted(crossed, 'interaction')}"
+    if subject.rules:
+        size += f", with {counted(len(subject.rules), 'rule')}"
     if subject.card is None:
         return [(subject.noun, f"{spec.body.kind}, {size}, by {spec.about.estimator}")]
     low, high = subject.card._content.span

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from stumprank._base.errors import InputError
 from stumprank._base.messages import argument
 from stumprank._data import vectors
+from stumprank._data.feature import Feature
 from stumprank._data.intake.sampling import named_group
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
@@ -95,12 +96,14 @@ class Sample:
 
     def in_bins(self, term: Term) -> Outcomes:
         """By the entries of the term's table."""
-        if term.names not in self._binned:
-            self._binned[term.names] = self.outcomes(self.rows.locate(term), len(term.table.scores))
-        return self._binned[term.names]
+        if term.is_rule:
+            return self.outcomes(self.rows.locate(term), 2)
+        if term.axes not in self._binned:
+            self._binned[term.axes] = self.outcomes(self.rows.locate(term), len(term.table.scores))
+        return self._binned[term.axes]
 
     @cached_property
-    def _binned(self) -> dict[tuple[str, ...], Outcomes]:
+    def _binned(self) -> dict[tuple[Feature, ...], Outcomes]:
         return {}
 
     @cached_property

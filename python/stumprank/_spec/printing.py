@@ -1,9 +1,12 @@
 """A card as it is printed: in a terminal, a notebook, a report and a workbook."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from stumprank._data.feature import Slot
+from stumprank._spec import listing
 from stumprank._spec.card import Content
+from stumprank._spec.terms import Term
 
 HOW_TO_READ = "Intervals include their lower bound. Whatever is not listed earns 0 points."
 _LISTED_LABELS = 255
@@ -21,12 +24,12 @@ class Line(NamedTuple):
 
 def lines_of(content: Content) -> list[Line]:
     """A bin that nobody fell in and that earns nothing takes no room, unless it is an interval."""
-    lines = []
-    for each in content.characteristics:
-        term, heading = each.term, each.term.name
+    lines: list[Line] = []
+    for term in (term for term in listing.printed(content.terms) if not term.is_rule):
+        heading = term.name
         rates, woes = term.table.evidence(content.training)
         for entry in term.entries():
-            points, count = each.points[entry.at], term.table.counts[entry.at]
+            points, count = int(term.table.scores[entry.at]), term.table.counts[entry.at]
             last = lines[-1][1:4] if lines and not heading else None
             if entry.kind == "unseen" and not count and last == ("(missing)", points, 0):
                 lines[-1] = lines[-1]._replace(text=f"(missing), {entry.text}")
@@ -34,7 +37,16 @@ def lines_of(content: Content) -> list[Line]:
                 text = in_full(entry.slots[0]) if len(entry.slots) == 1 else entry.text
                 lines.append(Line(heading, text, points, count, rates[entry.at], woes[entry.at]))
                 heading = ""
+    for at, rule in enumerate(by_importance(term for term in content.terms if term.is_rule)):
+        table, (rates, woes) = rule.table, rule.table.evidence(content.training)
+        figures = int(table.scores[0]), table.counts[0], rates[0], woes[0]
+        lines.append(Line("" if at else "(each rule met)", rule.sentence, *figures))
     return lines
+
+
+def by_importance(terms: Iterable[Term]) -> list[Term]:
+    """Those that have any effect."""
+    return sorted((t for t in terms if t.has_effect), key=lambda term: -term.table.importance())
 
 
 def in_full(slot: Slot) -> str:

@@ -14,6 +14,7 @@ from stumprank._data.vectors import Floats
 from stumprank._display import views
 from stumprank._display.sheet import Cell, Sheet
 from stumprank._fit.baseline import FEWEST_ROWS
+from stumprank._lending.effects import banded
 from stumprank._lending.outcomes import Outcomes
 from stumprank._lending.subject import Subject
 from stumprank._report import charts
@@ -30,6 +31,7 @@ from stumprank._report.parts import (
     p_tone,
 )
 from stumprank._report.sample import Sample
+from stumprank._report.sections.rules import rules
 from stumprank._spec.terms import Term
 from stumprank.metrics._bins import ratio
 
@@ -76,12 +78,14 @@ def features(samples: Sequence[Sample]) -> Section:
         return Section("The features", lead, blocks=blocks, findings=untested)
     method = f"{_IMPORTANCE} {_RATES}" if subject.labels else _IMPORTANCE
     section = Section("The features", _lead(samples), method)
-    reach = max((max(map(abs, term.table.scores)) for term in subject.terms), default=1.0)
-    total, pairs = sum(term.table.importance() for term in subject.terms) or 1.0, []
-    for term in subject.terms:
-        listing = Listing.of(term, _LISTED_BINS)
-        seen = [sample.in_bins(term) for sample in samples]
-        grid, compared = _bins(samples, listing, seen, reach)
+    tables = [banded(term, samples[0].rows) if term.slope else term for term in subject.terms]
+    reach = max((abs(score) for term in tables for score in term.table.scores), default=0) or 1.0
+    every = [*subject.terms, *subject.rules]
+    total, pairs = sum(term.table.importance() for term in every) or 1.0, []
+    for term, table in zip(subject.terms, tables, strict=True):
+        listing = Listing.of(table, _LISTED_BINS)
+        seen = [sample.in_bins(table) for sample in samples]
+        grid, compared = _bins(samples, listing, seen, reach, is_fitted=table is term)
         pairs += compared
         share = term.table.importance() / total
         aside = f"{views.shape_in_words(term)} · {share:.0%} of the importance"
@@ -90,8 +94,13 @@ def features(samples: Sequence[Sample]) -> Section:
         fold = (
             f"All {len(grid.rows)} {'bins' if len(term.axes) == 1 else 'cells'}" if folded else ""
         )
-        section.blocks.append(Block(term.name, aside, figures, grid, listing.note, fold))
-    used = {name for term in subject.terms for name in term.names}
+        note = listing.note
+        if term.slope:
+            note = f"It adds {term.entries()[0].text}. Each band shows the mean of that in "
+            note += f"{samples[0].name or 'the sample'}."
+        section.blocks.append(Block(term.name, aside, figures, grid, note, fold))
+    section.blocks += rules(samples, _names(samples), *_wording(subject))
+    used = {name for term in every for name in term.names}
     if idle := sorted({feature.name for feature in subject.spec.features} - used):
         section.blocks.append(Block(note=f"Without any effect: {', '.join(idle)}."))
     if subject.labels:
@@ -127,7 +136,14 @@ def _lead(samples: Sequence[Sample]) -> str:
         return order
     offset = subject.spec.about.offset
     added = "" if offset is None else f", plus the column {offset}"
+    added = ", plus each rule that is met" * bool(subject.rules) + added
     return f"A score is a constant plus the value of one bin of each table{added}. {order}"
+
+
+def _wording(subject: Subject) -> tuple[str, str]:
+    """The heading of an outcome, and the style of a score."""
+    outcome = subject.outcome.capitalize() if subject.labels or subject.regression else "Mean grade"
+    return outcome, ".0f" if subject.card else AMOUNT if subject.regression else ".3f"
 
 
 def _drawn(term: Term, subject: Subject) -> list[Figure]:
@@ -139,13 +155,17 @@ def _drawn(term: Term, subject: Subject) -> list[Figure]:
 
 
 def _bins(
-    samples: Sequence[Sample], listing: Listing, seen: Sequence[Outcomes], reach: float
+    samples: Sequence[Sample],
+    listing: Listing,
+    seen: Sequence[Outcomes],
+    reach: float,
+    *,
+    is_fitted: bool,
 ) -> tuple[Sheet, list[_Pair]]:
+    """Bins that the fit did not make, such as a slope's bands, have no figures from development."""
     subject, table, scores = samples[0].subject, listing.term.table, listing.scores
-    outcome, style = subject.outcome.capitalize(), outcome_style(subject)
-    if not subject.labels and not subject.regression:
-        outcome = "Mean grade"
-    weights, lone = listing.total(table.weights), len(samples) == 1
+    (outcome, score_style), style = _wording(subject), outcome_style(subject)
+    weights, lone = listing.total(table.weights), is_fitted and len(samples) == 1
     before = (
         ratio(listing.total(table.positives), weights)
         if table.positives and subject.labels
@@ -160,7 +180,7 @@ def _bins(
     rates: list[Column] = []
     if lone and before is not None:
         rates.append((f"{outcome}, development", each_shown(_without(before, are_few), style)))
-    pairs, neighbours = list[_Pair](), _neighbours(subject, listing, before)
+    pairs, neighbours = list[_Pair](), _neighbours(subject, listing, before) * is_fitted
     for sample, name, outcomes, mass in zip(samples, _names(samples), seen, masses, strict=True):
         shares.append((f"Share, {name}", each_shown(ratio(mass, mass.sum()), ".1%")))
         means = _without(
@@ -177,7 +197,6 @@ def _bins(
                 (f"Predicted, {name}", each_shown(ratio(listing.total(sums), mass), style))
             )
 
-    score_style = ".0f" if subject.card else AMOUNT if subject.regression else ".3f"
     columns: list[Column] = [
         ("Bin" if len(listing.term.axes) == 1 else "Cell", listing.names),
         (subject.unit.capitalize(), each_shown(scores, score_style)),

@@ -3,10 +3,12 @@
 from stumprank._display.sheet import Cell, Sheet, Tone, number
 from stumprank._display.views import counted
 from stumprank._lending import soundness as found
+from stumprank._lending.effects import of_features
 from stumprank._lending.soundness import ELDERLY, Overlap, Trend
 from stumprank._lending.subject import Subject
 from stumprank._report.parts import Block, Finding, Section
 from stumprank._report.sample import Sample
+from stumprank._spec.terms import Term
 
 # The usual limits for Watch and for Review.
 _INFLATION, _CORRELATION = (5, 10), (0.8, 0.9)
@@ -25,6 +27,10 @@ _REWARDS = (
     " An empty answer is marked Watch if no other scores better. So is a zero, if it is a code or "
     "the other intervals favour larger values."
 )
+_RULES = (
+    " A feature's values include each of its rules, times the share of the sample that meets the "
+    "rule's other conditions."
+)
 _AGE = (
     " For Regulation B, up to 1,000 applicants are scored at every age from "
     f"18 to 100. None may do worse at {ELDERLY} or over than at any younger age."
@@ -39,15 +45,18 @@ def soundness(sample: Sample, age: str | None, *, lends: bool) -> Section:
         "Whether each feature's values run with its own trend, and how far the others repeat it.",
         _METHOD + _REWARDS * lends + _AGE * (age is not None),
     )
-    trends = found.trends(rows, sample.outcomes(), sample.in_bins)
-    overlaps = found.overlaps(subject, rows)
+    if subject.rules:
+        section.method += _RULES
+    effects = of_features(subject, rows)
+    trends = found.trends(effects, rows, sample.outcomes(), sample.in_bins)
+    overlaps = found.overlaps(subject, effects, rows)
     section.findings += [_signs(subject, trends), _collinearity(overlaps)]
     if trends or overlaps:
         grid = _grid(trends, overlaps)
         fold = f"All {len(grid.rows)} features" if len(grid.rows) > _OPEN_ROWS else ""
         section.blocks.append(Block(grid=grid, fold=fold))
     if lends:
-        section.findings.append(_rewards(subject))
+        section.findings.append(_rewards(subject, effects))
     if age is not None:
         section.findings.append(_age(sample, age))
     return section
@@ -118,11 +127,11 @@ def _collinearity(overlaps: list[Overlap]) -> Finding:
     return Finding("Collinearity", result, tone, most.inflation)
 
 
-def _rewards(subject: Subject) -> Finding:
+def _rewards(subject: Subject, effects: list[Term]) -> Finding:
     check = "Empty and zero answers"
     if subject.terms is None:
         return Finding(check, _NO_TABLES, "quiet")
-    rewards = sorted(found.rewards(subject), key=lambda each: -each.gain)
+    rewards = sorted(found.rewards(subject, effects), key=lambda each: -each.gain)
     if not rewards:
         return Finding(check, "None scores best against its feature's trend.", "good", 0)
     style = ".0f" if subject.card else ".3f"
