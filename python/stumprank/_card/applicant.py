@@ -1,12 +1,11 @@
 """One applicant: where the points come from, and the fewest changes that would bring more."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
-from itertools import pairwise
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,7 @@ from stumprank import _core
 from stumprank._base import checks
 from stumprank._base.errors import InputError
 from stumprank._card.choosing import Lookup, cheapest
-from stumprank._data.feature import Feature
+from stumprank._data.feature import Feature, refined
 from stumprank._data.types import to_text, to_value
 from stumprank._exports.python import live
 from stumprank._spec.card import Content
@@ -28,6 +27,10 @@ Value = str | float | None
 # Float32 keeps these many digits.
 _DIGITS = 6
 _SECOND = 1e6
+_STEPS = {
+    **dict.fromkeys(("feature", "before", "after"), pl.String()),
+    **{"value": pl.Object(), "gain": pl.Int64(), "total": pl.Int64()},
+}
 
 
 def explain(content: Content, record: Mapping[str, Any]) -> pl.DataFrame:
@@ -48,40 +51,39 @@ def explain(content: Content, record: Mapping[str, Any]) -> pl.DataFrame:
 def to_reach(content: Content, record: Mapping[str, Any], points: Any, fixed: Any) -> pl.DataFrame:
     wanted, values = math.ceil(content.cutoff(points)), _read(content, record)
     held = [fixed] if isinstance(fixed, str) else list(fixed)
-    known = [*content.inputs, *(content.dropped or ())]
-    for name in (name for name in held if name not in known):
-        raise InputError(
-            f"fixed names {name!r}, but the features are {checks.listed(values, name)}"
-        )
-    options = {
-        name: _Options.of(content, name, value, record[name], is_fixed=name in held)
-        for name, value in values.items()
-    }
-    lookups = [_lookup(each.term, options) for each in content.scored]
-    costs = [own.costs(len(options)) for own in options.values()]
+    if strays := [name for name in held if name not in (*content.inputs, *(content.dropped or ()))]:
+        known = checks.listed(list(values), strays[0])
+        raise InputError(f"{strays[0]!r} cannot be fixed: the card's features are {known}")
+    terms, options = [each.term for each in content.scored], {}
+    for name, value in values.items():
+        own = [term for term in terms if name in term.names]
+        options[name] = _options(own, value, record[name])[: 1 if name in held else None]
+    lookups = [_lookup(term, options) for term in terms]
+    # Fewer changes come first, then fewer codes and empty answers, then shorter moves.
+    unit = len(options) + 1
+    costs = [
+        [0.0, *(unit * (unit + 1) + min(each.distance, unit) for each in own[1:])]
+        for own in options.values()
+    ]
     chosen = cheapest(costs, lookups, wanted - content.intercept_points)
 
-    def total(picks: Sequence[int]) -> int:
+    def total(changed: Collection[int]) -> int:
+        picks = [pick if at in changed else 0 for at, pick in enumerate(chosen)]
         return content.intercept_points + sum(each.points(picks) for each in lookups)
 
-    if (most := total(chosen)) < wanted:
+    changes, done, steps = [at for at, pick in enumerate(chosen) if pick], list[int](), []
+    if (most := total(changes)) < wanted:
         aside = " with those features fixed" * bool(held)
         raise InputError(f"this applicant can reach at most {most} points{aside}, not {wanted}")
-    picks, steps = [0] * len(chosen), []
-    while left := [at for at, pick in enumerate(chosen) if picks[at] != pick]:
-        at = max(left, key=lambda k: total([*picks[:k], chosen[k], *picks[k + 1 :]]))
-        before, picks[at] = total(picks), chosen[at]
-        own = list(options.values())[at]
-        steps.append((own, chosen[at], total(picks) - before, total(picks)))
-    columns = [
-        pl.Series("feature", [own.axis.name for own, *_ in steps], pl.String),
-        pl.Series("before", [own.texts[0] for own, *_ in steps], pl.String),
-        pl.Series("after", [own.texts[pick] for own, pick, *_ in steps], pl.String),
-        pl.Series("value", [own.answer(pick) for own, pick, *_ in steps], pl.Object),
-        pl.Series("gain", [step[2] for step in steps], pl.Int64),
-        pl.Series("total", [step[3] for step in steps], pl.Int64),
-    ]
-    return pl.DataFrame(columns)
+    while left := [at for at in changes if at not in done]:
+        done.append(at := max(left, key=lambda each: total([*done, each])))
+        name, offers = list(options.items())[at]
+        new, gain = offers[chosen[at]], total(done) - total(done[:-1])
+        steps.append((name, offers[0].text, new.text, new.answer, gain, total(done)))
+    columns = enumerate(_STEPS.items())
+    return pl.DataFrame(
+        [pl.Series(name, [s[k] for s in steps], kind) for k, (name, kind) in columns]
+    )
 
 
 def _read(content: Content, record: Mapping[str, Any]) -> dict[str, Value]:
@@ -102,74 +104,60 @@ def _text(value: Value, axis: Feature) -> str:
     return value if isinstance(value, str) else to_text(value, axis.type)
 
 
-@dataclass(frozen=True)
-class _Options:
-    """A feature's present value, then one in each bin that any of its tables tells apart."""
-
-    # That of its own table.
-    axis: Feature
-    values: list[Value]
-    texts: list[str]
-    # How far each is: the share of the training rows that it passes, or 1 if it is no amount.
-    distances: list[float]
-    is_whole: bool
-
-    @classmethod
-    def of(
-        cls, content: Content, name: str, now: Value, given: Any, *, is_fixed: bool
-    ) -> "_Options":
-        terms = [each.term for each in content.scored if name in each.term.names]
-        axes = [term.axes[term.names.index(name)] for term in terms]
-        main, is_whole = axes[0], isinstance(given, Integral)
-        offers: dict[Value, str] = {}
-        edges = sorted({edge for axis in axes for edge in axis.edges or ()})
-        codes = [member for axis in axes for level in axis.levels for member in level]
-        if not main.categorical:
-            spans = pairwise((-math.inf, *edges, math.inf))
-            step = 1.0 if is_whole and main.type == "number" else _step(main, edges, now)
-            for span, slot in zip(
-                spans, Feature(name, main.type, tuple(edges)).slots(), strict=True
-            ):
-                offers[_nearest(*span, now, step, codes)] = slot.text
-        offers |= {member: _text(member, main) for member in (*codes, None)}
-        tried = [now, *offers]
-        keys = [tuple(row) for row in np.transpose([_slots(axis, tried) for axis in axes]).tolist()]
-        firsts = {key: at for at, key in reversed(list(enumerate(keys)))}
-        kept = [0] if is_fixed else sorted(firsts.values())
-        # The present value's bin has the name of the offer that shares it.
-        twin = next((at for at in range(1, len(keys)) if keys[at] == keys[0]), 0)
-        is_amount = [keys[at][0] < main.intervals for at in kept]
-        texts = [offers[tried[at]] for at in kept[1:]]
-        first = offers[tried[twin]] if twin and is_amount[0] else _text(now, main)
-
-        weights = np.array(terms[0].table.weights)
-        passed = np.cumsum(weights) / (weights.sum() or 1)
-        distances = [
-            abs(passed[keys[at][0]] - passed[keys[0][0]]) / 2 + abs(at - twin) / len(keys) / 20
-            if amount and is_amount[0]
-            else 0.5 if amount or (main.categorical and tried[at] is not None) else math.inf
-            for at, amount in zip(kept, is_amount, strict=True)
-        ]  # fmt: skip
-        return cls(main, [tried[at] for at in kept], [first, *texts], distances, is_whole)
-
-    def costs(self, features: int) -> list[float]:
-        """Fewer changes come first, then fewer codes and empty answers, then shorter moves."""
-        unit = features + 1
-        return [0.0, *(unit * (unit + 1) + min(each, unit) for each in self.distances[1:])]
-
-    def answer(self, pick: int) -> Any:
-        value = self.values[pick]
-        if not isinstance(value, float):
-            return value
-        is_count = self.is_whole and self.axis.type == "number" and value.is_integer()
-        return int(value) if is_count else to_value(value, self.axis.type)
+class _Option(NamedTuple):
+    value: Value
+    # The same, as a record would hold it.
+    answer: Any
+    text: str
+    # Under 1 for an amount or a label, and infinite for a code or an empty answer.
+    distance: float
 
 
-def _step(axis: Feature, edges: Sequence[float], now: Value) -> float:
+def _options(terms: Sequence[Term], now: Value, given: Any) -> list[_Option]:
+    """A feature's present value, then one in each other bin that its `terms` tell apart."""
+    main, weights = terms[0].axes[0], np.array(terms[0].table.weights)
+    finest = refined([term.axes[term.names.index(main.name)] for term in terms])[0]
+    is_whole = isinstance(given, Integral) and main.type == "number"
+    step = 1.0 if is_whole else _step(finest, now)
+    codes = [member for level in finest.levels for member in level]
+    here = int(_slots(finest, [now])[0])
+    # The share of the training rows up to each interval. A rule's edges fall within those.
+    passed = np.cumsum(weights) / (weights.sum() or 1)
+    places = [
+        passed[bisect_right(main.edges or (), edge)] for edge in (-math.inf, *(finest.edges or ()))
+    ]
+
+    options = []
+    for at, slot in enumerate(finest.slots()):
+        value, distance = slot.members[0] if slot.members else None, math.inf
+        if at == here:
+            options.insert(0, _Option(now, given, slot.text, 0.0))
+            continue
+        if slot.kind == "unseen" and (main.categorical or main.type == "text"):
+            continue
+        if slot.kind in ("interval", "unseen"):
+            lower, upper = (-math.inf, *(finest.edges or ()), math.inf)[at : at + 2]
+            value = _nearest(lower, upper, now, step, codes)
+        if slot.kind == "interval" and here < finest.intervals:
+            distance = 0.9 * abs(places[at] - places[here]) + 0.1 * abs(at - here) / len(places)
+        elif slot.kind not in ("special", "missing"):
+            distance = 0.5
+        answer = to_value(value, main.type) if isinstance(value, float) else value
+        if is_whole and isinstance(value, float) and value.is_integer():
+            answer = int(value)
+        options.append(_Option(value, answer, slot.text, distance))
+    return options
+
+
+def _step(axis: Feature, now: Value) -> float:
     """The last digit that the edges and the present value use."""
     if axis.type != "number":
         return 1.0 if axis.type in ("date", "boolean") else _SECOND
-    numbers = [each for each in (*edges, now) if isinstance(each, float) and math.isfinite(each)]
+    numbers = [
+        each
+        for each in (*(axis.edges or ()), now)
+        if isinstance(each, float) and math.isfinite(each)
+    ]
     powers = (int(Decimal(f"{each:.{_DIGITS}g}").as_tuple().exponent) for each in numbers)
     return float(10.0 ** min([0, *powers]))
 
@@ -192,9 +180,8 @@ def _nearest(lower: float, upper: float, now: Value, step: float, codes: Sequenc
     return lower if lower not in codes else math.nextafter(lower, upper)
 
 
-def _lookup(term: Term, options: Mapping[str, _Options]) -> Lookup:
-    found = [np.unique(_slots(a, options[a.name].values), return_inverse=True) for a in term.axes]
-    grid = np.meshgrid(*(slots for slots, _ in found), indexing="ij")
-    places = term.place([each.ravel() for each in grid])
-    table = np.array(term.table.scores, np.int64)[places].reshape(grid[0].shape)
-    return Lookup([list(options).index(n) for n in term.names], [at for _, at in found], table)
+def _lookup(term: Term, options: Mapping[str, Sequence[_Option]]) -> Lookup:
+    slots = (_slots(axis, [each.value for each in options[axis.name]]) for axis in term.axes)
+    distinct, places = zip(*(np.unique(own, return_inverse=True) for own in slots), strict=True)
+    table = np.array(term.table.scores, np.int64)[term.place(np.meshgrid(*distinct, indexing="ij"))]
+    return Lookup([list(options).index(name) for name in term.names], places, table)

@@ -1,5 +1,4 @@
-"""The cheapest options that earn enough points: a knapsack, which grids and rules make an integer
-program."""
+"""The cheapest options that earn enough points. Grids and rules make this an integer program."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from numbers import Integral
 from statistics import NormalDist
 from string import ascii_uppercase
 from typing import Any
@@ -28,9 +29,13 @@ _BANDS = 50
 _LEVEL = 0.05
 
 
-def found(content: Content, most: Any, data: Any, label: Any, **roles: Any) -> Content:
+def graded(content: Content, grades: Any, data: Any, label: Any, roles: dict[str, Any]) -> Content:
     """`roles` are the `weight`, `counts` and `validation_group` of `Sampling.of`."""
-    most = checks.integer("the number of grades", most, 1, len(ascii_uppercase))
+    if not isinstance(grades, Integral):
+        if any(each is not None for each in (data, label, *roles.values())):
+            raise InputError("rows serve only to find grades; pass their number, or no rows")
+        return editing.graded(content, grades)
+    most = checks.integer("the number of grades", grades, 1, len(ascii_uppercase))
     if data is None or label is None:
         raise InputError("to find grades, pass data and a label after their number")
     risk, is_bad, cases = _outcomes(content, data, label, roles)
@@ -43,10 +48,10 @@ def found(content: Content, most: Any, data: Any, label: Any, **roles: Any) -> C
     if most > 1 and not len(cuts):
         warn("no bands of points differ in their bad rates beyond chance, so there is one grade")
     limits = map(_roundest, safer[is_usable][cuts - 1], riskier[is_usable][cuts - 1])
-    graded = editing.graded(content, dict(zip(ascii_uppercase, [*limits, 1.0], strict=False)))
-    *earlier, last = graded.edits
+    new = editing.graded(content, dict(zip(ascii_uppercase, [*limits, 1.0], strict=False)))
+    *earlier, last = new.edits
     text = f"{last.text} They were found from the outcomes of {cases.rows:,} rows."
-    return replace(graded, edits=(*earlier, replace(last, text=text)))
+    return replace(new, edits=(*earlier, replace(last, text=text)))
 
 
 def _outcomes(

@@ -90,7 +90,7 @@ class Subject:
 
     @cached_property
     def terms(self) -> Sequence[Term] | None:
-        """An additive subject's tables and slopes that have any effect, the most important first."""
+        """An additive subject's tables and slopes with any effect, the most important first."""
         if self.spec.terms is None:
             return None
         return by_importance(term for term in self.spec.terms if not term.is_rule)
