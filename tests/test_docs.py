@@ -1,13 +1,12 @@
 """The manual's code runs, and its links lead somewhere."""
 
 import re
-import shutil
 import textwrap
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from tests.support.data import ROOT, data_path
+from tests.support.data import ROOT
 
 each_page = pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
@@ -47,8 +46,6 @@ def broken_links(page):
 
 @each_page
 def test_the_code_runs(page, tmp_path, monkeypatch):
-    if page.name == "tutorial.md":
-        shutil.copy(data_path("lending_club_2018.parquet"), tmp_path)
     monkeypatch.chdir(tmp_path)
     run_blocks(page)
 

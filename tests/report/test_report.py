@@ -106,7 +106,16 @@ def test_failures_are_flagged(card, write):
     assert page.status("Against the challenger") == "Watch"
     assert write(card, label=1 - Y).status("Ranks better than chance") == "Review"
     with pytest.warns(UserWarning, match="negate them if they are points"):
-        write(card, challenger=card.points(TEST))
+        turned = write(card, challenger=card.points(TEST))["Measure"]["Gini"]
+    assert turned["Challenger"] == turned["Scorecard"]
+
+
+def test_a_small_miss_in_a_huge_sample_needs_no_review(card, write):
+    rows = TEST.with_columns(chance=card.predict_probability(TEST) * 1.04)
+    sides = ((1, pl.col("chance")), (0, 1 - pl.col("chance")))
+    counted = pl.concat(rows.with_columns(label=y, n=(1e4 * p).round()) for y, p in sides)
+    page = write(card, counted, counts="n", validation_group=False)
+    assert page.status("Calibration overall") == page.status("Calibration by grade") == "Watch"
 
 
 def test_a_challenger_that_points_the_other_way_is_turned(card, write):

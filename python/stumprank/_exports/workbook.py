@@ -53,6 +53,10 @@ _PRINTED: Columns = {
 }
 _LEVELS: Columns = {"feature": (30, "General"), "value": (36, "General"), "points": (9, "0")}
 _GRID_LEVELS: Columns = dict.fromkeys(("grid", "feature", "value", "bin"), (36, "General"))
+_RULE_LEVELS: Columns = {
+    "rule": (70, "General"),
+    **dict.fromkeys(("feature", "value", "meets its condition"), (24, "General")),
+}
 _GRADES: Columns = {
     "grade": (14, "General"),
     "highest_pd": (14, "0.000%"),
@@ -73,10 +77,13 @@ def to_excel(content: Content, path: PathLike) -> None:
         _write_for_print(book, content, lines).fit_to_pages(1, pages)
         _write(book, "Categories and codes", _LEVELS, _levels(content))
         grids = [each.term for each in content.characteristics if each.crossed]
+        rules, grids = ([term for term in grids if term.is_rule is kind] for kind in (True, False))
         for number, term in enumerate((term for term in grids if len(term.axes) == 2), 1):
             _write(book, f"Grid {number}", *_grid(term))
         if levels := list(_grid_levels(grids)):
             _write(book, "Categories in grids", _GRID_LEVELS, levels)
+        if levels := list(_rule_levels(rules)):
+            _write(book, "Categories in rules", _RULE_LEVELS, levels)
         _write(book, "Scale", _SCALE, _scale(content))
         if content.grades:
             _write(book, "Grades", _GRADES, _grades(content))
@@ -90,7 +97,9 @@ def to_excel(content: Content, path: PathLike) -> None:
 def _card(content: Content) -> Iterator[Sequence[Any]]:
     start = {"feature": "(everyone)", "kind": "intercept", "points": content.intercept_points}
     yield [start.get(heading) for heading in _CARD]
-    entries = ((each, entry) for each in content.characteristics for entry in each.term.entries())
+    printed = {*map(id, listing.printed(content.terms))}
+    shown = (each for each in content.characteristics if id(each.term) in printed)
+    entries = ((each, entry) for each in shown for entry in each.term.entries())
     for row, (each, entry) in zip(content.table().iter_rows(named=True), entries, strict=True):
         row |= {side: _cell(row[side], each.feature.type) for side in ("lower", "upper")}
         row["reason"] = each.reasons[entry.at]
@@ -131,6 +140,15 @@ def _grid_levels(grids: Sequence[Term]) -> Iterator[Sequence[Any]]:
                 yield term.name, axis.name, _cell(member, axis.type), slot.text
 
 
+def _rule_levels(rules: Sequence[Term]) -> Iterator[Sequence[Any]]:
+    """A rule's sentence lists only its first few labels too."""
+    for rule in rules:
+        for axis, inside in rule.conditions:
+            for member, slot in by_label(axis, range(axis.slot_count)).items():
+                meets = "yes" if slot in inside else "no"
+                yield rule.sentence, axis.name, _cell(member, axis.type), meets
+
+
 def _grades(content: Content) -> Iterator[Sequence[Any]]:
     floors = content.grade_floors
     ceilings = [None, *(floor - 1 for floor in floors)]
@@ -163,6 +181,8 @@ def _about(content: Content) -> list[Sequence[Any]]:
         ("Base odds, good to bad", scale.base_odds),
         ("Points to double the odds", scale.pdo),
         ("Total", "The intercept plus the points of one bin of each table. Higher is safer."),
+        *[("Rules", "Each adds its points if all its conditions hold. Only 'missing' takes a gap.")]
+        * any(term.is_rule for term in content.terms),
         ("Finding the bin", "Test for missing first, then categories and codes, then intervals."),
         ("Intervals", "Each includes its lower bound and excludes its upper bound."),
         *_matching(content),

@@ -48,12 +48,15 @@ def baseline_of(spec: Spec, sample: Training, threads: int | None) -> Baseline |
     bins = int(min(BINS, cases.whole.number[0] // FEWEST_ROWS))
     ordered = _Ordered.of(scores, _targets(spec, sample.labels), cases, bins)
     axes, slots = list(spec.features), list[Index]()
-    if spec.terms is None:
-        axes = in_quantiles(axes, columns, cases.amounts, bins, threads)
+    # These have no table of their own to show how their values were spread.
+    untabled = range(len(axes)) if spec.terms is None else spec.sloped
+    if untabled:
+        tenths = in_quantiles(axes, columns, cases.amounts, bins, threads)
+        axes = [tenths[at] if at in untabled else axis for at, axis in enumerate(axes)]
     # Taking a group's rows to be all alike is safe and cheap, but blinds the tests of few groups.
     size, bands = cases.effective(), _shares(ordered.bands, ordered.band, ordered.cases)
     are_few = cases.groups is not None and size < min(_FEW_GROUPS, sample.rows / 2)
-    if spec.terms is None or are_few:
+    if untabled or are_few:
         slots += _core.tables.locate(axes, columns, threads)
     noise = None
     if are_few:
@@ -65,7 +68,7 @@ def baseline_of(spec: Spec, sample: Training, threads: int | None) -> Baseline |
         _short(size),
         _short(max(1.0, whole / sample.rows)) if cases.groups is None else 1.0,
         bands,
-        tuple(shares) if spec.terms is None else (),
+        tuple(shares) if untabled else (),
         ranking=_ranking(spec.about, ordered),
         calibration=_calibration(spec.about, ordered),
         noise=noise,

@@ -11,8 +11,10 @@ import polars as pl
 
 from stumprank._data.intake.sampling import Sampling
 from stumprank._data.vectors import Floats
-from stumprank._lending.drift import Yardstick, Yardsticks, band_of
+from stumprank._lending.drift import Yardsticks, band_of
 from stumprank._lending.subject import Index, Rows, cases_of
+from stumprank._lending.yardstick import Yardstick
+from stumprank._spec.model import free_name
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import ratio
 from stumprank.metrics._cases import Cases
@@ -48,6 +50,8 @@ class Census:
         self.rows = np.zeros(periods, np.int64)
         # The number of cases, Σw and Σw·risk.
         self.totals = np.zeros((3, periods))
+        # For the place of each slope's yardstick, Σw times its part of the score.
+        self.parts = {at: np.zeros(periods) for at, each in enumerate(self.sticks) if each.sloped}
         self._unit, self._grouped = 0.0, list[_Batch]()
 
     def add(self, rows: Rows, index: Index) -> None:
@@ -67,6 +71,10 @@ class Census:
             number if masses is None else _bins.sums(wide, masses, periods),
             _bins.sums(wide, rows.risk if masses is None else masses * rows.risk, periods),
         )
+        for at, stick in enumerate(self.sticks):
+            if stick.sloped:
+                own = rows.values(stick.sloped[0])
+                self.parts[at] += _bins.sums(wide, own if masses is None else masses * own, periods)
         values = [masses] if masses is None or each is None else [masses, masses * each]
         places = [self._locate(stick, rows) for stick in self.sticks]
         for members in self._packs():
@@ -90,6 +98,7 @@ class Census:
             return self
         whole = Census(self.yardsticks, 1)
         whole.sums = [each.sum(axis=1, keepdims=True) for each in self.sums]
+        whole.parts = {at: each.sum(keepdims=True) for at, each in self.parts.items()}
         whole.rows = self.rows.sum(keepdims=True)
         whole.totals = self.totals.sum(axis=1, keepdims=True)
         whole._grouped = [
@@ -99,14 +108,17 @@ class Census:
 
     def features(self, min_psi: float) -> pl.DataFrame:
         """A row for each term and period. `at` is the period's place."""
+        names: list[str] = []
+        for stick in self.yardsticks.terms:
+            names.append(free_name(stick.name, names))
         records = [
-            {"at": at, "feature": stick.term.name, **figures}
+            {"at": at, "feature": names[place], "is_rule": stick.term.is_rule, **figures}
             for place, stick in enumerate(self.yardsticks.terms)
             for at, figures in enumerate(self._compare(place, min_psi))
         ]
         figures = dict.fromkeys(_FIGURES, pl.Float64)
         schema = {"at": pl.Int64, "feature": pl.String, "alarm": pl.Boolean, **figures}
-        found = pl.DataFrame(records, schema={**schema, "note": pl.String})
+        found = pl.DataFrame(records, schema={**schema, "note": pl.String, "is_rule": pl.Boolean})
         if self.yardsticks.subject.terms is None:
             return found.with_columns(points_shift=pl.lit(None, pl.Float64))
         return found
@@ -133,6 +145,9 @@ class Census:
         least = max(min_psi, stick.least)
         noises = self._group_noise(place, any(each.get("psi", -1) >= least for each in found))
         for at, figures in enumerate(found):
+            if "psi" in figures and stick.sloped:
+                mean = self.parts[place][at] / self.totals[1, at]
+                figures["points_shift"] = float(mean - stick.sloped[1])
             if "psi" in figures:
                 noise = loudest([noises[at], independent(stick.noisiest(masses[at], squares[at]))])
                 figures["p_value"] = chance = stick.p_value(masses[at], noise)

@@ -3,12 +3,9 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from stumprank._base.errors import ModelFileError
 from stumprank._data.feature import Feature
@@ -16,124 +13,19 @@ from stumprank._data.intake.record import Record
 from stumprank._data.vectors import Floats
 from stumprank._fit.baseline import BINS, in_quantiles, score_bands
 from stumprank._lending.edits import Undoing
+from stumprank._lending.effects import banded
 from stumprank._lending.subject import Index, Rows, Subject, slots_of
+from stumprank._lending.yardstick import Yardstick
 from stumprank._spec.baseline import Baseline, Shares
-from stumprank._spec.terms import Entry, Table, Term
+from stumprank._spec.terms import Table, Term
 from stumprank.metrics import _bins
-from stumprank.metrics._bins import ratio
 from stumprank.metrics._credit.stability import (
     Noise,
     independent,
     loudest,
-    share_noise,
-    shift_p_value,
-    stability_index,
 )
 
-# Noise alone raises the PSI of many small bins, so a longer table is joined into `BINS`.
-_MOST_LEVELS = 30
-# A column of rare labels keeps bringing new ones, so those are compared together with the unseen:
-# a label with fewer baseline rows than this, and a large group with fewer for each label.
-_RARE, _POOLED_ROWS = 10, 50
-# Some figures flatter the training rows, and so differ in any others by a PSI of up to this: the
-# scores of trees, and the shares of rare labels, of which those that were lucky there are known.
-_FLATTERED_PSI = 0.1
 _DEVELOPMENT = "the development sample"
-
-
-@dataclass(frozen=True)
-class Yardstick:
-    """A term whose table holds the baseline's rows."""
-
-    term: Term
-    # That population in words, and how closely it measured the shares.
-    against: str
-    noise: Noise
-    is_memorised: bool = False
-
-    @classmethod
-    def of(cls, term: Term, against: str, places: Index, rows: Rows) -> "Yardstick":
-        entries, cases = len(term.table.scores), rows.cases
-        counts = masses = squares = _bins.sums(places, cases.counts, entries)
-        if cases.weights is not None:
-            masses = _bins.sums(places, cases.masses, entries)
-            squares = _bins.sums(places, cases.masses * cases.each, entries)
-        table = Table.of(np.array(term.table.scores), np.column_stack([counts, masses]))
-        stick = cls(replace(term, table=table), against, independent(1))
-        noise = independent(stick.noisiest(masses, squares))
-        if cases.groups is not None:
-            noise = loudest([noise, *share_noise(cases, stick.groups[places])])
-        return replace(stick, noise=noise)
-
-    @cached_property
-    def least(self) -> float:
-        """A smaller PSI is no alarm, whatever the caller's own limit."""
-        axis, counts = self.term.axes[0], np.array(self.term.table.counts)
-        if self.is_memorised or not any(each.categorical for each in self.term.axes):
-            return _FLATTERED_PSI * self.is_memorised
-        labels = [np.inf, *map(len, axis.levels), 0] if len(self.term.axes) == 1 else 1
-        rare = counts[counts < _POOLED_ROWS * np.asarray(labels)]
-        return _FLATTERED_PSI * bool(rare.sum() > counts.sum() / BINS)
-
-    @cached_property
-    def groups(self) -> Index:
-        """The bin in which each entry is compared."""
-        return np.unique(self._groups(), return_inverse=True)[1].astype(np.uint8)
-
-    def _groups(self) -> Index:
-        term, axis = self.term, self.term.axes[0]
-        masses, entries = np.array(term.table.weights, float), np.arange(len(term.table.scores))
-        single = len(term.axes) == 1
-        if (len(axis.levels) if single else len(entries)) <= _MOST_LEVELS:
-            ordered = entries[: axis.first_level if single else 0]
-            groups = np.concatenate([_deciles(masses[ordered]), entries[len(ordered) :] + BINS])
-            for at, level in enumerate(axis.levels if single and axis.categorical else (), 1):
-                if len(level) > max(_MOST_LEVELS, term.table.counts[at] / _POOLED_ROWS):
-                    groups[at] = groups[0]
-            return groups
-        common = np.array(term.table.counts) >= _RARE
-        order = entries[common][np.argsort(np.array(term.table.scores)[common], kind="stable")]
-        groups = np.full(len(entries), BINS)
-        groups[order] = _deciles(masses[order])
-        groups[-1] = BINS + 1
-        return groups
-
-    def noisiest(self, masses: Floats, squares: Floats) -> float:
-        """The unweighted rows that would measure the share of the most thinly sampled bin as well.
-
-        `squares` are the sums of the squared weights.
-        """
-        each, spread = (_bins.sums(self.groups, sums, 0) for sums in (masses, squares))
-        return float(each.sum() / np.nanmax(ratio(spread, each)))
-
-    def p_value(self, masses: Floats, noise: Noise) -> float:
-        return shift_p_value(self._coarse(masses), [self.noise, noise])
-
-    def _coarse(self, masses: Floats) -> Floats:
-        return np.array([_bins.sums(self.groups, each, 0) for each in (self._table[0], masses)])
-
-    @cached_property
-    def _table(self) -> Floats:
-        return np.array([self.term.table.weights, self.term.table.scores])
-
-    def compare(self, masses: Floats, cases: float) -> dict[str, Any]:
-        """The figures of one period, from its weight in each entry."""
-        table, axis = self.term.table, self.term.axes[0]
-        shares = np.array([self._table[0], masses])
-        shares /= shares.sum(axis=1, keepdims=True)
-        figures = {
-            "psi": stability_index(self._coarse(masses), max(sum(table.counts), cases)),
-            "points_shift": float((shares[1] - shares[0]) @ self._table[1]),
-        }
-        if len(self.term.axes) > 1:
-            return figures
-        unseen = 0.0 if axis.intervals else shares[1, 0]
-        return figures | {"missing_share": shares[1, -1], "unseen_share": unseen}
-
-    def largest_rise(self, masses: Floats) -> str:
-        before, now = (each / each.sum() for each in (np.array(self.term.table.weights), masses))
-        at = int(np.argmax(now - before))
-        return f"{entry_texts(self.term, [at])[0]} rose from {before[at]:.1%} to {now[at]:.1%}"
 
 
 @dataclass(frozen=True)
@@ -200,21 +92,15 @@ class Yardsticks:
             watched = _watched(self.subject) or list(
                 map(_blank, in_quantiles(spec.features, columns, rows.weights))
             )
-            terms = [Yardstick.of(term, name, rows.locate(term), rows) for term in watched]
+            terms = [_measured(term, name, rows) for term in watched]
         return replace(self, score=score, terms=terms)
 
 
-def entry_texts(term: Term, places: Sequence[int] | NDArray[np.intp]) -> list[str]:
-    """The texts of a few entries, at no cost for the others of a large sparse term."""
-    slots = [list(axis.slots()) for axis in term.axes]
-
-    def text(at: int) -> str:
-        if term.cells is not None and at == len(term.cells):
-            return Entry(at, ()).text
-        cell = np.unravel_index(at if term.cells is None else term.cells[at], term.shape)
-        return Entry(at, tuple(own[k] for own, k in zip(slots, cell, strict=True))).text
-
-    return [text(int(at)) for at in places]
+def _measured(term: Term, against: str, rows: Rows) -> Yardstick:
+    if not term.slope:
+        return Yardstick.of(term, against, rows.locate(term), rows)
+    bands, mean = banded(term, rows), float(np.average(rows.values(term), weights=rows.scaled))
+    return replace(Yardstick.of(bands, against, rows.locate(bands), rows), sloped=(term, mean))
 
 
 def training_size(subject: Subject) -> float:
@@ -227,9 +113,9 @@ def training_size(subject: Subject) -> float:
 
 
 def _watched(subject: Subject) -> list[Term]:
-    """A feature that counts only in an interaction is watched too."""
-    used = {name for term in subject.terms or () for name in term.names}
+    """A feature that counts only in an interaction or a rule is watched too."""
     every = subject.spec.terms or ()
+    used = {name for term in every if term.has_effect for name in term.names}
     return [t for t in every if t.has_effect or (len(t.axes) == 1 and t.name in used)] or [
         *every[:1]
     ]
@@ -249,6 +135,10 @@ def _recorded_terms(subject: Subject) -> list[Yardstick]:
     for term in terms:
         noises = [_recorded_noise(baseline, name, size) for name in term.names]
         stick = Yardstick(term, _DEVELOPMENT, loudest(noises))
+        if term.slope:
+            stick = replace(
+                stick, term=_recorded_bands(subject, term), sloped=(term, term.table.mean())
+            )
         if record is not None and record.is_weighted and not record.is_counted:
             masses = np.array(term.table.weights) / sum(term.table.weights)
             squares = np.square(masses) / np.maximum(term.table.counts, 1)
@@ -256,6 +146,13 @@ def _recorded_terms(subject: Subject) -> list[Yardstick]:
             stick = replace(stick, noise=loudest([stick.noise, weighted]))
         sticks.append(stick)
     return sticks
+
+
+def _recorded_bands(subject: Subject, sloped: Term) -> Term:
+    baseline, (axis,) = subject.spec.about.baseline, sloped.axes
+    if baseline is None or len(baseline.features) != len(subject.spec.features):
+        return sloped
+    return _with_shares(axis, baseline.features[subject.spec.features.index(axis)])
 
 
 def _recorded_noise(baseline: Baseline | None, feature: str, size: float) -> Noise:
@@ -299,11 +196,6 @@ def _effective_rows(table: Table) -> float:
     """Kish's, as far as the table tells: it does not record how weights vary within an entry."""
     shares, counts = np.array(table.weights) / sum(table.weights), np.array(table.counts)
     return float(1 / (np.square(shares) / np.maximum(counts, 1)).sum())
-
-
-def _deciles(masses: Floats) -> Index:
-    breaks = _bins.even_breaks(np.cumsum(masses), BINS)
-    return np.searchsorted(breaks, np.arange(len(masses)))
 
 
 def _blank(feature: Feature) -> Term:

@@ -211,7 +211,7 @@ def fairness(
         mean score less the reference's, `points_gap`, and each feature's part of that, `gap_` and
         its name. With labels: the shares of `goods_declined` and `bads_approved`, the `predicted`
         and `observed` bad rates with a two-sided `calibration_p`, and the `gini`. `note` gives the
-        reason for any null.
+        reason for any null. A group with under 5 known outcomes gets no bad rate.
 
     Examples:
         >>> import stumprank as sr

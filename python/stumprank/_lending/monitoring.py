@@ -80,7 +80,9 @@ class History:
         found = self.features.hstack(totals).with_columns(note=joined_notes(*notes))
         order = pl.col("alarm").fill_null(False), "psi"
         found = found.sort(order, descending=True, nulls_last=True, maintain_order=True)
-        return found.select("period", pl.exclude("period", "at", "caution", "note"), "note")
+        return found.select(
+            "period", pl.exclude("period", "at", "is_rule", "caution", "note"), "note"
+        )
 
 
 def watch(subject: Subject, source: Source, reference: Rows | None, min_psi: float) -> History:

@@ -155,7 +155,6 @@ class Reward:
 
     feature: str
     answer: str
-    bin: str
     # Over the mean applicant's score, in the safe direction.
     gain: float
 
@@ -166,7 +165,7 @@ def rewards(subject: Subject, effects: Sequence[Term]) -> list[Reward]:
 
 def _rewards(term: Term, sign: int) -> Iterator[Reward]:
     axis, safety = term.axes[0], sign * np.array(term.table.scores)
-    slots, weights = list(axis.slots()), np.array(term.table.weights)
+    weights = np.array(term.table.weights)
     answers = {axis.missing_slot: "an empty answer"}
     for at, level in enumerate(axis.levels, axis.first_level):
         for label in level:
@@ -180,7 +179,7 @@ def _rewards(term: Term, sign: int) -> Iterator[Reward]:
     best, mean = safety.max(), sign * term.table.mean()
     for at, answer in answers.items():
         if safety[at] == best and (weights[at] or not weights.any()):
-            yield Reward(term.name, answer, slots[at].text, float(best - mean))
+            yield Reward(term.name, answer, float(best - mean))
 
 
 def _breaks_trend(safety: Floats, weights: Floats, zero: int) -> bool:

@@ -111,8 +111,12 @@ def _features(own: pl.DataFrame, defining: str, min_psi: float) -> Finding:
     ranked = (others if others.height else own).sort("alarm", "psi", descending=True)
     moved = int(ranked["alarm"].sum())
     leading = ranked.head(min(3, moved) or 1)["feature", "psi"].rows()
+    rules = int(own["is_rule"].sum())
+    watched = counted(own.height - rules, "feature") + f" and {counted(rules, 'rule')}" * bool(
+        rules
+    )
     result = (
-        f"{moved or 'None'} of {counted(own.height, 'feature')} {'have' if moved > 1 else 'has'} "
+        f"{moved or 'None'} of {watched} {'have' if moved > 1 else 'has'} "
         f"moved. Largest PSI: {', '.join(f'{name} ({index:.3f})' for name, index in leading)}"
     )
     return _shift(FEATURES, result, leading[0][1], moved > 0, min_psi)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from stumprank._data.feature import Slot
 from stumprank._data.vectors import Floats
 from stumprank._display.views import counted
-from stumprank._lending.drift import entry_texts
+from stumprank._lending.yardstick import entry_texts
 from stumprank._spec.printing import in_full
 from stumprank._spec.terms import Term
 from stumprank.metrics._bins import ratio

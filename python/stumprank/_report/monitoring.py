@@ -15,20 +15,11 @@ from stumprank._lending.subject import Subject
 from stumprank._report import checks as verdicts
 from stumprank._report import page
 from stumprank._report.parts import (
-    AMOUNT,
-    Block,
     Finding,
-    Section,
-    Tile,
-    each_shown,
-    outcome_style,
-    sheet,
-    shown,
 )
 from stumprank._report.sample import reference_rows
-from stumprank._report.sections import stability
+from stumprank._report.sections.periods import alarms, features, score
 
-_LISTED_ALARMS = 40
 _NAMED = 3
 
 
@@ -55,7 +46,7 @@ def monitor(
     Args:
         card: A `Scorecard`, a `Model` or a fitted estimator.
         data: The rows that it scored. A LazyFrame is streamed, unless an argument is a vector.
-        path: An HTML page to write as well.
+        path: An HTML page, or a `.docx` document, to write as well.
         by: Each row's period, as a column name, vector or expression. Dates are grouped into days,
             weeks or months. Without it, all the rows are one period.
         label: The outcomes, as a column name or a vector. Nulls are outcomes not known yet.
@@ -79,6 +70,17 @@ def monitor(
         `gini_expected`, and the tests against training: `calibration_alarm` and `ranking_alarm`.
         An alarm is null where it was not tested.
         `note` gives the cause of an alarm, or the reason for a null.
+
+    Notes:
+        Every fit records a baseline from up to about 32,000 rows. A file without one still has its
+        tables' counts. Of a LazyFrame, groups are looked for in the first batch; labels and groups
+        each keep about 30 bytes a row in memory, and groups make it several times slower.
+
+        Numbers in a column with a name like `month` or `vintage` are periods too. `score_shift`
+        leaves out any offset, and a regressor's `gini` is Somers' D. A score with no scale, as from
+        the hinge cost, is held to half of its training Gini. After an override, the Gini and the
+        score's PSI are judged with the points as fitted, which is what the baseline describes.
+        A rule is watched as a feature is, under its sentence.
 
     Examples:
         >>> import polars as pl, stumprank as sr
@@ -124,8 +126,8 @@ class Monitored:
     @property
     def summary(self) -> list[Finding]:
         """A line for each check. That of all the features stands for any that are left out."""
-        features = verdicts.summarised(verdicts.of_features(self.history))
-        return [*features[:_NAMED], *verdicts.summarised(self._general)]
+        moved = verdicts.summarised(verdicts.of_features(self.history))
+        return [*moved[:_NAMED], *verdicts.summarised(self._general)]
 
     def write(self, path: PathLike, title: str | None) -> None:
         history, source = self.history, self.source
@@ -134,77 +136,6 @@ class Monitored:
         size = f"{rows} in {counted(len(periods.keys), 'period')}"
         facts = [("Data", f"{size}, {periods.span}" if periods.in_time else size)]
         facts += page.sampling_facts([("", source.roles, source.grouping)])
-        sections = [_alarms(history), _score(history), _features(history)]
+        sections = [alarms(history), score(history), features(history)]
         heading = f"{subject.noun} monitoring" if title is None else title
         page.write(path, subject, heading, facts, sections, self.summary, "")
-
-
-def _alarms(history: History) -> Section:
-    section = Section("Feature alarms", "No feature has moved.", stability.method(history.min_psi))
-    names, unit = history.periods.names, history.subject.unit
-    alarms = history.features.filter("alarm").sort("psi", descending=True, maintain_order=True)
-    section.tiles.append(
-        Tile(
-            "Feature alarms",
-            f"{alarms.height:,}",
-            f"of {history.features.height:,} feature-periods",
-        )
-    )
-    if alarms.height:
-        section.lead = "The features that have moved, the furthest first."
-        some = alarms.head(_LISTED_ALARMS)
-        columns = {
-            "Alarm": some["feature"].to_list(),
-            "Period": [names[at] for at in some["at"]],
-            "Largest rise": some["note"].to_list(),
-            "PSI": each_shown(some["psi"], ".3f"),
-            f"Shift in mean {unit}": each_shown(some["points_shift"], _shift_style(history)),
-        }
-        more = f"And {alarms.height - some.height:,} more." if alarms.height > some.height else ""
-        section.blocks.append(Block(grid=sheet(columns, 3), note=more))
-    return section
-
-
-def _shift_style(history: History) -> str:
-    subject = history.subject
-    return "+.1f" if subject.card else f"+{AMOUNT}" if subject.regression else "+.3f"
-
-
-def _score(history: History) -> Section:
-    totals, names, subject = history.totals, history.periods.names, history.subject
-    lead = "Each period against the baseline."
-    if subject.terms is not None:
-        lead += f" The shift is the change in the mean {subject.unit}"
-        lead += ", without the offset." if subject.spec.about.offset else "."
-    section = Section(
-        f"The {subject.unit}",
-        lead,
-        blocks=[stability.periods_block(history, "", judges_all=True)],
-    )
-    tiles = {"score_psi": (f"PSI of the {subject.unit}", ".3f")}
-    if history.tests is not None:
-        section.method = f"{verdicts.RANKING_METHOD} {verdicts.CALIBRATION_METHOD} Rows with no "
-        section.method += "label are left out of both."
-        tiles["gini"] = "Somers' D" if subject.regression else "Gini", ".3f"
-        tiles["observed"] = subject.outcome.capitalize(), outcome_style(subject)
-    for column, (name, style) in tiles.items():
-        if totals[column].count():
-            last = totals[column].is_not_null().arg_true()[-1]
-            section.tiles.append(Tile(name, shown(totals[column][last], style), names[last]))
-    return section
-
-
-def _features(history: History) -> Section:
-    found, unit = history.features, history.subject.unit
-    lead = f"Each period's shifts add up to that of the {unit}."
-    lead = "How far each has moved." if history.subject.terms is None else lead
-    blocks = stability.feature_blocks("PSI by feature", history, stability.psi_cells(history))
-    tables = {
-        "points_shift": (f"Shift in mean {unit}", _shift_style(history)),
-        "missing_share": ("Share missing", ".1%"),
-        "unseen_share": ("Share with a category not seen in training", ".1%"),
-    }
-    for column, (heading, style) in tables.items():
-        cells = each_shown(found[column], style)
-        blocks += stability.feature_blocks(heading, history, cells, column)
-    return Section("The features", lead, blocks=blocks)

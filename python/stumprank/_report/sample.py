@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from stumprank._base.errors import InputError
+from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument
 from stumprank._data import vectors
 from stumprank._data.feature import Feature
@@ -36,6 +36,8 @@ class Sample:
     rows: Rows
     # The caller's arguments that go row by row, such as `label`, for this sample.
     given: Mapping[str, Any]
+    # Whether the challenger came as scores that run the other way, as points do.
+    is_rival_turned: bool = False
 
     @cached_property
     def targets(self) -> Floats:
@@ -72,7 +74,8 @@ class Sample:
         if (rival := self.rival) is None:
             scores = vectors.as_series(vector(frame, given), "the challenger's scores")
             vectors.require_length(scores, frame.height, "the challenger's scores")
-            return vectors.real_values(scores, "the challenger's scores")
+            values = vectors.real_values(scores, "the challenger's scores")
+            return -values if self.is_rival_turned else values
         risk = Rows.of(rival, frame).risk
         if own.regression:
             if not rival.regression:
@@ -149,7 +152,23 @@ def samples_of(
         raise InputError("frame has no rows, or all of its weights are zero")
     if not subject.regression and (given["qid"] is None or subject.labels or positive is not None):
         subject = _with_classes(subject, samples, positive)
-    return [replace(sample, subject=subject) for sample in samples], empty
+    samples = [replace(sample, subject=subject) for sample in samples]
+    if not subject.regression and given["qid"] is None and _runs_backward(samples):
+        warn(
+            f"the challenger's higher scores point to the {subject.other} label, so they are "
+            "judged turned round; negate them if they are points, or else check them"
+        )
+        samples = [replace(sample, is_rival_turned=True) for sample in samples]
+    return samples, empty
+
+
+def _runs_backward(samples: Sequence[Sample]) -> bool:
+    """Beyond chance, in the first sample that can tell. A model says itself which way it runs."""
+    first = next((each for each in samples if each.has_both_classes), None)
+    if first is None or first.rival is not None or first.challenger is None:
+        return False
+    outcomes = first.outcomes()
+    return outcomes.scored(outcomes.own(first.challenger)).area(1.0)[0].high < 0.5
 
 
 def reference_rows(subject: Subject, reference: Any, given: Mapping[str, Any]) -> Rows | None:

@@ -76,8 +76,9 @@ def report(
         reference: Rows to measure stability against; they need no labels. By default it is what
             the model or card recorded of its training rows, or else the first sample or period.
         challenger: Another model or card for a paired test; or its scores, as a column name or a
-            vector in which higher means more positive, or riskier; or a regressor's predictions.
-            Two cards also get their differences, and the moves between their grades.
+            vector in which higher means riskier, unless it clearly runs the other way; or a
+            regressor's predictions. Two cards also get their differences, and the moves between
+            their grades.
         by: A column name, vector or Polars expression that gives each row's period or segment.
             Dates are grouped into days, weeks, months, quarters or years.
         weight: Sampling weights, as a column name or a vector. A name also applies to `reference`.

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from stumprank._data.vectors import Floats
-from stumprank._display.sheet import Cell, Sheet
+from stumprank._display.sheet import Cell, Sheet, Tone
 from stumprank._lending.edits import long_run_rate
 from stumprank._lending.outcomes import Outcomes, two_sided
 from stumprank._lending.standards import LEAST_FALL
@@ -57,8 +57,7 @@ _LONG_RUN = (
 )
 _RULE = (
     "with Bonferroni's correction for the number of grades. Watch means significant at 5%, and "
-    "Review at 1%. In a very large sample even a small error is significant, so read the figures "
-    "too."
+    f"Review at 1% if the miss is also {LEAST_FALL:.0%} of the prediction."
 )
 
 
@@ -168,7 +167,8 @@ def _grid(subject: Subject, table: pl.DataFrame, names: list[str], bands: list[s
     style = outcome_style(subject)
 
     def p_values(column: str) -> list[Cell]:
-        return [Cell(p_value(p), p_tone(p, table.height)) for p in table[column]]
+        rows = table.iter_rows(named=True)
+        return [Cell(p_value(r[column]), _tone(r[column], table.height, r)) for r in rows]
 
     columns: dict[str, Sequence[Cell | str]] = {
         "Grade": [names[at] for at in table["grade"]],
@@ -212,12 +212,12 @@ def _marks(sample: Sample, overall: dict[str, Any]) -> Marks:
 
 def _overall(sample: Sample, row: dict[str, Any], developed: Floats | None) -> Finding:
     style, predicted, observed = outcome_style(sample.subject), row["predicted"], row["observed"]
-    stated, tone = shown(predicted, style), p_tone(row["p_value"], 1, "good")
+    stated, tone = shown(predicted, style), _tone(row["p_value"], 1, row, "good")
     if developed is not None:
         before = _backtest(sample, developed)
         stated += f", or {shown(before['predicted'], style)} before the move to a long-run rate"
         if tone != "quiet":
-            tone = p_tone(max(row["p_value"], before["p_value"]), 1, "good")
+            tone = _tone(max(row["p_value"], before["p_value"]), 1, row, "good")
         if before["predicted"] <= observed <= predicted:
             tone = "good"
         elif predicted < observed < before["predicted"] and tone == "poor":
@@ -228,6 +228,16 @@ def _overall(sample: Sample, row: dict[str, Any], developed: Floats | None) -> F
         f"({interval(row['low'], row['high'], style) or 'the labels do not vary'})."
     )
     return Finding(checks.LEVEL, result, tone, observed - predicted)
+
+
+def _tone(p: float | None, tests: int, row: dict[str, Any], fine: Tone = "") -> Tone:
+    """In a very large sample even a small miss is significant, and that needs no review."""
+    tone = p_tone(p, tests, fine)
+    if tone == "poor" and abs(row["observed"] - row["predicted"]) < LEAST_FALL * abs(
+        row["predicted"]
+    ):
+        return "watch"
+    return tone
 
 
 def _is_blind(subject: Subject, overall: dict[str, Any]) -> bool:
@@ -257,12 +267,13 @@ def _grades(sample: Sample, table: pl.DataFrame, names: list[str]) -> Finding:
     if failed:
         grades = f"grade{'s' * (len(failed) > 1)} {', '.join(failed)}"
         result = f"The prediction is significantly {fault} in {grades} of {table.height}."
-    least = min(table["p_value"].drop_nulls(), default=None)
-    if least is None:
+    if not table["p_value"].count():
         return Finding(
             "Calibration by grade", "No grade has enough rows, with labels that vary.", "quiet"
         )
-    return Finding("Calibration by grade", result, p_tone(least, table.height, "good"), len(failed))
+    tones = {_tone(row["p_value"], table.height, row) for row in table.iter_rows(named=True)}
+    tone: Tone = "poor" if "poor" in tones else "watch" if failed else "good"
+    return Finding("Calibration by grade", result, tone, len(failed))
 
 
 def _figures(

@@ -30,6 +30,7 @@ def two_cards(samples: Sequence[Sample], card: Scorecard, rival: Scorecard) -> S
     section = Section("The challenger", f"What would change if it took this card's place. {scale}")
     for sample in samples:
         section.blocks += _moves(sample, rival, names, highest)
+    section.blocks.append(_differences(card, rival))
     return section
 
 

@@ -8,13 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank import metrics
-from stumprank._base.errors import InputError, warn
+from stumprank._base.errors import InputError
 from stumprank._core import stats
 from stumprank._data.vectors import Floats
 from stumprank._report import charts, scoreboard
-from stumprank._report.parts import Figure, Finding, Section
+from stumprank._report.parts import Figure, Section
 from stumprank._report.sample import Sample
-from stumprank._report.scoreboard import CHALLENGED, UNKNOWN, Marks, Scoreboard, curves_of
+from stumprank._report.scoreboard import UNKNOWN, Marks, Scoreboard, curves_of
 from stumprank.metrics import Comparison, Estimate, _bins
 from stumprank.metrics._cases import Cases
 from stumprank.metrics._curves import local_aucs_of
@@ -59,18 +59,8 @@ def discrimination(samples: Sequence[Sample], top: float) -> Section:
         ]
     board = Scoreboard(samples, marks, dict.fromkeys(names.values(), ".4f"))
     board.fill(section, figures, "Ranks better than chance")
-    for sample, each in zip(samples, marks, strict=True):
-        if each.rival and each.rival["AUC"].high < 0.5:
-            fault = (
-                f"ranks worse than chance: its higher scores must point to the {event} label, so "
-                "negate them if they are points"
-            )
-            warn(f"the challenger {fault}")
-            turned = sample.about(Finding(CHALLENGED, f"The challenger {fault}.", "watch"))
-            section.findings = [
-                turned if (f.check, f.sample) == (CHALLENGED, sample.name) else f
-                for f in section.findings
-            ]
+    if samples[0].is_rival_turned:
+        section.lead += f" The challenger's scores are negated, since they favour the {other}s."
     return section
 
 

@@ -91,7 +91,7 @@ def stability(
         index = wholes[-1].totals["score_psi"][0]
         section.tiles.append(Tile("PSI", f"{index:.3f}", f"of the {first.subject.unit}"))
     if yardsticks.terms and (len(samples) > 1 or not later):
-        section.blocks.append(_wholes(samples, wholes))
+        section.blocks += _wholes(samples, wholes)
     section.blocks += later
     return section
 
@@ -136,15 +136,25 @@ def psi_cells(history: History) -> list[Cell]:
     ]
 
 
-def _wholes(samples: Sequence[Sample], wholes: Sequence[History]) -> Block:
-    first = wholes[0]
-    rows = zip(
-        first.features["feature"], *(_cells(each.features, ".3f") for each in wholes), strict=True
+def _wholes(samples: Sequence[Sample], wholes: Sequence[History]) -> list[Block]:
+    found, names = wholes[0].features, [sample.name or "Whole sample" for sample in samples]
+    rows = [*zip(found["feature"], *(_cells(each.features, ".3f") for each in wholes), strict=True)]
+    order = np.argsort(-np.max([each.features["psi"] for each in wholes], axis=0), kind="stable")
+    features, rules = (
+        [rows[at] for at in order.tolist() if found["is_rule"][at] is kind]
+        for kind in (False, True)
     )
-    most = np.max([each.features["psi"] for each in wholes], axis=0)
-    lines = [row for _, row in sorted(zip(most, rows, strict=True), key=lambda each: -each[0])]
-    grid = Sheet(["Feature", *(sample.name or "Whole sample" for sample in samples)], lines)
-    return Block("PSI by feature", f"against {first.census.yardsticks.terms[0].against}", grid=grid)
+    aside = f"against {wholes[0].census.yardsticks.terms[0].against}"
+    blocks = [Block("PSI by feature", aside, grid=Sheet(["Feature", *names], features))]
+    if rules:
+        grid = Sheet(["Rule watched", *names], rules[:_OPEN_ROWS])
+        blocks.append(Block(grid=grid, note=_further(len(rules))))
+    return blocks
+
+
+def _further(rules: int) -> str:
+    more = f"{counted(rules - _OPEN_ROWS, 'more rule')} moved less."
+    return more if rules > _OPEN_ROWS else ""
 
 
 def feature_blocks(
@@ -154,15 +164,21 @@ def feature_blocks(
     order: str = "psi",
     whole: History | None = None,
 ) -> list[Block]:
-    """A row for each feature, the largest `order` first. `cells` follow `history.features`."""
+    """A row for each feature, the largest `order` first, then for the rules that moved most.
+
+    `cells` follow `history.features`.
+    """
     names, found = history.periods.names, history.features
     if found.is_empty():
         return []
     count, keys = len(names), ["alarm", "psi"] if order == "psi" else [order]
     sizes = (whole or history).features.with_columns(pl.col(order).abs())
-    sizes = sizes.group_by("feature", maintain_order=True).agg(pl.col(keys).max()).with_row_index()
+    sizes = sizes.group_by("feature", "is_rule", maintain_order=True).agg(pl.col(keys).max())
+    sizes = sizes.with_row_index()
     listed = sizes if order == "psi" else sizes.filter(pl.col(order) > 0)
-    places = listed.sort(keys, descending=True, maintain_order=True)["index"]
+    listed = listed.sort(keys, descending=True, maintain_order=True)
+    rules = listed.filter("is_rule")["index"]
+    places = listed.filter(~pl.col("is_rule"))["index"].append(rules.head(_OPEN_ROWS))
     overall = _cells(whole.features, ".3f") if whole else []
     aside, blocks = f"against {history.census.yardsticks.terms[0].against}", list[Block]()
     parts = np.array_split(np.arange(count), -(-count // _WIDEST))
@@ -177,7 +193,9 @@ def feature_blocks(
         is_open = part is parts[-1] and (order == "psi" or len(places) <= _OPEN_ROWS)
         fold = "" if is_open else f"{counted(len(places), 'feature')}, {span}"
         titles = ("", "") if blocks else (heading, aside if "share" not in order else "")
-        blocks.append(Block(*titles, grid=Sheet(headings, lines), fold=fold))
+        blocks.append(
+            Block(*titles, grid=Sheet(headings, lines), note=_further(len(rules)), fold=fold)
+        )
     return blocks
 
 
