@@ -61,6 +61,7 @@ nav:
       - Lending:
           - scorecards.md
           - scorecard-evidence.md
+          - workbench.md
           - rejects.md
           - validation.md
           - monitoring.md

@@ -142,3 +142,18 @@ def test_cutoffs_and_the_document(stumprank, loans, fitted):
     )
     assert stumprank(f"report {stakes} --out card.docx").status == 0
     assert any("profit is highest" in each.text for each in docx.Document("card.docx").paragraphs)
+
+
+def test_grades_are_found_and_an_applicant_is_shown_the_way(stumprank, loans, fitted):
+    assert (
+        stumprank("card grade card.json loans.csv --most 3 --label label --out 2.json").status == 0
+    )
+    graded, row = sr.load("2.json"), fitted.points(loans).arg_min()
+    assert graded == fitted.with_grades(3, loans, "label")
+    line, record = f"card explain 2.json loans.csv --row {row} --json", loans.row(row, named=True)
+    assert json.loads(stumprank(line).out) == graded.explain(record).to_dicts()
+    steps = json.loads(stumprank(f"{line} --reach A --fixed age").out)
+    assert [s["total"] for s in steps] == graded.to_reach(record, "A", fixed="age")[
+        "total"
+    ].to_list()
+    assert "no row 9999" in stumprank("card explain 2.json loans.csv --row 9999").err

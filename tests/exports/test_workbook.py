@@ -1,12 +1,13 @@
 import datetime as dt
 
 import openpyxl
+import polars as pl
 import pytest
 
 import stumprank as sr
 from stumprank._data.feature import Feature
 from tests.support import awkward, subjects
-from tests.support.cards import small_card
+from tests.support.cards import ruled_card, small_card, twisted
 
 
 def written(card, folder):
@@ -70,3 +71,16 @@ def test_an_edge_with_more_digits_than_excel_shows_is_text(tmp_path):
         awkward.additive_model([Feature("x", "number", (0.1 + 0.2, 0.5))])
     )
     assert list(written(card, tmp_path)["Scorecard"].values)[3][3:5] == ("0.30000000000000004", 0.5)
+
+
+def test_rules_have_their_rows_and_the_sheet_to_print_has_every_point(tmp_path):
+    card = ruled_card(twisted(1_500))
+    book, table = written(card, tmp_path), card.table()
+    assert [(row[2], row[5]) for row in book["Scorecard"].values][2:] == table[
+        "bin", "points"
+    ].rows()
+    printed = {(row[1], row[2]) for row in book["To print"].values}
+    earning = table.filter(pl.col("points") != 0, pl.col("count") > 0)
+    assert set(earning["bin", "points"].rows()) <= printed
+    assert ("home", "rent", "yes") in {row[1:] for row in book["Categories in rules"].values}
+    assert "Grid 1" not in book

@@ -169,3 +169,18 @@ def test_the_profit_is_that_of_cutoffs_and_the_best_is_listed(card, write):
     assert row["Profit"] == f"{best['profit']:.2f}"
     assert row["95% interval"] == f"{best['low']:.2f} to {best['high']:.2f}"
     assert f"The profit is highest at {best['cutoff']}," in page.source
+
+
+def test_two_cards_get_their_differences_and_the_moves_between_grades(card, write):
+    graded = card.with_grades({"A": 0.03, "B": 0.1, "C": 1})
+    rival = graded.with_points({("debt_to_income", "(missing)"): -7}).calibrate(bad_rate=0.12)
+    page = write(graded, challenger=rival)
+    rows = TEST.select("label", old=graded.grade(TEST), new=rival.grade(TEST))
+    shares, rates = page.all("From")
+    for (old, new), own in rows.group_by("old", "new"):
+        assert shares[old][new] == f"{own.height / rows.height:.1%}"
+        assert rates[old][new] == f"{own['label'].mean():.1%}"
+    assert shares["C"]["A"] == ""
+    changed = page["Differs in"]["debt_to_income"]
+    assert (changed["Bin"], changed["Challenger"]) == ("(missing)", "-7")
+    assert "100.0% keep their grade" in write(card, challenger=card).source

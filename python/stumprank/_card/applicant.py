@@ -34,7 +34,7 @@ _STEPS = {
 
 
 def explain(content: Content, record: Mapping[str, Any]) -> pl.DataFrame:
-    values, rows = _read(content, record), []
+    values, rows = _read(content, record), list[tuple[Any, ...]]()
     for each in content.scored:
         term = each.term
         at = int(term.place([_slots(axis, [values[axis.name]]) for axis in term.axes])[0])
@@ -43,6 +43,8 @@ def explain(content: Content, record: Mapping[str, Any]) -> pl.DataFrame:
         rows.append(
             (term.name, answers, text, each.points[at], term.table.mean(), max(each.points))
         )
+    if (name := content.about.offset) is not None:
+        rows.append((name, str(record[name]), "(offset)", _offset(content, record), None, None))
     schema = dict.fromkeys(("feature", "value", "bin"), pl.String)
     figures = {"points": pl.Int64, "mean": pl.Float64, "most": pl.Int64}
     return pl.DataFrame(rows, {**schema, **figures}, orient="row")
@@ -65,11 +67,12 @@ def to_reach(content: Content, record: Mapping[str, Any], points: Any, fixed: An
         [0.0, *(unit * (unit + 1) + min(each.distance, unit) for each in own[1:])]
         for own in options.values()
     ]
-    chosen = cheapest(costs, lookups, wanted - content.intercept_points)
+    start = content.intercept_points + _offset(content, record)
+    chosen = cheapest(costs, lookups, wanted - start)
 
     def total(changed: Collection[int]) -> int:
         picks = [pick if at in changed else 0 for at, pick in enumerate(chosen)]
-        return content.intercept_points + sum(each.points(picks) for each in lookups)
+        return start + sum(each.points(picks) for each in lookups)
 
     changes, done, steps = [at for at, pick in enumerate(chosen) if pick], list[int](), []
     if (most := total(changes)) < wanted:
@@ -89,8 +92,13 @@ def to_reach(content: Content, record: Mapping[str, Any], points: Any, fixed: An
 def _read(content: Content, record: Mapping[str, Any]) -> dict[str, Value]:
     """As `decide` reads it, with the same errors."""
     decider = live.of_model(content.spec())
-    decider.locate(record, [])
+    decider.decide(record)
     return {axis.name: axis.read(record) for axis in decider.axes}
+
+
+def _offset(content: Content, record: Mapping[str, Any]) -> int:
+    name = content.about.offset
+    return 0 if name is None else int(content.spec().offsets([pl.Series([float(record[name])])])[0])
 
 
 def _slots(axis: Feature, values: Sequence[Value]) -> NDArray[np.integer]:

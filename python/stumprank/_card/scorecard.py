@@ -421,6 +421,55 @@ class Scorecard(CardExports):
             self._deciders[reasons, baseline, cutoff] = decide
         return decide(record)
 
+    def explain(self, record: Mapping[str, Any]) -> pl.DataFrame:
+        """One applicant's `points` from each `feature`, grid and rule; add `intercept_points`.
+
+        Beside them are the `value` and its `bin`, the `mean` points in training, and the `most`.
+
+        Args:
+            record: As in `decide`.
+
+        Examples:
+            >>> import stumprank as sr
+            >>> loans = sr.datasets.make_loans(2000)
+            >>> card = sr.fit_scorecard(loans, "label", bad=1)
+            >>> points = card.explain(loans.row(0, named=True))["points"]
+            >>> card.intercept_points + points.sum() == card.points(loans)[0]
+            True
+        """
+        from stumprank._card import applicant
+
+        return applicant.explain(self._content, record)
+
+    def to_reach(
+        self, record: Mapping[str, Any], points: float | str, *, fixed: str | Sequence[str] = ()
+    ) -> pl.DataFrame:
+        """The fewest changes of bin that bring one applicant to a score.
+
+        Of equally few it takes the shortest moves, and a code or an empty answer only if that saves
+        a change. If the score is out of reach, the error says how far one can get.
+
+        Args:
+            record: As in `decide`.
+            points: The score to reach, or a grade.
+            fixed: The features that cannot change, such as age.
+
+        Returns:
+            A row for each `feature` to change, with its bin `before` and `after`, the nearest
+            `value` in the new one, and the `gain` and `total` as the changes are made in turn.
+
+        Examples:
+            >>> import stumprank as sr
+            >>> loans = sr.datasets.make_loans(2000)
+            >>> card, record = sr.fit_scorecard(loans, "label", bad=1), loans.row(0, named=True)
+            >>> steps = card.to_reach(record, 580, fixed=["age"])
+            >>> card.decide(record | dict(steps["feature", "value"].rows()))["points"] >= 580
+            True
+        """
+        from stumprank._card import applicant
+
+        return applicant.to_reach(self._content, record, points, fixed)
+
     def with_reasons(self, texts: Mapping[str | tuple[str, str], str | None]) -> "Scorecard":
         """A copy with your own wording of reasons, which its file and its exports keep.
 
@@ -488,22 +537,41 @@ class Scorecard(CardExports):
         content = calibration.calibrated(self._content, data, label, bad_rate, sample_weight)
         return Scorecard(content)
 
-    def with_grades(self, grades: Mapping[str, float]) -> "Scorecard":
+    def with_grades(
+        self,
+        grades: Mapping[str, float] | int,
+        data: Any = None,
+        label: Any = None,
+        *,
+        sample_weight: Any = None,
+        counts: Any = None,
+        validation_group: Any = None,
+    ) -> "Scorecard":
         """A copy with a master scale, which its file, its report and its exports keep.
 
         Args:
-            grades: The highest probability of bad in each grade. The riskiest must reach 1.
+            grades: The highest probability of bad in each grade; the riskiest must reach 1. Or the
+                most grades to find, up to 26. They are named from A, and their bad rates in `data`
+                rise from each to the next beyond chance.
+            data: The rows to find grades in.
+            label: Their outcomes.
+            sample_weight: As in `feature_tests`.
+            counts: As in `feature_tests`.
+            validation_group: As in `feature_tests`.
 
         Examples:
             >>> import stumprank as sr
             >>> loans = sr.datasets.make_loans(2000)
-            >>> card = sr.fit_scorecard(loans, "label", bad=1).with_grades({"A": 0.05, "B": 1})
-            >>> card.grade(loans).unique().sort().to_list()
-            ['A', 'B']
+            >>> card = sr.fit_scorecard(loans, "label", bad=1)
+            >>> card.with_grades({"low": 0.05, "high": 1}).grade(loans).unique().sort().to_list()
+            ['low', 'high']
+            >>> card.with_grades(3, loans, "label").grade(loans).unique().sort().to_list()
+            ['A', 'B', 'C']
         """
-        from stumprank._card import editing
+        from stumprank._card import grading
 
-        return Scorecard(editing.graded(self._content, grades))
+        roles = {"weight": sample_weight, "counts": counts, "validation_group": validation_group}
+        return Scorecard(grading.graded(self._content, grades, data, label, roles))
 
     def save(self, path: PathLike) -> None:
         """Write the card as JSON. If that fails, an earlier file at `path` is left whole."""

@@ -10,7 +10,7 @@ from stumprank._display.sheet import Cell, Sheet, number, render
 from stumprank._spec.bodies.trees import Trees
 from stumprank._spec.card import Content
 from stumprank._spec.model import Spec
-from stumprank._spec.printing import HOW_TO_READ, by_importance, lines_of
+from stumprank._spec.printing import HOW_TO_READ, by_importance, lines_of, offset_in_words
 from stumprank._spec.terms import Term
 
 _FEATURES_SHOWN = 30
@@ -48,6 +48,7 @@ def of_card(content: Content, most: int | None = _BINS_SHOWN) -> Display:
         [
             f"Everyone starts with {content.intercept_points} points; higher is safer. "
             f"The bad label is {content.bad!r}.",
+            *offset_in_words(content),
             content.scale.description,
         ],
         Sheet(["feature", "bin", "points", "", "count", "bad rate", "woe"], rows, labels=2),

@@ -113,7 +113,8 @@ def _write_for_print(book: Any, content: Content, lines: Sequence[printing.Line]
         rows.append((line.heading, line.text[:_CELL_CHARACTERS], line.points, line.count, rate))
     sheet = _write(book, "To print", _PRINTED, rows, wraps=True)
     notes = f"Higher is safer. {content.scale.description}", printing.HOW_TO_READ
-    sheet.write_column(len(rows) + 2, 0, notes, book.add_format({"italic": True}))
+    for line, note in enumerate([*printing.offset_in_words(content), *notes], len(rows) + 2):
+        _write_text(sheet, line, 0, note, book.add_format({"italic": True}))
     sheet.set_portrait()
     sheet.hide_gridlines(0)
     return sheet
@@ -183,6 +184,7 @@ def _about(content: Content) -> list[Sequence[Any]]:
         ("Total", "The intercept plus the points of one bin of each table. Higher is safer."),
         *[("Rules", "Each adds its points if all its conditions hold. Only 'missing' takes a gap.")]
         * any(term.is_rule for term in content.terms),
+        *(("Offset", text) for text in printing.offset_in_words(content)),
         ("Finding the bin", "Test for missing first, then categories and codes, then intervals."),
         ("Intervals", "Each includes its lower bound and excludes its upper bound."),
         *_matching(content),

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from stumprank._data import frames, matching, vectors
+from stumprank._data import frames, matching
 from stumprank._data.vectors import Floats
 from stumprank._lending import drift
 from stumprank._lending.outcomes import Outcomes
@@ -71,7 +71,9 @@ def _offset_alone(rows: Rows, whole: Outcomes) -> Floats | None:
     if about.offset is None or not np.ptp(whole.targets):
         return None
     power = about.power if about.cost == "tweedie" else POWERS.get(str(about.cost))
-    offsets = whole.own(vectors.offset_values(rows.columns[about.offset]))
+    offsets = whole.own(whole.subject.spec.offsets([rows.columns[about.offset]]))
+    if card := whole.subject.card:
+        offsets = -offsets / card._content.scale.factor
     power = power if about.regression else None
     return constant_model(whole.targets, offsets, whole.cases.masses, power)
 

@@ -227,7 +227,7 @@ class Rows:
             if any(term.has_effect for term in terms)
         }
         if (offset := subject.spec.about.offset) is not None:
-            parts[offset] = vectors.offset_values(self.columns[offset])
+            parts[offset] = subject.spec.offsets([self.columns[offset]])
         return parts
 
 

@@ -44,6 +44,12 @@ def lines_of(content: Content) -> list[Line]:
     return lines
 
 
+def offset_in_words(content: Content) -> list[str]:
+    """A sentence, if the card has an offset."""
+    name, rate = content.about.offset, content.about.offset_rate
+    return [] if name is None else [f"Add {rate!r} times {name}, rounded to a whole number."]
+
+
 def by_importance(terms: Iterable[Term]) -> list[Term]:
     """Those that have any effect."""
     return sorted((t for t in terms if t.has_effect), key=lambda term: -term.table.importance())

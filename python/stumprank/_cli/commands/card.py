@@ -13,6 +13,7 @@ import stumprank as sr
 from stumprank._base.errors import InputError
 from stumprank._card.scorecard import Scorecard
 from stumprank._cli import inputs, outputs
+from stumprank._cli.labelled import cutoff_in
 from stumprank._cli.plan import Plan
 from stumprank._cli.settings import gathered
 from stumprank.io._batches import Request
@@ -236,21 +237,81 @@ def calibrate(
 
 @card.command()
 @_card_file
-@click.argument("grades", nargs=-1, required=True, metavar="NAME=HIGHEST_PD...")
+@click.argument("grades", nargs=-1, required=True, metavar="NAME=HIGHEST_PD...|DATA...")
+@click.option("--most", type=int, metavar="N", help="Find up to so many grades in DATA.")
+@_some_label
+@_weight
+@click.option("--counts", metavar="COL", help="The cases in each row; by default the fit's.")
+@_group
 @_out
-def grade(card_file: str, grades: tuple[str, ...], out: str) -> None:
+@inputs.reads_data
+def grade(
+    card_file: str,
+    grades: tuple[str, ...],
+    most: int | None,
+    label: str | None,
+    weight: str | None,
+    counts: str | None,
+    group: str | None,
+    out: str,
+    reader: inputs.Reader,
+) -> None:
     """Give CARD a master scale, whose grades `score` then writes.
 
     \b
-    Example:
+    Examples:
       stumprank card grade card.json A=0.01 B=0.05 C=1 --out graded.json
+      stumprank card grade card.json loans.csv --most 7 --label defaulted --out graded.json
     """
-    outputs.check_destination(out, [card_file])
-    old, given = _load(card_file), inputs.assignments("a grade", grades)
-    if len(given) < len(grades):
-        raise click.UsageError("two grades have one name")
-    limits = {name: click.FLOAT(text) for name, text in given.items()}
-    _save(old.with_grades(limits), out, len(old.edits))
+    if (most is None) != (label is None):
+        raise click.UsageError("--most and --label go together")
+    old, rows = _open(card_file, () if most is None else grades, out, reader, label, weight)
+    scale: Any = most
+    if most is None:
+        given = inputs.assignments("a grade", grades)
+        if len(given) < len(grades):
+            raise click.UsageError("two grades have one name")
+        scale = {name: click.FLOAT(text) for name, text in given.items()}
+    roles = {"sample_weight": weight, "counts": counts, "validation_group": group}
+    _save(old.with_grades(scale, rows, label, **roles), out, len(old.edits))
+
+
+@card.command()
+@_card_file
+@_data
+@click.option("--row", default=0, type=click.IntRange(0), help="The applicant, counted from 0.")
+@click.option("--reach", metavar="POINTS|GRADE", help="Give the fewest changes that reach this.")
+@click.option("--fixed", multiple=True, metavar="FEATURE", help="A feature that cannot change.")
+@outputs.table_options
+@inputs.reads_data
+def explain(
+    card_file: str,
+    data: tuple[str, ...],
+    row: int,
+    reach: str | None,
+    fixed: tuple[str, ...],
+    out: str | None,
+    as_json: bool,
+    reader: inputs.Reader,
+) -> None:
+    """Give one applicant's points for each feature, or a way to more.
+
+    \b
+    Example:
+      stumprank card explain card.json applicants.csv --row 7 --reach 560 --fixed age
+    """
+    if fixed and reach is None:
+        raise click.UsageError("--fixed goes with --reach")
+    found, rows = _open(card_file, data, out, reader, None, None)
+    if rows is None or row >= rows.height:
+        raise InputError(f"the data has no row {row}; they are counted from 0")
+    record = rows.row(row, named=True)
+    if reach is None:
+        outputs.give_table(found.explain(record), out, as_json)
+        return
+    steps = found.to_reach(record, cutoff_in(found, reach), fixed=fixed)
+    texts = [None if each is None else str(each) for each in steps["value"]]
+    outputs.give_table(steps.with_columns(value=pl.Series(texts, dtype=pl.String)), out, as_json)
 
 
 @card.command()
