@@ -3,7 +3,7 @@ use stumprank_data::Monitor;
 use stumprank_data::binning::{Bins, Levels};
 use stumprank_data::column::Frame;
 use stumprank_data::random::uniform;
-use stumprank_dense::mirror::{Batch, Learner, Pool, Settings};
+use stumprank_dense::mirror::{Batch, Learner, Loss, Pool, Settings};
 use stumprank_stats::cost::Cost;
 
 const ROWS: u64 = 2000;
@@ -20,8 +20,10 @@ fn stumps(criterion: &mut Criterion) {
     let edges = (1..20).map(|k| f64::from(k) / 20.0).collect();
     let bins = Bins::new(Some(edges), Levels::Numbers(Vec::new())).unwrap();
     let pool = Pool::Stumps(vec![bins; values.len()]);
-    let mut learner =
-        Learner::new(Settings { cost: Cost::Logit, radius: 12.0, adaptive: true }, &pool);
+    let mut learner = Learner::new(
+        Settings { loss: Loss::Cost(Cost::Logit), radius: 12.0, adaptive: true },
+        &pool,
+    );
 
     let mut group = criterion.benchmark_group("mirror averaging");
     group.throughput(Throughput::Elements(ROWS));

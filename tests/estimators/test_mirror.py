@@ -215,7 +215,7 @@ def test_blended_probabilities_are_a_weighted_mean(tmp_path):
     H, y = predictions()
     P, labels = (H + 1) / 2, np.where(y > 0, "bad", "good")
     P[::7, 2], H[::7, 2] = np.nan, 0
-    blend = Mirror(pool="probabilities", positive="bad", radius=2).fit(P, labels)
+    blend = Mirror(pool="probabilities", positive="bad", radius=2, cost="logit").fit(P, labels)
     np.testing.assert_allclose(blend.weights_, Mirror(pool="columns", radius=2).fit(H, y).weights_)
     expected = np.nan_to_num(P, nan=0.5) @ blend.weights_ / 2
     np.testing.assert_allclose(blend.predict_proba(P)[:, 0], expected)
@@ -224,6 +224,18 @@ def test_blended_probabilities_are_a_weighted_mean(tmp_path):
     np.testing.assert_allclose(loaded.predict_probability(P), expected)
     with pytest.raises(sr.InputError, match=r"'x0' holds .* must lie in \[0, 1\]"):
         loaded.predict_score(100 * P)
+
+
+@pytest.mark.parametrize("radius", [None, 3])
+def test_a_blend_of_probabilities_prefers_the_true_ones_to_confident_ones(radius):
+    rng = np.random.default_rng(0)
+    chances = 1 / (1 + np.exp(-rng.normal(-2.5, 1, 20_000)))
+    P, y = np.column_stack([chances, chances / 4]), rng.random(len(chances)) < chances
+    blend = Mirror(pool="probabilities", radius=radius).fit(P, y)
+    assert blend.weights_[0] > 3 * blend.weights_[1]
+    risk, best = (4 * np.mean((p - y) ** 2) for p in (blend.predict_proba(P)[:, 1], chances))
+    assert risk - best < blend.excess_risk_bound_
+    assert blend.history_["online_risk"][-1] == pytest.approx(risk, rel=0.02)
 
 
 def test_a_pool_of_one():

@@ -4,7 +4,7 @@
 pub mod mirror {
     use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1 as Array};
     use pyo3::prelude::*;
-    use stumprank_dense::mirror::{self, Batch, Settings};
+    use stumprank_dense::mirror::{self, Batch, Loss, Settings};
 
     use crate::columns::PyFrame;
     use crate::dense::{PyCoding, encoder};
@@ -33,8 +33,11 @@ pub mod mirror {
     impl Learner {
         #[new]
         fn new(pool: &Pool, cost: &str, radius: f64, adaptive: bool) -> PyResult<Self> {
-            let cost = cost.parse().map_err(to_python)?;
-            Ok(Self(mirror::Learner::new(Settings { cost, radius, adaptive }, &pool.0)))
+            let loss = match cost {
+                "squared" => Loss::Squared,
+                _ => Loss::Cost(cost.parse().map_err(to_python)?),
+            };
+            Ok(Self(mirror::Learner::new(Settings { loss, radius, adaptive }, &pool.0)))
         }
 
         #[staticmethod]

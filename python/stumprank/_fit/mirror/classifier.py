@@ -15,6 +15,7 @@ from stumprank._data import frames, vectors
 from stumprank._data.binning import Binning
 from stumprank._data.feature import Feature
 from stumprank._data.intake.decide import InMemory
+from stumprank._data.streaming import reading
 from stumprank._data.training import Classes, Training, read_batch, require_rows
 from stumprank._data.vectors import Floats
 from stumprank._fit.base import Classifier
@@ -48,7 +49,8 @@ class MirrorAveragingClassifier(Classifier):
         temperature: `"adaptive"` follows the gradients seen; `"theory"` assumes the worst. With
             `"theory"` and a radius of your own, the model is the weighted vote as it stands.
             Otherwise a model of stumps has the intercept that gives the stream's rate.
-        cost: `"logit"`, `"exp"`, `"psi"` or `"hinge"`.
+        cost: `"logit"`, `"exp"`, `"psi"` or `"hinge"`. `"auto"` is `"logit"`, but for a blend of
+            probabilities it is the squared error, which alone does not favour confident models.
         positive: The label that scores, and given columns, point to. Default `classes_[1]`.
         class_weight: `{label: factor}`, or `"balanced"` among the rows that fix the pool.
         max_bins: For stumps, the most intervals that a column is cut into.
@@ -100,7 +102,7 @@ class MirrorAveragingClassifier(Classifier):
         radius: float | None = None,
         pool: str = "stumps",
         temperature: str = "adaptive",
-        cost: str = "logit",
+        cost: str = "auto",
         positive: Any = None,
         class_weight: Any = None,
         max_bins: int = 32,
@@ -210,8 +212,10 @@ class MirrorAveragingClassifier(Classifier):
         return self
 
     def _settings(self) -> MirrorSettings:
-        cost = checks.choice("cost", self.cost, checks.COSTS)
+        cost = checks.choice("cost", self.cost, ("auto", *checks.COSTS))
         pool = checks.choice("pool", self.pool, ("stumps", *CODINGS))
+        if cost == "auto":
+            cost = "squared" if pool == "probabilities" else "logit"
         temperature = checks.choice("temperature", self.temperature, ("adaptive", "theory"))
         radius = _STUMP_RADII[cost] if pool == "stumps" else 1.0
         if self.radius is not None:
@@ -299,7 +303,7 @@ def _batches(X: Any, y: Any, sample_weight: Any, counts: Any) -> Iterator[Batch]
         )
     }
     done = 0
-    for frame in X.collect_batches(chunk_size=_POOL_ROWS):
+    for frame in _frames(X):
         labels, weights, cases = (
             each.slice(done, frame.height) if isinstance(each, pl.Series) else each
             for each in roles.values()
@@ -311,6 +315,11 @@ def _batches(X: Any, y: Any, sample_weight: Any, counts: Any) -> Iterator[Batch]
     for role, each in roles.items():
         if isinstance(each, pl.Series):
             vectors.require_length(each, done, role)
+
+
+def _frames(X: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    with reading("the data"):
+        yield from X.collect_batches(chunk_size=_POOL_ROWS)
 
 
 def _first_rows(batches: Iterator[Batch]) -> Training:

@@ -4,6 +4,46 @@
 //!
 //! Juditsky, Nazin, Tsybakov and Vayatis (2005), "Recursive aggregation of estimators by the mirror
 //! descent algorithm with averaging".
+//!
+//! # Proof of the bound
+//!
+//! The notation is that of `docs/mirror-averaging.md`.
+//!
+//! Let W_β(ζ) = λβ ln((1/M) Σₖ exp(−ζₖ/β)). It is the maximum over the λ-simplex of −ζ·θ − βV(θ),
+//! where the entropy V(θ) = Σₖ θₖ ln(Mθₖ/λ) lies in [0, λ ln M]. Three facts follow.
+//!
+//! 1. W_β(ζ) does not increase with β, because V ≥ 0.
+//! 2. W_β(ζ) ≥ −ζ·θ − βλ ln M for every θ in the simplex.
+//! 3. The gradient of W_β at ζ is −λ softmax(−ζ/β). Its second derivative along u is λ/β times
+//!    the variance of u's entries under that softmax, which is at most ‖u‖∞². So W_β(ζ + u) ≤
+//!    W_β(ζ) − u·λ softmax(−ζ/β) + λ‖u‖∞²/(2β).
+//!
+//! Imagine one more row, n + 1. By 3 at β = βᵢ₋₁, for i from 1 to n + 1,
+//!
+//! ```text
+//! uᵢ·θᵢ₋₁ ≤ W_{βᵢ₋₁}(ζᵢ₋₁) − W_{βᵢ₋₁}(ζᵢ) + λ‖uᵢ‖∞²/(2βᵢ₋₁)
+//! ```
+//!
+//! The temperatures rise, so by 1 the sum of the differences is at most W_{β₀}(0) − W_{βₙ}(ζₙ₊₁),
+//! and the first of these is 0. By 2, for any θ,
+//!
+//! ```text
+//! Σ uᵢ·(θᵢ₋₁ − θ) ≤ λβₙ ln M + Σ λ‖uᵢ‖∞²/(2βᵢ₋₁)
+//! ```
+//!
+//! Scores lie in [−λ, λ] and φ′ does not decrease, so ‖uᵢ‖∞² ≤ Sᵢ − Sᵢ₋₁ ≤ L² for both
+//! temperatures. Hence βᵢ₋₁ ≥ √(Sᵢ/ln M), and since (Sᵢ − Sᵢ₋₁)/(2√Sᵢ) ≤ √Sᵢ − √Sᵢ₋₁, the last
+//! sum is at most λ√(Sₙ₊₁ ln M) ≤ λ√((L² + Sₙ) ln M). The first term equals that too, so on every
+//! stream
+//!
+//! ```text
+//! Σ uᵢ·(θᵢ₋₁ − θ) ≤ 2λ √((L² + Sₙ) ln M)
+//! ```
+//!
+//! Row i is independent of θᵢ₋₁, so given the past, the mean of uᵢ is a subgradient of A at θᵢ₋₁,
+//! and E uᵢ·(θᵢ₋₁ − θ) ≥ E A(θᵢ₋₁) − A(θ). Sum over i, divide by n + 1, and use the convexity of
+//! A once more for θ̂, the mean of θ₀, …, θₙ. This gives the bound with L² in place of 2L²; the
+//! larger form is reported so that it agrees with Theorem 13. ∎
 
 mod pools;
 mod softmax;
@@ -12,7 +52,7 @@ use std::f64::consts::LOG2_E;
 
 use serde::{Deserialize, Serialize};
 use stumprank_data::{Error, Result};
-use stumprank_stats::cost::{Cost, Phi};
+use stumprank_stats::cost::{Cost, Phi, Terms};
 
 pub use pools::{Batch, Pool};
 use softmax::Softmax;
@@ -21,8 +61,29 @@ use softmax::Softmax;
 const RUN: usize = 24;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Loss {
+    Cost(Cost),
+    /// (1 + x/λ)², four times the Brier score of a mean of probabilities. The costs are least for
+    /// log-odds, so on a vote in [−1, 1] they favour whichever predictor is the most confident.
+    Squared,
+}
+
+impl Loss {
+    fn at(self, x: f64, radius: f64) -> Terms {
+        match self {
+            Self::Cost(cost) => cost.at(x),
+            Self::Squared => {
+                let miss = 1.0 + x / radius;
+                let curvature = 2.0 / (radius * radius);
+                Terms { value: miss * miss, slope: 2.0 * miss / radius, curvature }
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Settings {
-    pub cost: Cost,
+    pub loss: Loss,
     pub radius: f64,
     /// Whether the temperature follows the gradients seen, or the worst that they could be.
     pub adaptive: bool,
@@ -109,10 +170,10 @@ impl Learner {
 
     /// `largest` is the greatest magnitude among the predictions.
     fn learn_row(&mut self, predictions: &[f64], largest: f64, sign: f64, weight: f64) {
-        let Settings { cost, radius, adaptive } = self.settings;
+        let Settings { loss, radius, adaptive } = self.settings;
         let score =
             radius * self.softmax.advance(self.step, self.inverse_temperature(), predictions);
-        let terms = cost.at(-sign * score);
+        let terms = loss.at(-sign * score, radius);
         let norm = if adaptive { terms.slope * largest } else { self.steepest() };
 
         let totals = &mut self.totals;
@@ -134,7 +195,8 @@ impl Learner {
 
     /// L = φ′(λ).
     fn steepest(&self) -> f64 {
-        self.settings.cost.at(self.settings.radius).slope
+        let Settings { loss, radius, .. } = self.settings;
+        loss.at(radius, radius).slope
     }
 
     fn log_pool_size(&self) -> f64 {
