@@ -113,8 +113,3 @@ def test_an_exposure_in_place_of_its_logarithm_is_named():
 def test_it_must_name_another_column(offset, message):
     with pytest.raises(sr.InputError, match=message):
         sr.AdditiveClassifier().fit(BOOK, "label", offset=offset)
-
-
-def test_a_card_refuses_it():
-    with pytest.raises(sr.InputError, match="takes no offset"):
-        sr.fit_scorecard(BOOK, "label", bad=1, offset="prior")

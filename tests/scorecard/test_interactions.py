@@ -8,7 +8,9 @@ import pytest
 import statsmodels.api as sm
 
 import stumprank as sr
+from tests.support import engines, subjects
 from tests.support.cards import ruled_card, twisted
+from tests.support.sas import run_sas
 
 BOOK, LATER = twisted(), twisted(seed=1)
 PAIRS = [("home", "debt"), ("age", "term")]
@@ -70,6 +72,44 @@ def test_moving_points_between_tables_changes_no_total():
     card = sr.Scorecard.from_model(fitted, pdo=20_000)
     expected = fitted.model_.predict_probability(LATER)
     np.testing.assert_allclose(card.predict_probability(LATER), expected, rtol=2e-4)
+
+
+@pytest.mark.parametrize("name", ["gridded", "ruled"])
+def test_a_reason_is_never_a_fact_that_helps(name, request):
+    card = request.getfixturevalue(name)
+    # With these points, heavy debts help those who own, and cost the others less.
+    keys = lines(card, "cell", "rule")
+    card = card.with_points(
+        {k: 45 for k in keys if ("own" in k[1] and "inf)" in k[1]) or "0.9" in k[1]}
+    )
+    rows = BOOK[:600]
+    parts, given = card.contributions(BOOK), card.reasons(rows, 20, detail=True)
+    assert given["shortfall"].min() >= 0.5
+    for (cited,), own in given.group_by(pl.col("features").list.first()):
+        names = cited.split(" × ")
+        together = parts.select(c for c in parts.columns if {*c.split(" × ")} <= {*names})
+        totals = together.sum_horizontal()
+        assert (totals.gather(own["row"]) < totals.mean()).all()
+    # Nor would other people's debts, on average, have cost these applicants more.
+    cited = rows[given.filter(pl.col("features").list.first() == "debt")["row"]]
+    debts = BOOK["debt"].sort().gather_every(40)
+    others = [card.points(cited.with_columns(debt=pl.lit(debt, float))) for debt in debts]
+    assert cited.height
+    assert (card.points(cited).to_numpy() < np.mean(others, axis=0) + 1).all()
+
+
+@pytest.mark.parametrize("texts", [{}, {"debt": "Debts", "home × debt": "Debts", "age": "Debts"}])
+def test_every_export_shuts_the_same_gates(gridded, ruled, texts):
+    renamed = {name.replace("home × debt", "debt × home"): text for name, text in texts.items()}
+    for card in gridded.with_reasons(texts), ruled.with_reasons(renamed):
+        rows = LATER[:150].select(card.features)
+        expected = card.reasons(rows, 4)
+        given = [[text for text in row if text] for row in expected.rows()]
+        assert [card.decide(record)["reasons"] for record in rows.to_dicts()] == given
+        subjects.assert_outputs(run_sas(card.to_sas(), rows), card, rows)
+        for dialect in "duckdb", "sqlite":
+            query = card.to_sql(dialect, table="applicants", keep=engines.ROW, reasons=4)
+            assert [row[1:] for row in engines.run_query(dialect, query, rows)] == expected.rows()
 
 
 def test_the_bands_of_an_enum_are_in_its_order():

@@ -37,7 +37,9 @@ def test_reasons_are_the_largest_shortfalls_with_ties_in_card_order(card, argume
     named = card.with_reasons({name: name for name in card.features})
     gaps = naive_baselines(card, **arguments) - card.contributions(ROWS).to_numpy()[:, :-1]
     expected = [
-        tuple(card.features[j] if row[j] > 0 else None for j in np.argsort(-row, stable=True)[:14])
+        tuple(
+            card.features[j] if row[j] >= 0.5 else None for j in np.argsort(-row, stable=True)[:14]
+        )
         for row in gaps.round(9)
     ]
     assert named.reasons(ROWS, 14, **arguments).rows() == expected
@@ -54,7 +56,7 @@ def test_features_that_share_a_text_count_as_one(card, arguments):
     for row, is_missing in enumerate(ROWS[names[1]].fill_nan(None).is_null()):
         own = np.array(["alone", "R3" if is_missing else "R0", *list(texts.values())[1:]])
         sums = {text: round(gaps[row, own == text].sum(), 6) for text in order}
-        given = sorted((text for text in order if sums[text] > 0), key=lambda text: -sums[text])
+        given = sorted((text for text in order if sums[text] >= 0.5), key=lambda text: -sums[text])
         expected += [
             (
                 row,
@@ -123,16 +125,12 @@ def test_a_lazy_reference_gives_the_same_card(card):
     assert sr.Scorecard.from_model(model, reference=lazy, sample_weight="w") == card
 
 
-def test_an_assumed_cutoff_is_announced(card):
-    with pytest.warns(UserWarning, match=r"assume \d+ points"):
-        card.reasons(ROWS, baseline="cutoff")
-
-
 @pytest.mark.parametrize(
     ("reference", "arguments", "cause"),
     [
         (None, {"baseline": "cutoff", "cutoff": 600}, "pass reference="),
         (APPLICANTS, {"baseline": "cutoff", "cutoff": 700}, "the best has 630"),
+        (APPLICANTS, {"baseline": "cutoff"}, "pass yours as cutoff="),
         (APPLICANTS, {"cutoff": 600}, "pass baseline='cutoff'"),
         (None, {"baseline": "median"}, "baseline must be one of"),
         (None, {"n": 0}, "n must be"),

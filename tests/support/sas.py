@@ -19,6 +19,7 @@ _FUNCTIONS = {
     "largest": lambda rank, *values: sorted(values)[-rank],
     "logistic": lambda value: 1 / (1 + math.exp(-value)),
     "mod": math.fmod,
+    "floorz": math.floor,
     "max": max,
     "vtype": lambda value: b"C" if isinstance(value, bytes) else b"N",
     "vformatn": lambda value: b"BEST",

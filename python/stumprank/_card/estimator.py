@@ -125,16 +125,19 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         counts: Any = None,
         validation_group: Any = None,
         validation: Any = None,
+        offset: str | None = None,
     ) -> Self:
         """Fit `card_` to the table `X` and its labels `y`, a column's name or a vector.
 
-        `sample_weight`, `counts`, `validation_group` and `validation` are as in `fit_scorecard`.
+        `sample_weight`, `counts`, `validation_group`, `validation` and `offset` are as in
+        `fit_scorecard`.
         """
         rows = {
             "sample_weight": sample_weight,
             "counts": counts,
             "validation_group": validation_group,
             "validation": validation,
+            "offset": offset,
         }
         # The card records its settings, and should list only what `fit_scorecard`'s would.
         given = {name: each for name, each in rows.items() if each is not None} | self._changes()

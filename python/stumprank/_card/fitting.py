@@ -69,7 +69,8 @@ def card_of(estimator: CardClassifier, reference: Any, arguments: Mapping[str, A
     scaling.warn_of_no_points(content, cause if estimator.found_nothing else "")
     if idle := [name for name in estimator.policy.keep if name in (content.dropped or {})]:
         warn(f"{idle} stay on the card, but earn no points: the fit finds no effect of their shape")
-    given = {k: v for k, v in arguments.items() if v is not None or k not in recipe.ROW_ARGUMENTS}
+    unset = (*recipe.ROW_ARGUMENTS, "offset")
+    given = {k: v for k, v in arguments.items() if v is not None or k not in unset}
     settings = {"bad": content.bad, **asdict(content.scale), **DEFAULTS, **given}
     content = replace(content, settings=recipe.encode_arguments(settings))
     if reference is not None:

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 
 from stumprank._base import checks
-from stumprank._base.errors import InputError, warn
-from stumprank._exports.reasons import Pool, Ranking, Slots
+from stumprank._base.errors import InputError
+from stumprank._base.messages import argument
+from stumprank._card.gates import gates_of
+from stumprank._exports.reasons import LEAST_SHORTFALL, Found, Pool, Ranking
 from stumprank._spec.card import Content
 
 # "Just above the cut-off" is this share of the reference population, rounded up to whole scores.
 _NEAR_SHARE = 0.05
-_ASSUMED_DECLINES = 0.2
 # Shortfalls that agree to this many decimals are tied, whatever the last bits of their means.
 _DECIMALS = 9
 _FRACTION_BITS = 30
@@ -36,6 +37,8 @@ def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> R
     unit = 2 ** (min(_FRACTION_BITS, room) if shared else _FRACTION_BITS)
     levels = [round(round(b, _DECIMALS) * unit) for b in _baselines(content, baseline, cutoff)]
 
+    # A priority is positive from the least shortfall up.
+    least = math.ceil(LEAST_SHORTFALL * unit) * modulus
     priorities = [[0] * len(each.points) for each in scored]
     parts: dict[str, dict[int, list[int]]] = {text: {} for text in texts if text in shared}
     for at, (each, level) in enumerate(zip(scored, levels, strict=True)):
@@ -43,9 +46,9 @@ def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> R
             shortfall = (level - points * unit) * modulus
             if text in shared:
                 parts[text].setdefault(at, [0] * len(each.points))[slot] = shortfall
-            elif shortfall > 0:
-                priorities[at][slot] = shortfall + codes[text] - modulus
-    pools = [Pool(codes[text] - modulus, list(own.items())) for text, own in parts.items()]
+            elif shortfall >= least:
+                priorities[at][slot] = shortfall + codes[text] - least
+    pools = [Pool(codes[text] - least, list(own.items())) for text, own in parts.items()]
     if not pools:
         # Every priority is known beforehand, so small ranks can stand for them.
         found = sorted({0}.union(*priorities))
@@ -53,35 +56,46 @@ def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> R
         priorities = [[ranks[priority] for priority in own] for own in priorities]
         texts = [texts[priority % modulus - 1] for priority in found[1:]]
     baselines = [level / unit for level in levels]
-    return Ranking([each.term for each in scored], baselines, priorities, pools, texts)
+    terms = [each.term for each in scored]
+    # Against the best that each table offers, no fact helps.
+    gates = [None] * len(terms) if baseline == "max" else gates_of(terms, baselines)
+    return Ranking(terms, baselines, priorities, pools, texts, gates)
 
 
-def detailed(ranking: Ranking, content: Content, slots: Slots, count: int) -> pl.DataFrame:
+def detailed(ranking: Ranking, content: Content, found: Found, count: int) -> pl.DataFrame:
     """A row for each reason given, with the terms that share it."""
-    codes = ranking.best(slots, count).T
+    codes = ranking.best(found, count).T
     rows, ranks = np.nonzero(codes)
     reasons = pl.Series([None, *ranking.texts], dtype=pl.String).gather(codes[rows, ranks])
     given = pl.DataFrame({"row": rows, "rank": ranks + 1, "reason": reasons})
     parts = []
-    for each, level, found in zip(content.scored, ranking.baselines, slots, strict=True):
-        own = found[rows]
-        at = (pl.Series(each.reasons).gather(own) == reasons).arg_true().to_numpy()
-        gaps = level - np.array(each.points)[own[at]]
-        parts.append(given[at].with_columns(features=pl.lit(each.term.name), shortfall=gaps))
+    for each, level, slots, is_shut in zip(content.scored, ranking.baselines, *found, strict=True):
+        gaps = level - np.array(each.points)[slots[rows]]
+        counts = (pl.Series(each.reasons).gather(slots[rows]) == reasons).to_numpy()
+        at = np.flatnonzero(counts if is_shut is None else counts & ~(is_shut[rows] & (gaps > 0)))
+        parts.append(given[at].with_columns(features=pl.lit(each.term.name), shortfall=gaps[at]))
     joined = pl.concat(parts).group_by("row", "rank", "reason")
-    return joined.agg("features", pl.sum("shortfall")).sort("row", "rank")
+    return joined.agg(pl.col("features").unique(maintain_order=True), pl.sum("shortfall")).sort(
+        "row", "rank"
+    )
 
 
 def _baselines(content: Content, baseline: str, cutoff: float | str | None) -> Sequence[float]:
     if checks.choice("baseline", baseline, ("mean", "cutoff", "max")) == "cutoff":
         return _just_above(content, cutoff)
     if cutoff is not None:
-        raise InputError("cutoff has no effect on this baseline; pass baseline='cutoff' with it")
+        raise InputError(
+            "cutoff has no effect on this baseline; pass "
+            + argument("baseline", "cutoff")
+            + " with it"
+        )
     return [max(c.points) if baseline == "max" else c.term.table.mean() for c in content.scored]
 
 
 def _just_above(content: Content, cutoff: float | str | None) -> Sequence[float]:
     """Each feature's mean points among the lowest-scoring applicants who are accepted."""
+    if cutoff is None:
+        raise InputError("reasons against a cut-off need it; pass yours as " + argument("cutoff"))
     if content.earlier is not None:
         raise InputError(
             "baseline='cutoff' needs the applicants near the cut-off, and an override has moved "
@@ -92,16 +106,12 @@ def _just_above(content: Content, cutoff: float | str | None) -> Sequence[float]
             "baseline='cutoff' needs the applicants near the cut-off; make the card with "
             "fit_scorecard, or pass reference= to Scorecard.from_model"
         )
-    if cutoff is None:
-        cutoff = population.quantile(_ASSUMED_DECLINES)
-        warn(
-            f"no cut-off was given, so the reasons assume {cutoff} points, which declines about "
-            f"{_ASSUMED_DECLINES:.0%} of the reference applicants; pass your own as cutoff="
-        )
     first = int(np.searchsorted(population.totals, content.cutoff(cutoff)))
     if first == len(population.totals):
         raise InputError(
-            f"no reference applicant reaches cutoff={cutoff}; the best has {population.totals[-1]}"
+            "no reference applicant reaches "
+            + argument("cutoff", cutoff)
+            + f"; the best has {population.totals[-1]}"
         )
     weights = np.array(population.weights)
     wanted = _NEAR_SHARE * weights.sum() * (1 - 1e-12)

@@ -120,8 +120,6 @@ def _scalable(spec: Spec) -> tuple[Additive, Link, tuple[Label, Label]]:
         fault = f"this model is of kind {body.kind!r}"
     elif about.regression:
         fault = "a regressor's scores are not log-odds of bad"
-    elif about.offset is not None:
-        fault = f"the offset {about.offset!r} is no table of whole points"
     elif sloped := [spec.features[at].name for at in spec.sloped]:
         raise InputError(f"a card has whole points for bins, and {sloped[0]!r} has a slope")
     elif any(term.cells is not None for term in body.interactions):

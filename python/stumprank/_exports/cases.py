@@ -92,6 +92,7 @@ def inputs(program: Program) -> pl.DataFrame:
     if program.offset:
         # In the unit of the scores, so that it does not drown them.
         unit = program.magnitude / (1 + len(program.terms) + len(program.trees)) or 1.0
+        unit /= abs(program.spec.about.offset_rate or 1)
         columns.append(pl.Series(program.offset.name, np.resize(_OFFSETS, len(columns[0])) * unit))
     return pl.DataFrame({column.name: column for column in columns})
 

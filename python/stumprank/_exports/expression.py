@@ -54,7 +54,9 @@ def to_expr(program: Program) -> pl.Expr:
     if writer.folded:
         # Each column is folded once, however many terms or splits read it.
         result = pl.struct(writer.folded).struct.with_fields(sum=result).struct.field("sum")
-    if program.offset:
+    if program.offset and (rate := program.spec.about.offset_rate):
+        result += (rate * _value(program.offset) + 0.5).floor().cast(pl.Int64)
+    elif program.offset:
         result += _value(program.offset)
     if program.mean_link:
         result = through(program.mean_link, result, lambda name, *a: _CALLS[name](*a), pl.lit)

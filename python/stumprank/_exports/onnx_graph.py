@@ -133,7 +133,10 @@ class _Graph:
         terms += [self.constant(tree.values[0]) for tree in program.trees if not tree.feature]
         if any(tree.feature for tree in program.trees):
             terms.append(self._trees())
-        if program.offset:
+        if program.offset and (rate := program.spec.about.offset_rate):
+            points = self.add("Mul", self.constant(rate), program.offset.name)
+            terms.append(self.add("Floor", self.add("Add", points, self.constant(0.5))))
+        elif program.offset:
             terms.append(program.offset.name)
         if not program.inputs:
             # Even a constant needs an input, to have a row for each of its rows.

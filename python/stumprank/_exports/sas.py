@@ -14,7 +14,7 @@ from stumprank._exports import choices, labels
 from stumprank._exports.choices import Choice, Condition, Outcome
 from stumprank._exports.literals import as_ratio, is_whole
 from stumprank._exports.program import Program, by_label
-from stumprank._exports.reasons import Reasons
+from stumprank._exports.reasons import Gate, Reasons
 from stumprank._spec.model import free_name
 from stumprank._spec.terms import Term
 
@@ -63,6 +63,13 @@ class _Step:
         yield from self._guards()
         yield from self._folded()
         yield from self._added(points, program.terms)
+        if program.offset and (rate := program.spec.about.offset_rate):
+            yield f"if missing({_name(program.offset.name)}) then do;"
+            yield f"  putlog {_text(f'ERROR: {program.offset.name} must not be missing.')};"
+            yield from ("  abort;", "end;")
+            # FLOOR would take a product that is a hair below a whole number for that number.
+            product = f"{_number(rate)} * {_name(program.offset.name)}"
+            yield f"{points} = {points} + floorz({product} + {_number(0.5)});"
         scale = program.card.scale
         exponent = f"({points} - {_number(scale.offset)}) / {_number(scale.factor)}"
         yield f"{free_name('probability', self.taken)} = logistic(-({exponent}));"
@@ -108,10 +115,19 @@ class _Step:
         offers: list[str] = []
         names = [free_name(name, self.taken) for name in self.reasons.names]
         yield _length(names, ranking.texts)
-        for start, terms in self.reasons.priorities(self.program):
+        gates: dict[Gate, str] = {}
+        for start, terms, gated in self.reasons.priorities(self.program):
             offers.append(self._variable(f"_priority_{len(offers) + 1}"))
             yield f"{offers[-1]} = {start};"
             yield from self._added(offers[-1], terms)
+            for gate, own in gated:
+                if gate not in gates:
+                    gates[gate] = self._variable(f"_gate_{len(gates) + 1}")
+                    yield f"{gates[gate]} = {gate.start};"
+                    yield from self._added(gates[gate], gate.terms)
+                yield f"if {gates[gate]} > 0 then do;"
+                yield from (f"  {line}" for line in self._added(offers[-1], [own]))
+                yield "end;"
         code = self._variable("_reason")
         for rank, name in enumerate(names, 1):
             if rank > len(offers):

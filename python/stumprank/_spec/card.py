@@ -156,10 +156,6 @@ class Population:
         if min(self.weights, default=0) <= 0 or list(self.totals) != sorted(set(self.totals)):
             raise ValueError("the population needs rising totals with positive weights")
 
-    def quantile(self, share: float) -> int:
-        cumulative = np.cumsum(self.weights)
-        return self.totals[int(np.searchsorted(cumulative, share * cumulative[-1]))]
-
 
 @dataclass(frozen=True)
 class Earlier:

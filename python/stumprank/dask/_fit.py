@@ -101,6 +101,7 @@ def fit_scorecard(
     counts: str | None = None,
     validation_group: str | Literal[False] | None = None,
     validation: Any = None,
+    offset: str | None = None,
     base_points: float = 600,
     base_odds: float = 50,
     pdo: float = 20,
@@ -109,8 +110,8 @@ def fit_scorecard(
     """`stumprank.fit_scorecard` on a cluster.
 
     `source`, `client`, `sample_weight`, `columns`, `counts`, `validation_group` and `validation`
-    are as in `stumprank.dask.fit`. `label` is a column's name. `bad`, `base_points`, `base_odds`,
-    `pdo` and `additive_arguments` are as in `stumprank.fit_scorecard`.
+    are as in `stumprank.dask.fit`. `label` is a column's name. `bad`, `offset`, `base_points`,
+    `base_odds`, `pdo` and `additive_arguments` are as in `stumprank.fit_scorecard`.
 
     Examples:
         >>> import stumprank as sr
@@ -123,7 +124,7 @@ def fit_scorecard(
         True
     """
     scale = Scale.of(base_points, base_odds, pdo)
-    others = {"validation_group": validation_group, "counts": counts}
+    others = {"validation_group": validation_group, "offset": offset, "counts": counts}
     roles = _by_name(RowArguments(label, sample_weight, None, others))
     estimator = card_estimator(bad, scale, additive_arguments)
     _require_supported(estimator, roles)

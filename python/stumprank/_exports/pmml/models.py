@@ -11,12 +11,14 @@ from stumprank._exports.pmml import elements
 from stumprank._exports.pmml.document import Document
 from stumprank._exports.pmml.elements import apply, constant, element, reference
 from stumprank._exports.program import Program, through
-from stumprank._exports.reasons import Reasons
-from stumprank._spec.card import Content
+from stumprank._exports.reasons import LEAST_SHORTFALL, Gate, Reasons
+from stumprank._spec.card import MAX_POINTS, Content
+from stumprank._spec.model import free_name
 from stumprank._spec.terms import Entry, Term
 
 # Shortfalls that differ at all differ by this much.
 _LEAST_GAP = 2.0**-30
+_NO_REASON = "(no reason)"
 
 
 def model_to_pmml(program: Program, path: PathLike, *, as_numbers: bool) -> None:
@@ -29,26 +31,29 @@ def model_to_pmml(program: Program, path: PathLike, *, as_numbers: bool) -> None
 
 
 def _tables(document: Document) -> Element:
-    program, fields = document.program, []
+    program, fields = document.program, list[str]()
     for term in program.terms:
-        scores, name = term.table.scores, f"score({term.name})"
-        if term.is_rule:
-            met = (document.lookup(axis, list(map(float, mask))) for axis, mask in term.masks)
-            found, name = apply("product", constant(scores[0]), *met), f"rule_{len(fields) + 1}"
-        elif slope := term.slope:
-            distance = apply("-", reference(term.name), constant(slope.centre))
-            line = apply("+", constant(scores[0]), apply("*", constant(slope.rate), distance))
-            is_ordinary = apply("equal", reference(document.slot(term.axes[0])), constant(0))
-            found = apply("if", is_ordinary, line, document.lookup(term.axes[0], scores))
-        elif len(term.axes) == 1 and term.cells is None:
-            found = document.lookup(term.axes[0], scores)
-        else:
-            cells = range(len(scores)) if term.cells is None else term.cells
-            listed = dict(zip(cells, scores, strict=False))
-            found = elements.mapped(document.cell(term), listed, scores[-1])
-        fields.append(document.derive(name, found))
+        name = f"rule_{len(fields) + 1}" if term.is_rule else f"score({term.name})"
+        fields.append(document.derive(name, _score(document, term)))
     fields += [program.offset.name] if program.offset else []
     return document.model("RegressionModel", _regression_table(fields, program.intercept))
+
+
+def _score(document: Document, term: Term) -> Element:
+    scores = term.table.scores
+    if term.is_rule:
+        met = (document.lookup(axis, list(map(float, mask))) for axis, mask in term.masks)
+        step = apply("product", constant(scores[0] - scores[1]), *met)
+        return apply("+", step, constant(scores[1])) if scores[1] else step
+    if slope := term.slope:
+        distance = apply("-", reference(term.name), constant(slope.centre))
+        line = apply("+", constant(scores[0]), apply("*", constant(slope.rate), distance))
+        is_ordinary = apply("equal", reference(document.slot(term.axes[0])), constant(0))
+        return apply("if", is_ordinary, line, document.lookup(term.axes[0], scores))
+    if len(term.axes) == 1 and term.cells is None:
+        return document.lookup(term.axes[0], scores)
+    cells = range(len(scores)) if term.cells is None else term.cells
+    return elements.mapped(document.cell(term), dict(zip(cells, scores, strict=False)), scores[-1])
 
 
 def _regression_table(fields: Sequence[str], intercept: float) -> Element:
@@ -118,7 +123,9 @@ def _characteristics(document: Document, card: Content, reasons: Reasons) -> Ite
     """Evaluators order tied reasons differently, and some list those with no shortfall.
 
     So each shortfall is lowered by a hair, and more so the later its text is on the card. That
-    goes into the baseline or, where texts are shared, into a characteristic with no points.
+    goes into the baseline or, where texts are shared, into a characteristic with no points. Half
+    a point more goes there if a shortfall can be less than that. Behind a shut gate a bin has a
+    text that never counts.
     """
     shared = card.shared_reasons if reasons.count else set()
     order: dict[int | str, None] = {}
@@ -126,16 +133,38 @@ def _characteristics(document: Document, card: Content, reasons: Reasons) -> Ite
         texts = [each.reasons[place] for place in each.term.order]
         order |= dict.fromkeys(texts if shared.intersection(texts) else [at])
     hair = _LEAST_GAP / 2 ** len(order).bit_length()
-    hairs = {key: place * hair for place, key in enumerate(order, 1)}
-    for at, (each, baseline) in enumerate(zip(card.scored, reasons.ranking.baselines, strict=True)):
-        attributes = (
-            element("Attribute", test, partialScore=each.points[k], reasonCode=each.reasons[k])
-            for k, test in _tests(document, document.program.like(each.term))
-        )
+    levels = list(zip(card.scored, reasons.ranking.baselines, strict=True))
+    is_slight = any(0 < b - p < LEAST_SHORTFALL for each, b in levels for p in each.points)
+    slack = (LEAST_SHORTFALL - _LEAST_GAP) * bool(reasons.count and (shared or is_slight))
+    hairs = {key: slack + place * hair for place, key in enumerate(order, 1)}
+    nothing = free_name(_NO_REASON, {text for each in card.scored for text in each.reasons})
+    gates: dict[Gate, str] = {}
+    for at, gate in enumerate(reasons.gates(document.program)):
+        (each, baseline), attributes = levels[at], []
+        if gate and reasons.count and gate not in gates:
+            parts = (_score(document, term) for term in gate.terms)
+            gates[gate] = document.derive(
+                f"gate_{at + 1}", apply("sum", constant(gate.start), *parts)
+            )
+        for k, test in _tests(document, document.program.like(each.term)):
+            ways = [(test, each.reasons[k])]
+            if gate in gates and each.points[k] < baseline:
+                is_shut = elements.compared(gates[gate], "lessOrEqual", 0)
+                ways.insert(0, (elements.joined("and", [test, is_shut]), nothing))
+            attributes += [
+                element("Attribute", when, partialScore=each.points[k], reasonCode=text)
+                for when, text in ways
+            ]
         name = each.term.sentence if each.term.is_rule else each.term.name
         level = baseline - hairs.get(at, 0)
         yield element("Characteristic", *attributes, name=name, baselineScore=level)
-    for text, lowered in hairs.items():
+    if offset := document.program.offset:
+        product = apply("*", constant(card.about.offset_rate or 0), reference(offset.name))
+        whole = element("Apply", apply("+", product, constant(0.5)), function="floor")
+        score = element("ComplexPartialScore", whole)
+        always = element("Attribute", element("True"), score, reasonCode=nothing)
+        yield element("Characteristic", always, name=offset.name, baselineScore=0)
+    for text, lowered in (hairs | ({nothing: 4 * MAX_POINTS} if gates or offset else {})).items():
         if isinstance(text, str):
             always = element("Attribute", element("True"), partialScore=0, reasonCode=text)
             yield element("Characteristic", always, name=f"order({text})", baselineScore=-lowered)

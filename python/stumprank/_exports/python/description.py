@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import count, islice
 from typing import Any
 
+from stumprank._base.deferred import np
 from stumprank._data import matching, numbers
 from stumprank._data.feature import Feature
 from stumprank._data.types import to_text
@@ -50,14 +51,35 @@ def of_card(spec: Spec, card: Content, reasons: Reasons) -> Described:
         rows = term.pop("rows").items()
         term["baseline"] = baseline
         term["rows"] = {at: (row[0], scored.points[at], scored.reasons[at]) for at, row in rows}
+    head = _gates(model, spec, reasons)
+    if card.about.offset is not None:
+        head |= {"offset": card.about.offset, "offset_rate": card.about.offset_rate}
     names = (grade.name for grade in card.grades)
-    head = {
+    head |= {
         "intercept": card.intercept_points,
         "link": _link(card.scale.link, "probability"),
         "grades": list(zip(names, [*card.grade_floors, -math.inf], strict=False)),
         "reasons": reasons.count,
     }
     return head | {"terms": model["terms"], "axes": model["axes"]}
+
+
+def _gates(model: Described, spec: Spec, reasons: Reasons) -> Described:
+    """It numbers each term's gate, and adds to the axes those that only gates read."""
+    known = [axis for term in spec.terms or () if not term.is_rule for axis in term.axes]
+    places = {axis: at for at, axis in enumerate(known)}
+
+    def table(term: Term) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        for axis in (axis for axis in term.axes if axis not in places):
+            places[axis] = len(model["axes"])
+            model["axes"].append(_axis(axis))
+        values = np.array(term.table.scores, np.int64)[term.place([*np.indices(term.shape)])]
+        return tuple(places[axis] for axis in term.axes), tuple(values.ravel().tolist())
+
+    gates = list(dict.fromkeys(filter(None, reasons.ranking.gates))) if reasons.count else []
+    for term, gate in zip(model["terms"], reasons.ranking.gates, strict=True):
+        term |= {"gate": gates.index(gate)} if gate in gates else {}
+    return {"gates": [(gate.start, [*map(table, gate.terms)]) for gate in gates]} if gates else {}
 
 
 def _link(link: Link, output: str) -> Described:

@@ -9,9 +9,10 @@ from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from functools import reduce
-from math import exp, inf, isclose, isfinite, nextafter
+from itertools import islice
+from math import exp, floor, inf, isclose, isfinite, nextafter
 from numbers import Real
-from operator import add, getitem
+from operator import add, getitem, itemgetter
 from typing import Any
 
 Record = Mapping[str, Any]
@@ -205,13 +206,17 @@ class Decider:
         notes: list[str] = []
         score = self.score(record, notes)
         if self.offset:
-            offset = self.offset.read(record)
-            if offset is None or not isfinite(offset):
-                raise self.error(f"the offset {self.offset.name!r} must be finite, not {offset}")
-            score += offset
+            score += self.read_offset(record)
         if link := self.model.get("link"):
             return {"score": score, link["output"]: self.mean(score), "notes": notes}
         return {"score": score, "notes": notes}
+
+    def read_offset(self, record: Record) -> float:
+        assert self.offset
+        offset = self.offset.read(record)
+        if offset is None or not isfinite(offset):
+            raise self.error(f"the offset {self.offset.name!r} must be finite, not {offset}")
+        return float(offset)
 
     def mean(self, score: float) -> float:
         """The probability, or a regressor's prediction."""
@@ -274,9 +279,8 @@ class Tables(Decider):
                 for slot in set(range(len(own))).difference(*(range(*each) for each in ranges)):
                     own[slot] |= 1 << 8 * byte
 
-    def rows(self, record: Record, notes: list[str]) -> list[Any]:
-        """The record's row in each term."""
-        slots = self.locate(record, notes)
+    def rows(self, slots: list[int]) -> list[Any]:
+        """A record's row in each term, from its slot on each axis."""
         if not (self.grids or self.rules):
             return slots
         rows: list[Any] = slots[: self.mains]
@@ -292,7 +296,7 @@ class Tables(Decider):
         return rows
 
     def score(self, record: Record, notes: list[str]) -> float:
-        rows = self.rows(record, notes)
+        rows = self.rows(self.locate(record, notes))
         parts = list(map(getitem, self.scores, rows))
         for at, rate, centre in self.slopes:
             if rows[at] == 0:
@@ -307,7 +311,9 @@ class Card(Tables):
     """Tables of whole points, whose rows end in a reason's text.
 
     A reason's shortfall is the sum of baseline minus points over the record's rows that have its
-    text. The largest positive ones are given, and of equal ones the earlier on the card.
+    text. The largest ones, from half a point up, are given, and of equal ones the earlier on the
+    card. A term with a gate falls short only where that is open: where its start, plus a cell of
+    each of its tables, is positive.
     """
 
     def __init__(self, model: Mapping[str, Any]) -> None:
@@ -322,21 +328,29 @@ class Card(Tables):
         # For each row: what sorts the strongest reason first, or None if it can be no reason.
         self.claims = [
             {
-                at: (points - term["baseline"], order[text], text)
-                if points < term["baseline"] or text in self.shared
+                at: (points - term["baseline"], order[text], text, term.get("gate"))
+                if points <= term["baseline"] - 0.5 or text in self.shared
                 else None
                 for at, (_, points, text) in term["rows"].items()
             }
             for term in terms
         ]
+        self.gates = model.get("gates", ())
         self.meanings: dict[int, tuple[float, str | None]] = {}
 
     def decide(self, record: Record) -> dict[str, Any]:
         notes: list[str] = []
-        rows = self.rows(record, notes)
+        slots = self.locate(record, notes)
+        rows = self.rows(slots)
         points = sum(map(getitem, self.scores, rows), self.intercept)
+        if self.offset:
+            points += floor(self.model["offset_rate"] * self.read_offset(record) + 0.5)
         probability, grade = self.meanings.get(points) or self.meaning(points)
-        claims = filter(None, map(getitem, self.claims, rows))
+        claims: Any = filter(None, map(getitem, self.claims, rows))
+        if self.gates:
+            # Gates are worked out only until there are enough reasons.
+            claims = (c for c in sorted(claims, key=itemgetter(0, 1)) if self.counts(c, slots))
+            claims = claims if self.shared else islice(claims, self.count)
         strongest = sorted(self.pooled(claims) if self.shared else claims)[: self.count]
         return {
             "points": points,
@@ -345,6 +359,17 @@ class Card(Tables):
             "reasons": [claim[2] for claim in strongest],
             "notes": notes,
         }
+
+    def counts(self, claim: Any, slots: list[int]) -> bool:
+        if claim[0] >= 0 or claim[3] is None:
+            return True
+        total, tables = self.gates[claim[3]]
+        for axes, values in tables:
+            cell = 0
+            for at in axes:
+                cell = cell * (self.axes[at].missing + 1) + slots[at]
+            total += values[cell]
+        return bool(total > 0)
 
     def meaning(self, points: int) -> tuple[float, str | None]:
         """The probability of bad, and the safest grade whose fewest points are reached."""
@@ -355,9 +380,9 @@ class Card(Tables):
     @staticmethod
     def pooled(claims: Any) -> list[Any]:
         gaps: dict[tuple[int, str], float] = {}
-        for gap, order, text in claims:
+        for gap, order, text, _ in claims:
             gaps[order, text] = gaps.get((order, text), 0.0) + gap
-        return [(gap, *reason) for reason, gap in gaps.items() if gap < 0]
+        return [(gap, *reason) for reason, gap in gaps.items() if gap <= -0.5]
 
 
 def check(decide: Callable[[Record], Record], cases: Mapping[str, Any]) -> int:

@@ -15,6 +15,7 @@ from stumprank._exports.sql import writer
 from stumprank._exports.sql.dialect import Dialect
 from stumprank._exports.sql.engines import DIALECTS
 from stumprank._spec.model import free_name
+from stumprank._spec.terms import Term
 
 # As a share of the largest possible sum. It allows for another order of addition, and another EXP.
 _TOLERANCE = 1e-13
@@ -152,9 +153,18 @@ class _Query:
         if len(outputs) == 1:
             return _select([*kept, result], source)
         keys: dict[str, str] = {}
-        for start, terms in reasons.priorities(program) if reasons and reasons.count else ():
-            priority = writer.summed(program, sql, f"CAST({start} AS {sql.integer})", terms)
-            keys[self.name(f"priority_{len(keys) + 1}")] = priority
+
+        def summed(start: int, terms: Sequence[Term]) -> str:
+            return writer.summed(program, sql, f"CAST({start} AS {sql.integer})", terms)
+
+        for start, terms, gated in reasons.priorities(program) if reasons and reasons.count else ():
+            parts = [summed(start, terms)] if start or terms else []
+            parts += [
+                f"CASE WHEN {summed(gate.start, gate.terms)} > 0 THEN 1 ELSE 0 END"
+                f" * ({summed(0, [own])})"
+                for gate, own in gated
+            ]
+            keys[self.name(f"priority_{len(keys) + 1}")] = "\n  + ".join(parts)
         step = self.add(_select([*kept, result, *(f"{v} AS {k}" for k, v in keys.items())], source))
         words = []
         if grades := program.grades:

@@ -50,7 +50,12 @@ def result(program: Program, dialect: Dialect) -> str:
         )
     start = str(int(program.intercept)) if program.card else dialect.real(program.intercept)
     text = summed(program, dialect, start, program.terms, program.trees)
-    if program.offset:
+    if program.offset and (rate := program.spec.about.offset_rate):
+        whole = (
+            f"FLOOR({dialect.real(rate)} * {dialect.value(program.offset)} + {dialect.real(0.5)})"
+        )
+        text = f"({text}\n  + CAST({whole} AS {dialect.integer}))"
+    elif program.offset:
         text = f"({text}\n  + {dialect.value(program.offset)})"
     if program.mean_link:
 
