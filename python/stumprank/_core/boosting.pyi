@@ -5,7 +5,8 @@ import polars as pl
 
 from stumprank._data.feature import Feature
 from stumprank._data.vectors import Floats
-from stumprank._fit.boosting.settings import BoostedRows, BoostingSettings
+from stumprank._fit.boosting.rows import BoostedRows
+from stumprank._fit.boosting.settings import BoostingSettings
 from stumprank._spec.bodies.regions import Axis, Region
 from stumprank._spec.bodies.trees import Tree
 

@@ -49,6 +49,7 @@ QRELS = Form(("qid", "iteration", "docid", "relevance"), "relevance")
 
 
 class _Header(NamedTuple):
+    # First, so that a header that names every field sorts before one that does not.
     is_guess: bool
     line: int
     separator: str

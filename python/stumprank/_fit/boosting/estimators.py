@@ -23,13 +23,9 @@ from stumprank._data.training import Classes, Training, read_training
 from stumprank._data.vectors import MIN_PROPENSITY, Floats
 from stumprank._fit.base import Classifier, Estimator, Ranker
 from stumprank._fit.boosting.folds import Folds, has_pair
+from stumprank._fit.boosting.rows import monotone_signs, read_rows
 from stumprank._fit.boosting.rules import Course, read_rules
-from stumprank._fit.boosting.settings import (
-    BoostingSettings,
-    monotone_signs,
-    read_rows,
-    read_settings,
-)
+from stumprank._fit.boosting.settings import BoostingSettings, read_settings
 from stumprank._fit.boosting.sizes import fit_best_size
 from stumprank._fit.class_weights import ClassWeights
 from stumprank._fit.clicks.log import ClickLog
