@@ -135,7 +135,7 @@ def _options(terms: Sequence[Term], now: Value, given: Any) -> list[_Option]:
         passed[bisect_right(main.edges or (), edge)] for edge in (-math.inf, *(finest.edges or ()))
     ]
 
-    options = []
+    options: list[_Option] = []
     for at, slot in enumerate(finest.slots()):
         value, distance = slot.members[0] if slot.members else None, math.inf
         if at == here:

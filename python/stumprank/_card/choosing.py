@@ -70,7 +70,7 @@ class _Program:
                 height += int(lines.max()) + 1
             cells.append(each.table.ravel())
             width += each.table.size
-        self.points = np.concatenate([own, *cells])
+        self.points: Floats = np.concatenate([own, *cells])
         rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
         sums = (np.arange(height) < len(sizes)).astype(np.float64)
         self._rules = LinearConstraint(coo_array((values, (rows, columns))), sums, sums)

@@ -39,7 +39,7 @@ def of_card(content: Content, most: int | None = _BINS_SHOWN) -> Display:
     rows: list[Sequence[Cell | str]] = [
         [
             *(line.heading, line.text, str(line.points), Cell(bar=line.points / reach)),
-            *(f"{line.count:,}", number(line.bad_rate, ".1%"), number(line.woe, ".2f")),
+            *(f"{line.rows:,}", number(line.bad_rate, ".1%"), number(line.woe, ".2f")),
         ]
         for line in every[:most]
     ]

@@ -29,6 +29,8 @@ _SHEET_COLUMNS = 16_384
 # A longer card would be too small to read on one page.
 _PAGE_LINES = 90
 _A4 = 9
+# In points.
+_LINE_HEIGHT, _TALLEST_ROW = 14, 409
 
 # Heading -> (width, number format).
 Columns = Mapping[str, tuple[int, str]]
@@ -46,7 +48,7 @@ _CARD: Columns = {
 }
 _PRINTED: Columns = {
     "feature": (28, "General"),
-    "bin": (62, "General"),
+    "bin": (70, "General"),
     "points": (7, "0"),
     "count": (11, "#,##0"),
     "bad rate": (9, "0.0%"),
@@ -110,13 +112,21 @@ def _write_for_print(book: Any, content: Content, lines: Sequence[printing.Line]
     rows: list[Sequence[Any]] = [("(everyone)", None, content.intercept_points)]
     for line in lines:
         rate = None if math.isnan(line.bad_rate) else line.bad_rate
-        rows.append((line.heading, line.text[:_CELL_CHARACTERS], line.points, line.count, rate))
+        rows.append((line.heading, line.text[:_CELL_CHARACTERS], line.points, line.rows, rate))
     sheet = _write(book, "To print", _PRINTED, rows, wraps=True)
     notes = f"Higher is safer. {content.scale.description}", printing.HOW_TO_READ
-    for line, note in enumerate([*printing.offset_in_words(content), *notes], len(rows) + 2):
-        _write_text(sheet, line, 0, note, book.add_format({"italic": True}))
+    for at, note in enumerate([*printing.offset_in_words(content), *notes], len(rows) + 2):
+        _write_text(sheet, at, 0, note, book.add_format({"italic": True}))
+    # Not every spreadsheet makes room for wrapped text by itself.
+    widths = [width for width, _ in _PRINTED.values()]
+    rule = book.add_format({"top": 1})
+    for at, line in enumerate(lines, 2):
+        depth = max(len(textwrap.wrap(*each)) for each in zip(line[:2], widths, strict=False))
+        sheet.set_row(at, min(_LINE_HEIGHT * max(depth, 1), _TALLEST_ROW))
+    sheet.conditional_format(
+        2, 0, len(rows), 4, {"type": "formula", "criteria": '=$A3<>""', "format": rule}
+    )
     sheet.set_portrait()
-    sheet.hide_gridlines(0)
     return sheet
 
 
@@ -229,7 +239,7 @@ def _write(
     book: Any, name: str, columns: Columns, rows: Iterable[Sequence[Any]], *, wraps: bool = False
 ) -> Any:
     sheet = book.add_worksheet(name)
-    heading = book.add_format({"bold": True, "font_color": "white", "bg_color": "#1f3a5f"})
+    heading = {"bold": True, "font_color": "white", "bg_color": "#1f3a5f"}
     day = book.add_format({"num_format": "yyyy-mm-dd"})
     plain = book.add_format({"text_wrap": wraps})
     if len(columns) > _SHEET_COLUMNS:
@@ -239,7 +249,8 @@ def _write(
     for at, (title, (width, shown)) in enumerate(columns.items()):
         side = {"align": "left"} if title == "value" else {}
         sheet.set_column(at, at, width, book.add_format({"num_format": shown, **side}))
-        _write_text(sheet, 0, at, title, heading)
+        above = {"align": "left" if shown == "General" else "right"}
+        _write_text(sheet, 0, at, title, book.add_format(heading | above))
     sheet.freeze_panes(1, 0)
     sheet.repeat_rows(0)
     sheet.set_paper(_A4)

@@ -17,7 +17,7 @@ class Line(NamedTuple):
     heading: str
     text: str
     points: int
-    count: int
+    rows: int
     bad_rate: float
     woe: float
 

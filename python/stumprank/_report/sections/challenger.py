@@ -37,7 +37,7 @@ def two_cards(samples: Sequence[Sample], card: Scorecard, rival: Scorecard) -> S
 def _moves(sample: Sample, rival: Scorecard, names: list[str], highest: Floats) -> list[Block]:
     assert sample.challenger is not None
     # The challenger's risks were turned if its bad label is this card's good one.
-    is_turned = rival._content.bad != sample.subject.labels[1]  # type: ignore[index]
+    is_turned = (rival._content.good, rival._content.bad) != sample.subject.labels
     theirs = rival._content.scale.probabilities(sample.challenger * (1 if is_turned else -1))
     both = sample.subject.expected(sample.rows.risk), 1 - theirs if is_turned else theirs
     before, after = (np.searchsorted(highest, np.asarray(chances)) for chances in both)
@@ -47,11 +47,10 @@ def _moves(sample: Sample, rival: Scorecard, names: list[str], highest: Floats) 
     rates = np.where(outcomes.are_few, np.nan, outcomes.observed).reshape(count, count)
 
     def grid(values: Floats, style: str) -> Sheet:
-        rows = [
-            [name, *(Cell(text, "quiet" if text and k == at else "") for k, text in enumerate(row))]
-            for at, name in enumerate(names)
-            for row in [each_shown(values[at], style)]
-        ]
+        rows: list[list[Cell | str]] = []
+        for at, name in enumerate(names):
+            texts = enumerate(each_shown(values[at], style))
+            rows.append([name, *(Cell(t, "quiet" if t and k == at else "") for k, t in texts)])
         return Sheet(["From", *names], rows)
 
     note = (

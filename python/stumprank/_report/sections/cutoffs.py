@@ -112,7 +112,7 @@ def _grid(sample: Sample, limits: Floats, table: pl.DataFrame) -> Sheet:
     if "profit" in table.columns:
         headings += ["Profit", "95% interval"]
         style = amount_style(np.abs(table["profit"].to_numpy()).max())
-        cells += [each_shown(table["profit"], style), intervals(*table["low", "high"], style)]
+        cells += [each_shown(table["profit"], style), intervals(table["low"], table["high"], style)]
     return Sheet(headings, list(zip(*cells, strict=True))[::-1])
 
 

@@ -29,7 +29,8 @@ def table(grid: Sheet, *, is_close: bool = False) -> str:
     rows = [[Cell(legible(row[at].text), row[at].tone) for at in kept] for row in rows]
     columns = [[row[at].text for row in rows] for at in range(len(kept))]
     ems = np.array([_ems(texts, at < grid.labels) for at, texts in enumerate(columns)]).T
-    needs = {name: 20 * size * ems + 2 * PADDING for name, size in list(SIZES.items())[is_close:]}
+    sizes = {"Table Close": SIZES["Table Small"]} if is_close else SIZES
+    needs = {name: 20 * size * ems + 2 * PADDING for name, size in sizes.items()}
     style = next((name for name in needs if needs[name][0].sum() <= WIDTH), list(needs)[-1])
     has_headings = any(grid.headings)
     return render(
@@ -64,9 +65,9 @@ def _length(text: str) -> float:
 
 def _widths(least: NDArray[np.float64], most: NDArray[np.float64]) -> NDArray[np.float64]:
     if least.sum() >= WIDTH:
-        return least * WIDTH / least.sum()
+        return least * WIDTH / float(least.sum())
     if most.sum() <= WIDTH:
         return most + min((WIDTH - most.sum()) / len(most), _WIDEST_GAP)
     # One long text must not starve the other columns.
     wishes = np.minimum(most, WIDTH) - least
-    return least + wishes * (WIDTH - least.sum()) / wishes.sum()
+    return np.asarray(least + wishes * (WIDTH - least.sum()) / wishes.sum())

@@ -19,6 +19,7 @@
 {{ paragraph("footer", 7, colour="5B6878", more=far_tab % ("none", width)) }}
 {{ paragraph("Blank", 9.5, 4, 4, "7A5200", more='<w:shd w:val="clear" w:color="auto" w:fill="FFF2B3"/>') }}
 {% for name, size in sizes.items() %}{{ paragraph(name, size, 1, 1) }}{% endfor %}
+{{ paragraph("Table Close", sizes["Table Small"]) }}
 <w:style w:type="table" w:styleId="Figures"><w:name w:val="Figures"/>
 <w:tblPr><w:tblBorders><w:bottom w:val="single" w:sz="4" w:color="DDE3EA"/><w:insideH w:val="single" w:sz="4" w:color="DDE3EA"/></w:tblBorders>
 <w:tblCellMar><w:left w:w="{{ padding }}" w:type="dxa"/><w:right w:w="{{ padding }}" w:type="dxa"/></w:tblCellMar></w:tblPr>
