@@ -32,6 +32,7 @@ from stumprank.metrics._binary import (
     local_auc,
     partial_auc,
 )
+from stumprank.metrics._concordance import concordance
 from stumprank.metrics._credit.monitoring import calibration_table, psi
 from stumprank.metrics._credit.swaps import swap_set
 from stumprank.metrics._curves import cutoff_table, local_auc_curve, roc_curve
@@ -69,6 +70,7 @@ __all__ = [
     "compare_auc",
     "compare_queries",
     "compare_ranking_risk",
+    "concordance",
     "cutoff_table",
     "evaluate_run",
     "gini",

@@ -3,6 +3,7 @@ pub mod stats {
     use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1 as Array};
     use pyo3::prelude::*;
     use stumprank_stats::binary::{self, Cases};
+    use stumprank_stats::censored::{self, Lives};
     use stumprank_stats::concordance::{Concordance, Counts};
     use stumprank_stats::cost::Cost;
     use stumprank_stats::pairs::Pairs;
@@ -129,6 +130,26 @@ pub mod stats {
     ) -> PyResult<[Floats<'py>; 4]> {
         let columns = with_concordance(&labels, &scores, &weights, |sample| sample.per_row())?;
         Ok(columns.map(|column| column.into_pyarray(labels.py())))
+    }
+
+    /// For each row, the weight of its concordant partners under censoring, and of all.
+    #[pyfunction]
+    fn censored_partners<'py>(
+        entries: Array<'py, f64>,
+        exits: Array<'_, f64>,
+        events: Array<'_, bool>,
+        weights: Array<'_, f64>,
+        risks: Array<'_, f64>,
+    ) -> PyResult<[Floats<'py>; 2]> {
+        let (py, risks) = (entries.py(), risks.as_slice()?);
+        let lives = Lives {
+            entries: entries.as_slice()?,
+            exits: exits.as_slice()?,
+            events: events.as_slice()?,
+            weights: weights.as_slice()?,
+        };
+        let found = runtime::run(py, None, || censored::partners(&lives, risks))?;
+        Ok([found.concordant, found.all].map(|column| column.into_pyarray(py)))
     }
 
     /// φ and φ′ at each of `x`.

@@ -2,6 +2,7 @@
 //! does not depend on the pool's size.
 
 pub mod binary;
+pub mod censored;
 mod check;
 pub mod concordance;
 pub mod cost;
