@@ -65,6 +65,7 @@ fn kernels(criterion: &mut Criterion) {
         min_label_rows: 1,
     };
     let settings = Settings {
+        interval_means: Default::default(),
         interactions: Interactions::None,
         loss: Loss::named("logit", 0.0).unwrap(),
         pair_weight: None,

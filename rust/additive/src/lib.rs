@@ -34,6 +34,7 @@ pub use terms::direction::Direction;
 use terms::held::Held;
 use terms::layout::Layout;
 pub use terms::rules::{FeatureRule, Missing, Monotone, Role};
+use terms::slope::Slope;
 use ties::tied;
 pub use tuning::calibration::FittedLink;
 pub use tuning::holds::Locks;
@@ -89,7 +90,10 @@ pub fn fit(
     }
     let census = Census::take(source, &shapes, settings.loss, ranks, monitor)?;
     let term = |(at, census): (usize, &Arc<TermCensus>)| {
-        let mut grouping = rules[at].first_grouping(census);
+        let mut grouping = match settings.interval_means.get(&at) {
+            Some(means) => Slope::grouping(census, means, rules[at].first_direction()),
+            None => rules[at].first_grouping(census),
+        };
         if let Some(Some(ties)) = settings.ties.get(at) {
             grouping = tied(grouping, census, ties);
         }

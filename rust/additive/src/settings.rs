@@ -1,5 +1,7 @@
 //! What a fit is asked for.
 
+use std::collections::BTreeMap;
+
 use stumprank_data::binning::Shape;
 use stumprank_data::loss::Loss;
 
@@ -40,6 +42,8 @@ pub struct Settings {
     pub features: Vec<(Shape, FeatureRule)>,
     /// For each feature that has any: slots with the same number here share a value.
     pub ties: Vec<Option<Vec<usize>>>,
+    /// By linear feature: the mean value in each of its intervals.
+    pub interval_means: BTreeMap<usize, Vec<f64>>,
     pub interactions: Interactions,
     pub seed: u64,
 }

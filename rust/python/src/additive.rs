@@ -1,5 +1,7 @@
 //! Stores of binned rows, and the additive solver on them.
 
+use std::collections::BTreeMap;
+
 use numpy::{IntoPyArray, PyArrayMethods, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -18,6 +20,7 @@ use crate::tables::PyFeatures;
 struct PySettings {
     features: PyFeatures,
     rules: Vec<PyRule>,
+    interval_means: BTreeMap<usize, Vec<f64>>,
     loss: (String, f64),
     interactions: Option<PyInteractions>,
     pair_weight: Option<String>,
@@ -74,6 +77,7 @@ impl PyRule {
         };
         let role = match self.role.as_str() {
             "labels" => Role::ManyLabels,
+            "linear" => Role::Linear,
             _ => Role::Stumps,
         };
         let missing = match self.missing.as_str() {
@@ -81,8 +85,8 @@ impl PyRule {
             "worst" => Missing::Worst,
             _ => Missing::Fitted,
         };
-        // A grid would give missing values a row of their own.
-        let may_cross = missing == Missing::Fitted;
+        // A grid would give missing values a row of their own, and go flat where a slope goes on.
+        let may_cross = missing == Missing::Fitted && role != Role::Linear;
         let categorical = self.categorical && !is_ordered;
         let rule = FeatureRule {
             monotone,
@@ -150,6 +154,7 @@ impl PySettings {
             },
             features,
             ties,
+            interval_means: self.interval_means,
             interactions: match self.interactions {
                 None => Interactions::None,
                 Some(PyInteractions::Supported(most)) => Interactions::Supported(most),

@@ -29,7 +29,7 @@ class Wishes:
     def of(cls, arguments: Mapping[str, Any], roles: Mapping[str, Any], rows: Training) -> "Wishes":
         """`arguments` are the estimator's, and `roles` those of its `fit`, the `label` included."""
         named = {name: _named(name, arguments.get(name), rows) for name in _BY_COLUMN}
-        for name in ("keep", "categorical"):
+        for name in ("keep", "categorical", "linear"):
             named[name] = column_list(name, arguments.get(name), rows)
         kept = {name for names in named.values() for name in names}
         kept |= {*_crossed(arguments.get("interactions"), rows)}

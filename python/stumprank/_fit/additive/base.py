@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
@@ -18,7 +19,7 @@ from stumprank._data.naming import by_column, column_list
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Training
 from stumprank._data.vectors import MIN_PROPENSITY
-from stumprank._fit.additive import arguments
+from stumprank._fit.additive import arguments, slopes
 from stumprank._fit.additive.arguments import is_auto, number_or, optional
 from stumprank._fit.additive.floor import with_total_kept
 from stumprank._fit.additive.near_copies import warn_of_near_copies
@@ -62,6 +63,7 @@ _HISTORY_SCHEMA = {
 class AdditiveEstimator(Estimator):
     interactions: Any
     keep: Any
+    linear: Any
     radius: float | str
     smoothing: float | str
     monotone: Any
@@ -107,6 +109,7 @@ class AdditiveEstimator(Estimator):
         del survey
         if plan.clicks.sampled_share:
             plan = plan.with_bias(source.shown(plan))
+        plan = plan.with_means(source, checks.threads(self.n_jobs))
         judge = self._judge(plan, glance, validation, given)
         with source.binned(plan, memory_limit, self.n_jobs) as solver:
             return self._solve(plan, solver, judge, glance)
@@ -142,8 +145,10 @@ class AdditiveEstimator(Estimator):
         clicks = ClickLog.of(survey, min_propensity, gains, by_ndcg=by_ndcg)
         # A Gaussian prior needs curvature, and lies outside the radius that bounds every score.
         takes_priors = targets.cost != "hinge" and (settings.fit_intercept or classes is None)
-        for name in ("interactions", "min_bin_bads"):
-            if getattr(settings, name) and not takes_priors:
+        linear = column_list("linear", self.linear, sample)
+        needs = {"interactions": settings.interactions, "min_bin_bads": settings.min_bin_bads}
+        for name, is_wanted in (needs | {"linear": linear}).items():
+            if is_wanted and not takes_priors:
                 raise InputError(f"{name} cannot go with cost='hinge' or fit_intercept=False")
         levels = arguments.for_each_column(checks.integer, "max_levels", self.max_levels, sample, 1)
         is_grouped = settings.min_bin_share is not None or settings.min_bin_bads
@@ -159,6 +164,8 @@ class AdditiveEstimator(Estimator):
         binning = replace(
             Binning.of(self, sample), max_bins=max_bins, every_label=every_label, ordered=ordered
         )
+        listed = settings.interactions if isinstance(settings.interactions, list) else []
+        slopes.require_plain(linear, sample, binning, chain.from_iterable(listed))
         features, rules = binning.features(sample, threads), []
         for feature, direction in zip(
             features, directions(self.monotone, features, sample, ordered), strict=True
@@ -177,6 +184,10 @@ class AdditiveEstimator(Estimator):
                     min_label_rows=intake.record.min_label_rows,
                 )
             )
+        for at in map(sample.names.index, dict.fromkeys(linear)):
+            features[at] = slopes.finely_cut(features[at], sample.columns[at], threads)
+            sign = slopes.sign(features[at].name, rules[at].monotone)
+            rules[at] = Rule(sign, categorical=False, fixed=True, role="linear", keep=True)
         holdout = Holdout.of(survey, features, settings.seed, threads)
         offset = next(iter({*sample.inputs} - {*sample.candidates}), None)
         mean_weight = 1.0 if sample.weights is None else sample.weights.mean()

@@ -35,6 +35,9 @@ class AdditiveClassifier(AdditiveEstimator, Classifier):
             fit on held-out rows. `top_cut_` is then the score that selects the top u.
         interactions: Tables of two features. `"auto"`: those that held-out rows support. A number:
             at most that many. A list of tuples of names: exactly those.
+        linear: Columns that get one slope in place of a table. It goes on beyond the training
+            range, lies outside the radius and is in no interaction. `monotone` gives its sign.
+            Missing values and special codes have entries of their own.
         monotone: `{column: "increasing" | "decreasing" | "peak" | "valley" | "auto" |
             "where_supported"}`, or one of the last two for every numeric column. `"auto"` takes
             the direction that fits better; `"where_supported"` also leaves a column free if the
@@ -92,6 +95,7 @@ class AdditiveClassifier(AdditiveEstimator, Classifier):
         label_smoothing: float = 0.0,
         top: float | None = None,
         interactions: Any = None,
+        linear: Any = None,
         monotone: Any = None,
         special: Any = None,
         categorical: Any = None,
@@ -119,6 +123,7 @@ class AdditiveClassifier(AdditiveEstimator, Classifier):
         self.label_smoothing = label_smoothing
         self.top = top
         self.interactions = interactions
+        self.linear = linear
         self.monotone = monotone
         self.special = special
         self.categorical = categorical

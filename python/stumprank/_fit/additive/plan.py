@@ -1,7 +1,7 @@
 """An additive fit once its arguments are checked and its bins chosen, and the model it ends in."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -12,11 +12,12 @@ from stumprank import _core
 from stumprank._base.errors import InputError, warn
 from stumprank._data.feature import Feature
 from stumprank._data.holdout import Holdout, in_validation
+from stumprank._data.intake.decide import Source
 from stumprank._data.intake.plan import Intake
 from stumprank._data.streaming import spilling
 from stumprank._data.training import Training
 from stumprank._data.vectors import Floats
-from stumprank._fit.additive import tables
+from stumprank._fit.additive import slopes, tables
 from stumprank._fit.additive.targets import Signs, Targets
 from stumprank._fit.class_weights import ClassWeights
 from stumprank._fit.clicks.log import ClickLog
@@ -53,7 +54,7 @@ class Rule:
     categorical: bool
     # Whether the user chose its bins.
     fixed: bool
-    role: Literal["stumps", "labels"]
+    role: Literal["stumps", "labels", "linear"]
     max_levels: int | None = None
     # Whether it stays whatever the evidence.
     keep: bool = False
@@ -107,6 +108,8 @@ class Settings:
     selects: bool = False
     # For the grids of a refit: each axis's feature, and its slots' bands unless those are chosen.
     bands: Sequence[list[tuple[int, list[int] | None]]] = ()
+    # By the place of each linear feature: the mean value in each of its intervals.
+    interval_means: dict[int, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -173,6 +176,15 @@ class Plan:
         clicks = self.clicks.with_bias(shown)
         return replace(self, clicks=clicks, about=replace(self.about, **clicks.described()))
 
+    def with_means(self, source: Source, threads: int | None) -> "Plan":
+        """Those that its linear features need."""
+        pairs = enumerate(zip(self.settings.features, self.settings.rules, strict=True))
+        if not (linear := {at: feature for at, (feature, rule) in pairs if rule.role == "linear"}):
+            return self
+        means = slopes.interval_means(source, self.intake, list(linear.values()), threads)
+        settings = replace(self.settings, interval_means=dict(zip(linear, means, strict=True)))
+        return replace(self, settings=settings)
+
     def fill(self, store: "Store", batches: Iterable[Training], threads: int | None) -> None:
         for batch in batches:
             self.append(store, batch, threads)
@@ -228,6 +240,9 @@ class Plan:
                 intercept += scores[at][0]
                 if feature.name in in_rules:
                     main.append(tables.blank(feature, census[at], rules))
+            elif rule.role == "linear":
+                means = self.settings.interval_means[at]
+                main.append(slopes.slope_term(feature, means, scores[at], census[at]))
             elif rule.role == "labels":
                 # An unseen label gets the prior's mean, which the solver gave it.
                 main.append(Term((feature,), Table.of(scores[at], census[at])))

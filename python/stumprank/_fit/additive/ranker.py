@@ -38,6 +38,7 @@ class AdditiveRanker(AdditiveEstimator, Ranker):
             `qid`.
         interactions: Tables of two features. `"auto"`: those that held-out rows support. A number:
             at most that many. A list of tuples of names: exactly those.
+        linear: Columns that get one slope, as in `AdditiveClassifier`.
         monotone: `{column: "increasing" | "decreasing" | "peak" | "valley" | "auto" |
             "where_supported"}`, or one of the last two for every numeric column. `"auto"` takes
             the direction that fits better; `"where_supported"` also leaves a column free if the
@@ -95,6 +96,7 @@ class AdditiveRanker(AdditiveEstimator, Ranker):
         label_gain: Sequence[float] | None = None,
         top: float | None = None,
         interactions: Any = None,
+        linear: Any = None,
         monotone: Any = None,
         special: Any = None,
         categorical: Any = None,
@@ -119,6 +121,7 @@ class AdditiveRanker(AdditiveEstimator, Ranker):
         self.label_gain = label_gain
         self.top = top
         self.interactions = interactions
+        self.linear = linear
         self.monotone = monotone
         self.special = special
         self.categorical = categorical

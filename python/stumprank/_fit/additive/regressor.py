@@ -30,6 +30,7 @@ class AdditiveRegressor(RegressorMixin, AdditiveEstimator):  # type: ignore[misc
             `"auto"` is tuned along with `radius="auto"`, and is 0 otherwise.
         interactions: Tables of two features. `"auto"`: those that held-out rows support. A number:
             at most that many. A list of tuples of names: exactly those.
+        linear: Columns that get one slope, as in `AdditiveClassifier`.
         monotone: As in `AdditiveClassifier`; "increasing" makes the prediction rise.
         special: `{column: [codes]}`, or one list for every numeric column. Each code gets its own
             bin, outside the intervals and their order.
@@ -76,6 +77,7 @@ class AdditiveRegressor(RegressorMixin, AdditiveEstimator):  # type: ignore[misc
         radius: float | str = "auto",
         smoothing: float | str = "auto",
         interactions: Any = None,
+        linear: Any = None,
         monotone: Any = None,
         special: Any = None,
         categorical: Any = None,
@@ -97,6 +99,7 @@ class AdditiveRegressor(RegressorMixin, AdditiveEstimator):  # type: ignore[misc
         self.radius = radius
         self.smoothing = smoothing
         self.interactions = interactions
+        self.linear = linear
         self.monotone = monotone
         self.special = special
         self.categorical = categorical

@@ -247,7 +247,10 @@ impl Layout {
             let (a, b) = (&a[block.range.clone()], &b[block.range.clone()]);
             let anchor = a[block.anchor()] - b[block.anchor()];
             intercept += anchor;
-            a.iter().zip(b).all(|(a, b)| (a - b - anchor).abs() <= distance)
+            a.iter().zip(b).enumerate().all(|(at, (a, b))| {
+                let moved = (a - b - anchor).abs();
+                moved <= distance || moved <= distance * block.penalty().leverage(at)
+            })
         };
         self.blocks.iter().all(is_near) && intercept.abs() <= distance
     }

@@ -15,4 +15,5 @@ pub mod penalty;
 mod program;
 pub mod rules;
 pub mod segments;
+pub mod slope;
 pub mod stumps;

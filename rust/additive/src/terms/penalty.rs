@@ -65,6 +65,11 @@ pub trait Penalty: Any + Debug + Send + Sync + Boxed {
     /// Puts the anchor in its place, if the other values fix that.
     fn centre(&self, _shares: &[f64], _values: &mut [f64]) {}
 
+    /// How many times further than usual the value at this place may move in one step.
+    fn leverage(&self, _at: usize) -> f64 {
+        1.0
+    }
+
     /// Corrects the fitted table, by slot, where new rows should score otherwise than training rows.
     fn finish(&self, _values: &[f64], _table: &mut [f64]) {}
 }

@@ -49,6 +49,8 @@ pub enum Role {
     Stumps,
     /// Categories so many that each gets a shrunk value of its own, outside the radius.
     ManyLabels,
+    /// One slope, outside the radius. It always stays, and is in no grid or rule.
+    Linear,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -74,17 +76,21 @@ impl FeatureRule {
         self.keep || self.fixed
     }
 
+    pub fn first_direction(&self) -> Direction {
+        if let Monotone::Given(direction) = self.monotone { direction } else { Direction::Free }
+    }
+
+    /// A linear feature's is `Slope::grouping`, which needs more than the census.
     pub fn first_grouping(&self, census: &TermCensus) -> Grouping {
-        match (self.role, self.monotone) {
-            (Role::ManyLabels, _) => {
+        match self.role {
+            Role::ManyLabels => {
                 let basis = Basis::Labels { trend: None };
                 Grouping::by_slot(
                     census.shape.slots(),
                     Gaussian { variance: LABEL_VARIANCE, basis },
                 )
             }
-            (Role::Stumps, Monotone::Given(direction)) => Grouping::finest(census, direction),
-            (Role::Stumps, _) => Grouping::finest(census, Direction::Free),
+            Role::Stumps | Role::Linear => Grouping::finest(census, self.first_direction()),
         }
     }
 }
