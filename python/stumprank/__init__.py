@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from stumprank._fit.additive.ranker import AdditiveRanker
     from stumprank._fit.additive.regressor import AdditiveRegressor
     from stumprank._fit.boosting.estimators import BoostingClassifier, BoostingRanker
+    from stumprank._fit.hazard.estimator import AdditiveHazard
     from stumprank._fit.mirror.classifier import MirrorAveragingClassifier
     from stumprank._fit.svm import SVMRanker
     from stumprank._lending.alternatives import fairer_alternatives
+    from stumprank._lending.expected_loss import expected_loss
     from stumprank._lending.fairness import fairness
     from stumprank._lending.rejects import infer_rejects
     from stumprank._lending.screening import screen
     from stumprank._lending.strategy import cutoffs
+    from stumprank._model.hazard.model import HazardModel
     from stumprank._model.model import Model
     from stumprank._report.monitoring import monitor
     from stumprank._report.validation import report
@@ -30,16 +33,19 @@ if TYPE_CHECKING:
 _SUBMODULES = ("dask", "datasets", "io", "metrics", "plot", "theory")
 _HOMES = {
     "AdditiveClassifier": "_fit.additive.classifier",
+    "AdditiveHazard": "_fit.hazard.estimator",
     "AdditiveRanker": "_fit.additive.ranker",
     "AdditiveRegressor": "_fit.additive.regressor",
     "BoostingClassifier": "_fit.boosting.estimators",
     "BoostingRanker": "_fit.boosting.estimators",
+    "HazardModel": "_model.hazard.model",
     "MirrorAveragingClassifier": "_fit.mirror.classifier",
     "Model": "_model.model",
     "SVMRanker": "_fit.svm",
     "Scorecard": "_card.scorecard",
     "ScorecardClassifier": "_card.estimator",
     "cutoffs": "_lending.strategy",
+    "expected_loss": "_lending.expected_loss",
     "fairer_alternatives": "_lending.alternatives",
     "fairness": "_lending.fairness",
     "fit_scorecard": "_card.fit",
@@ -52,11 +58,13 @@ _HOMES = {
 
 __all__ = [
     "AdditiveClassifier",
+    "AdditiveHazard",
     "AdditiveRanker",
     "AdditiveRegressor",
     "BoostingClassifier",
     "BoostingRanker",
     "DataWarning",
+    "HazardModel",
     "InputError",
     "MirrorAveragingClassifier",
     "Model",
@@ -66,6 +74,7 @@ __all__ = [
     "ScorecardClassifier",
     "StumprankError",
     "cutoffs",
+    "expected_loss",
     "fairer_alternatives",
     "fairness",
     "fit_scorecard",

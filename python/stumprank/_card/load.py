@@ -8,7 +8,7 @@ from stumprank._spec import envelope
 
 
 def load(path: PathLike) -> Any:
-    """Open the `Model` or `Scorecard` saved at `path`. Loading never runs code from the file.
+    """Open the `Model`, `Scorecard` or `HazardModel` saved at `path`. No code in the file runs.
 
     Examples:
         >>> import stumprank as sr
@@ -18,7 +18,15 @@ def load(path: PathLike) -> Any:
         >>> sr.load("model.json").predict_score(loans).equals(fitted.predict_score(loans))
         True
     """
-    return envelope.read(path, {"stumprank.model": from_content, "stumprank.scorecard": _card})
+    return envelope.read(path, {"stumprank.model": _model, "stumprank.scorecard": _card})
+
+
+def _model(content: Any) -> Any:
+    if not (isinstance(content, dict) and content.get("kind") == "hazard"):
+        return from_content(content)
+    from stumprank._model.hazard import model
+
+    return model.from_content(content)
 
 
 def _card(content: Any) -> Any:

@@ -128,8 +128,25 @@ def expand(patterns: Sequence[str]) -> list[str]:
     return paths
 
 
-def load_model(path: str, data: Sequence[str] = ()) -> Any:
-    """A `Model` or a `Scorecard`, whichever the file holds."""
+cause_option = click.option("--cause", help="For a hazard model: the cause whose model to use.")
+
+
+def load_model(path: str, data: Sequence[str] = (), cause: str | None = None) -> Any:
+    """A `Model` or a `Scorecard`, whichever the file holds; or the `Model` of a hazard's cause."""
+    found = load_any(path, data)
+    if (models := getattr(found, "models_", None)) is None:
+        if cause is not None:
+            raise click.UsageError("--cause is for a hazard model")
+        return found
+    if cause is None:
+        raise InputError(
+            f"{path} holds a hazard model, for `curve` and `report`; `score`, `export` and "
+            f"`monitor` take the model of one --cause, among {list(models)}"
+        )
+    return models[match_label(cause, list(models), "--cause")]
+
+
+def load_any(path: str, data: Sequence[str] = ()) -> Any:
     if path == "-" and "-" in data:
         raise click.UsageError("the model and the data cannot both come from standard input")
     with ExitStack() as cleanup:

@@ -9,9 +9,11 @@ import click
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._cli import hazards
 from stumprank._cli.inputs import Command, Reader, is_card, labels_of
 from stumprank._data.intake.record import Record
 from stumprank._data.intake.sampling import record_of
+from stumprank._model.hazard.model import HazardModel
 from stumprank.io._batches import Request
 
 # The exit status when a check needs attention.
@@ -46,6 +48,10 @@ def labelled_request(
     paths: Sequence[str], models: Sequence[Any], label: str | None, more: Request
 ) -> Request:
     """The models' features, the columns of `more`, and the label as it was in training."""
+    if label is not None and isinstance(models[0], HazardModel):
+        return hazards.labelled_request(models[0], label, more)
+    if any(isinstance(each, HazardModel) for each in models):
+        raise InputError("a hazard model is judged on its own, with no reference or challenger")
     classes = labels_of(models[0])
     kind = {str: "text", bool: "boolean"}.get(type(classes[0]), "number") if classes else None
     kind = "number" if models[0]._spec.about.regression else kind
@@ -109,7 +115,8 @@ def read_labelled(
     reader: Reader, paths: Sequence[str], models: Sequence[Any], label: str | None, more: Request
 ) -> pl.DataFrame:
     frame = reader.frame(paths, labelled_request(paths, models, label, more))
-    if label is not None and (classes := labels_of(models[0])):
+    is_hazard = isinstance(models[0], HazardModel)
+    if label is not None and not is_hazard and (classes := labels_of(models[0])):
         found = frame[label].alias("").drop_nulls().unique(maintain_order=True).head(3)
         if strangers := [value for value in found if value not in classes]:
             raise InputError(

@@ -22,7 +22,9 @@ MODELS = {
         "classify": "AdditiveClassifier",
         "rank": "AdditiveRanker",
         "regress": "AdditiveRegressor",
+        "hazard": "AdditiveHazard",
     },
+    "hazard": {"hazard": "AdditiveHazard"},
     "scorecard": {"classify": "AdditiveClassifier"},
     "boosting": {"classify": "BoostingClassifier", "rank": "BoostingRanker"},
     "mirror": {"classify": "MirrorAveragingClassifier"},
@@ -32,6 +34,8 @@ MODELS = {
 _ROLES = dict.fromkeys(("qid", "validation_group", "document"), "text") | dict.fromkeys(
     ("sample_weight", "counts", "offset", "position", "propensity", "impressions"), "number"
 )
+_AGES = ("period", "duration", "entry")
+_ROLES |= dict.fromkeys(_AGES, "number")
 _CONNECT_SECONDS = 10
 
 
@@ -52,6 +56,12 @@ class Plan:
         kind = checks.choice("model", arguments.pop("model", "additive"), MODELS)
         ranks = arguments.pop("rank", False) or "qid" in arguments or kind == "svm"
         task = "rank" if ranks else "regress" if "loss" in arguments else "classify"
+        if kind == "hazard" or not arguments.keys().isdisjoint(_AGES):
+            if task != "classify" or "hazard" not in MODELS[kind]:
+                raise click.UsageError(
+                    "a hazard model is additive, and takes no --qid, --rank or --loss"
+                )
+            task = "hazard"
         if task not in MODELS[kind]:
             flags = "--qid and --rank" if ranks else "--loss"
             raise click.UsageError(f"--model {kind} cannot {task}; leave out {flags}")

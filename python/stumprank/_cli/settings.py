@@ -109,6 +109,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "missing_points": _word_or_pairs("--missing-points", ["fitted", "neutral", "worst"], str),
     "fixed_points": _locks,
     "keep": list,
+    "linear": list,
     "label_gain": lambda text: [_value(gain) for gain in text.split(",")],
     "class_weight": _word_or_pairs("--class-weight", ["balanced"], _value),
     "special": _special,

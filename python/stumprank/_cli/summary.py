@@ -72,12 +72,18 @@ def print_summary(
         tables = {"features": outputs.records(importances), "columns": outputs.records(columns)}
         outputs.print_json(figures | tables, err=piped)
         return
+    aim = f" for the label {labels[1]!r}" if labels else ""
+    line = f"Fitted {name}{aim} on {len(model.features)} features in {seconds:.2f} s."
+    print_text(columns, line, model, importances.head(10), piped)
+
+
+def print_text(
+    columns: pl.DataFrame, line: str, model: Any, importances: pl.DataFrame, piped: bool
+) -> None:
     if (hidden := columns.height - _COLUMNS_SHOWN) > 0:
         # A misread seldom ends as a number.
         columns = columns.sort(pl.col("read_as") == "number", maintain_order=True)
     outputs.print_table(columns.head(_COLUMNS_SHOWN), err=piped)
     more = f"and {hidden:,} more columns, which --json lists\n" * (hidden > 0)
-    aim = f" for the label {labels[1]!r}" if labels else ""
-    line = f"Fitted {name}{aim} on {len(model.features)} features in {seconds:.2f} s."
     click.echo("\n".join([more, line, *_intake_lines(model), ""]), err=piped)
-    outputs.print_table(importances.head(10), err=piped)
+    outputs.print_table(importances, err=piped)

@@ -14,7 +14,8 @@ from stumprank._data.vectors import dot
 from stumprank._display.views import counted
 from stumprank._lending.fairness import cutoff_of
 from stumprank._lending.subject import Subject
-from stumprank._report import checks, page
+from stumprank._model.hazard.model import as_hazard
+from stumprank._report import checks, lifetime, page
 from stumprank._report.parts import AMOUNT, Finding, shown
 from stumprank._report.runs import Run
 from stumprank._report.sample import Sample, reference_rows, samples_of
@@ -61,6 +62,9 @@ def report(
     Two classes get the Gini, AUC, KS and local AUC with intervals, backtests by grade and cut-offs.
     A regressor gets its deviance, its Lorenz curve and actual against predicted. With `qid` there
     are retrieval measures, and wins and losses by query. All get stability and each table's bins.
+
+    A hazard model gets cumulative incidence, overall, by risk group and by the vintages in `by`,
+    and concordance by horizon.
 
     `weight`, `counts` and `validation_group` are by default the columns that the fit used, and
     `False` means none.
@@ -109,6 +113,9 @@ def report(
         >>> checks.filter(check="Ranks better than chance")["verdict"].to_list()
         ['Pass', 'Pass']
     """
+    if (hazard := as_hazard(model_or_card)) is not None:
+        roles = {"by": by, "weight": weight, "counts": counts, "validation_group": validation_group}
+        return lifetime.report(hazard, frame, label, path, title, roles, locals())
     subject, top = Subject.of(model_or_card), number("top", top, 0, 1, "(]")
     if group is not None and cutoff is None:
         raise InputError("group needs " + argument("cutoff") + ", which says who is approved")

@@ -27,6 +27,7 @@ _HOMES = {
     "card": "card.card",
     "alternatives": "fairness.alternatives",
     "cutoffs": "cutoffs.cutoffs",
+    "curve": "curve.curve",
     "demo": "demo.demo",
     "evaluate": "evaluate.evaluate",
     "export": "export.export",

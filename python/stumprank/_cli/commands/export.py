@@ -59,6 +59,7 @@ _BY_SUFFIX |= {".py": "python", ".xlsx": "excel", ".csv": "table"}
     help="For SQL, Solr and Painless: the engine's limit on size, if it is not the default.",
 )
 @click.option("--out", default="-", metavar="FILE", help="By default, standard output.")
+@inputs.cause_option
 @outputs.escape_option
 def export(
     model_file: str, target: str | None, dialect: str, out: str, escape: bool, **flags: Any
@@ -78,7 +79,7 @@ def export(
     if target is None:
         raise click.UsageError("say what to write with --to")
     outputs.check_destination(out, [model_file])
-    model = inputs.load_model(model_file)
+    model = inputs.load_model(model_file, cause=flags.pop("cause"))
     name, arguments = _FORMATS[target]
     holder = "a scorecard" if inputs.is_card(model) else "a model that is not a scorecard"
     if not hasattr(model, name):

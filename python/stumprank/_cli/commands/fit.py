@@ -9,7 +9,7 @@ import polars as pl
 
 from stumprank._base.checks import LOSSES
 from stumprank._base.errors import InputError, warn
-from stumprank._cli import inputs, outputs, summary, training
+from stumprank._cli import hazards, inputs, outputs, summary, training
 from stumprank._cli.plan import MODELS, Plan
 from stumprank._cli.settings import gathered
 from stumprank._data import frames, vectors
@@ -37,6 +37,10 @@ from stumprank._spec.reading import Reading
 @click.option("--propensity", metavar="COL", help="For clicks: each row's chance of being seen.")
 @click.option("--min-propensity", type=float, metavar="P", help="Raise smaller ones to this.")
 @click.option("--label-gain", metavar="GAINS", help="What grades from 0 are worth, such as 0,1,10.")
+@click.option("--period", metavar="COL", help="Fit hazards to a panel: each row's age in periods.")
+@click.option("--duration", metavar="COL", help="Fit hazards to loans: each one's age at its exit.")
+@click.option("--entry", metavar="COL", help="With --duration: its age when it was first seen.")
+@click.option("--censored", metavar="VALUE", help="For hazards: the label of open loans [0].")
 @click.option("--drop", multiple=True, metavar="COL", help="A column to ignore.")
 @click.option("--model", type=click.Choice(list(MODELS)), help="By default, additive.")
 @click.option("--settings", metavar="FILE", help="A TOML file of settings; flags override it.")
@@ -55,6 +59,7 @@ from stumprank._spec.reading import Reading
     metavar="COL=WAY",
     help="increasing, decreasing, peak, valley or auto; or just auto.",
 )
+@click.option("--linear", multiple=True, metavar="COL", help="A column that gets one slope.")
 @click.option("--special", multiple=True, metavar="[COL=]CODES", help="Such as --special=-7,-9.")
 @click.option("--categorical", multiple=True, metavar="COL", help="Numbers that are categories.")
 @click.option("--min-bin-bads", type=int, metavar="N", help="The fewest positive rows in a bin.")
@@ -93,6 +98,7 @@ def fit(
       stumprank fit loans.xlsx --label bad --model scorecard --set pdo=40 --out card.json
       stumprank fit loans.sas7bdat --settings recipe.toml --out card.json
       stumprank fit policies.csv --label claims --loss poisson --offset log_years --out model.json
+      stumprank fit panel.csv --label status --period age --censored open --out hazard.json
       stumprank fit train.txt --label relevance --qid qid --out ranker.json
       stumprank fit 'book/*.parquet' --label bad --memory-limit 2GB --out model.json
     """
@@ -105,6 +111,8 @@ def fit(
     outputs.check_destination(out, [*paths, *held_out, flags["settings"]])
     if scheduler and not training.are_plain_parquet(paths, reader):
         raise InputError("--scheduler takes Parquet files that exist here, and no reading options")
+    if scheduler and plan.task == "hazard":
+        raise InputError("a hazard model is not fitted on a cluster; stream it with --memory-limit")
     with ExitStack() as cleanup:
         stream = bool(scheduler) or "memory_limit" in arguments
         frame = training.read_rows(paths, reader, request, stream=stream, cleanup=cleanup)
@@ -116,6 +124,8 @@ def fit(
             arguments["validation"] = reader.frame(held_out, alike)
         if plan.task == "classify":
             _name_classes(_classes(frame, plan.label), arguments)
+        elif plan.task == "hazard" and "censored" in arguments:
+            arguments["censored"] = hazards.censored_in(frame, plan.label, arguments["censored"])
         elif "positive" in arguments and scheduler:
             raise click.UsageError("on a cluster, a ranker's labels are grades: drop --positive")
         elif "positive" in arguments and plan.task == "rank":
@@ -128,6 +138,8 @@ def fit(
         start = time.perf_counter()
         fitted = plan.on_cluster(scheduler, paths, frame) if scheduler else plan.here(frame)
         seconds = time.perf_counter() - start
+    if plan.task == "hazard":
+        return hazards.finish_fit(fitted.model_, reading, columns, out, seconds, as_json)
     with outputs.path_for(out) as path:
         inputs.remembering(getattr(fitted, "model_", fitted), reading).save(path)
     summary.print_summary(fitted, columns, out, seconds, as_json=as_json)

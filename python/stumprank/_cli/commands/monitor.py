@@ -46,6 +46,7 @@ _PRINTED_ROWS = 20
     help=f"Exit with status {ALARM} if a check is Watch or Review.",
 )
 @click.option("--checks", "as_checks", is_flag=True, help="Give the table of checks instead.")
+@inputs.cause_option
 @outputs.json_option
 @inputs.reads_data
 def monitor(
@@ -60,6 +61,7 @@ def monitor(
     title: str | None,
     fail_on_alarm: bool,
     as_checks: bool,
+    cause: str | None,
     as_json: bool,
     reader: inputs.Reader,
 ) -> None:
@@ -75,7 +77,7 @@ def monitor(
 
     paths, earlier = inputs.expand(data), inputs.expand([reference] if reference else [])
     outputs.check_destination(out or "-", [model_file, *paths, *earlier])
-    model = inputs.load_model(model_file, paths)
+    model = inputs.load_model(model_file, paths, cause)
     more = Request(sampling_types(sampling) | ({by: None} if by else {}))
     with ExitStack() as cleanup:
         request = labelled_request(paths, [model], label, more)

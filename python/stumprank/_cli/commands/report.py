@@ -97,7 +97,7 @@ def report(
     paths = [path for each in files.values() for path in each]
     earlier = inputs.expand([reference] if reference else [])
     outputs.check_destination(out, [model_file, challenger, *paths, *earlier])
-    models = [inputs.load_model(path, paths) for path in (model_file, challenger) if path]
+    models = [inputs.load_any(path, paths) for path in (model_file, challenger) if path]
     types = {settings[name]: kind for name, kind in _COLUMNS.items() if settings[name]}
     types |= stake_types(settings["gain"], settings["loss"])
     more = Request(sampling_types(sampling) | types | ({baseline: "number"} if baseline else {}))

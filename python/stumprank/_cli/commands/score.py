@@ -24,6 +24,7 @@ from stumprank.io._trec import write_trec_run
 @click.option("--trec", metavar="TAG", help="Write a TREC run of this name.")
 @click.option("--qid", default="qid", metavar="COL", help="With --trec: the query ids [qid].")
 @click.option("--docid", default="docid", metavar="COL", help="With --trec: the documents [docid].")
+@inputs.cause_option
 @outputs.escape_option
 @inputs.reads_data
 def score(
@@ -36,6 +37,7 @@ def score(
     trec: str | None,
     qid: str,
     docid: str,
+    cause: str | None,
     escape: bool,
     reader: inputs.Reader,
 ) -> None:
@@ -52,7 +54,7 @@ def score(
     """
     paths = inputs.expand(data)
     outputs.check_destination(out, [model_file, *paths])
-    model = inputs.load_model(model_file, paths)
+    model = inputs.load_model(model_file, paths, cause)
     if reasons and not inputs.is_card(model):
         raise InputError("--reasons needs a scorecard; fit one with --model scorecard")
     if trec is not None:

@@ -1,0 +1,1 @@
+"""Lifetime risk from a model for each cause."""

@@ -1,0 +1,62 @@
+"""The report of a hazard model."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import stumprank as sr
+from stumprank._lending.incidence import Followed
+from tests.support import lifetimes
+
+pytestmark = pytest.mark.filterwarnings("error")
+NEW_PANEL, NEW_LOANS = lifetimes.simulated(2500, seed=5)
+
+
+def verdicts(model, frame, path, **options):
+    checks = sr.report(model, frame, "status", path / "report.html", **options)
+    return dict(checks["check", "verdict"].rows())
+
+
+def test_the_observed_incidence_is_aalen_and_johansens_in_either_form(hazard, by_loan):
+    own = NEW_LOANS["entry", "age", "status"]
+    expected = lifetimes.aalen_johansen(*own, 1, 0, range(1, 61))
+    for fitted, frame in ((hazard, NEW_PANEL.reverse()), (by_loan, NEW_LOANS)):
+        followed = Followed.of(fitted.model_._hazards, frame, "status", None)
+        ((default, _),) = followed.tallies([np.zeros(NEW_LOANS.height, np.intp)])
+        np.testing.assert_allclose(default.curves["observed"], expected)
+        assert default.predicted == pytest.approx(fitted.predict_probability(NEW_PANEL)["1"].sum())
+        assert (default.loans, default.observed) == (own.height, (own["status"] == 1).sum())
+
+
+def test_a_sound_model_passes_and_a_bad_vintage_is_found(hazard, tmp_path):
+    frame = NEW_PANEL.with_columns(vintage=pl.format("<b>{}", 2020 + pl.col("loan") % 3))
+    assert {*verdicts(hazard, frame, tmp_path, by="vintage").values()} == {"Pass"}
+    assert "<b>20" not in (tmp_path / "report.html").read_text()
+    swapped = pl.when(vintage="<b>2021", status=2).then(1).otherwise("status").alias("status")
+    found = verdicts(hazard, frame.with_columns(swapped), tmp_path, by="vintage")
+    assert found["Incidence of 1 by vintage"] == found["Incidence of 1"] == "Review"
+    assert "In vintage &lt;b&gt;2021" in (tmp_path / "report.html").read_text()
+
+
+def test_a_reversed_feature_fails_the_risk_groups_and_the_concordance(by_loan, tmp_path):
+    reversed_ = NEW_LOANS.with_columns(-pl.col("score"), 150 - pl.col("ltv"))
+    found = verdicts(by_loan, reversed_, tmp_path)
+    assert found["Incidence of 1 by risk group"] == found["Concordance of 1"] == "Review"
+    assert found["Incidence by vintage"] == "Not tested"
+
+
+def test_counts_are_repeated_loans_and_a_few_loans_prove_nothing(by_loan, tmp_path):
+    counts, path = np.arange(NEW_LOANS.height) % 3, tmp_path / "report.html"
+    counted = sr.report(by_loan, NEW_LOANS, "status", path, counts=counts)
+    repeated = sr.report(by_loan, NEW_LOANS[np.repeat(range(len(counts)), counts)], "status", path)
+    np.testing.assert_allclose(counted["value"], repeated["value"])
+    assert {*verdicts(by_loan, {"few": NEW_LOANS[:6]}, tmp_path).values()} == {"Not tested"}
+
+
+def test_refusals(hazard, tmp_path):
+    with pytest.raises(sr.InputError, match="takes no cutoff"):
+        verdicts(hazard, NEW_PANEL, tmp_path, cutoff=1)
+    with pytest.raises(sr.InputError, match="neither a cause"):
+        verdicts(hazard, NEW_PANEL.with_columns(status=3), tmp_path)
+    with pytest.raises(sr.InputError, match="twice"):
+        verdicts(hazard, pl.concat([NEW_PANEL, NEW_PANEL[:1]]), tmp_path)
