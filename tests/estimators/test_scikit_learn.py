@@ -23,9 +23,9 @@ X, Y = TRAIN.drop("y"), TRAIN["y"]
 
 
 def expected_failures(estimator):
-    name = "check_sample_weight_equivalence_on_dense_data"
+    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
     if estimator.get_params().get("algorithm") in ("logitboost", "newton"):
-        return {name: "subsampling and leaf sizes count rows, not weights"}
+        return dict.fromkeys(names, "subsampling and leaf sizes count rows, not weights")
     return {}
 
 

@@ -7,6 +7,7 @@ from . import intake as intake
 from . import letor as letor
 from . import mirror as mirror
 from . import records as records
+from . import sparse as sparse
 from . import stats as stats
 from . import tables as tables
 

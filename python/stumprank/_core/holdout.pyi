@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank._data.feature import Feature
-from stumprank._data.holdout import Cases, Holdout
+from stumprank._data.holdout import FoldRows, Holdout
 
 def survey(
     features: Sequence[Feature],
@@ -16,6 +16,6 @@ def survey(
     threads: int | None,
 ) -> list[int] | None: ...
 def folds(
-    features: Sequence[Feature], cases: Cases, holdout: Holdout, parts: int, threads: int | None
+    features: Sequence[Feature], cases: FoldRows, holdout: Holdout, parts: int, threads: int | None
 ) -> tuple[NDArray[np.uint8], float]: ...
 def hash_rows(columns: Sequence[pl.Series]) -> NDArray[np.uint64]: ...

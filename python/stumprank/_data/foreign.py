@@ -6,7 +6,7 @@ table also needs its threads, which a forked child lacks.
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import polars as pl
 
 from stumprank._base.errors import InputError
+from stumprank._data import sparse
 from stumprank._data.periods import period_starts, with_period_starts
 from stumprank._data.types import as_codes
 from stumprank._data.vectors import UNREADABLE
@@ -39,8 +40,13 @@ def pandas_note(schema: Any) -> bytes | None:
     return (getattr(schema, "metadata", None) or {}).get(b"pandas")
 
 
-def columns_of(table: Any, wanted: Collection[str], text: Collection[str]) -> Iterator[pl.Series]:
-    """But for an index that is not `wanted`. Python objects in a column of `text` are text."""
+def columns_of(
+    table: Any, wanted: Collection[str], text: Collection[str], names: Sequence[str] | None = None
+) -> Iterator[pl.Series]:
+    """But for an index that is not `wanted`. Python objects in a column of `text` are text.
+
+    `names` take the place of a pandas table's own.
+    """
     import pyarrow as pa
 
     if is_arrow := hasattr(table, "column_names"):
@@ -50,16 +56,27 @@ def columns_of(table: Any, wanted: Collection[str], text: Collection[str]) -> It
         named = [pair for pair in pairs if pair[0] in wanted or pair[0] not in index]
     else:
         named = [(str(name), column) for name, column in table.items()]
+    if names is not None:
+        named = [(name, pair[1]) for name, pair in zip(names, named, strict=True)]
     seen = set()
     for name, column in named:
         try:
             if name in seen:
                 raise ValueError("another column has the same name")
             seen.add(name)
+            if not is_arrow and _is_sparse(column):
+                yield sparse.of_pandas(name, column.array)
+                continue
             yield _series(column if is_arrow else _to_arrow(column, name in text)).alias(name)
         except (*UNREADABLE, pa.ArrowException, pl.exceptions.PanicException) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"X cannot be read as a table: column {name!r}: {cause}") from error
+
+
+def _is_sparse(column: Any) -> bool:
+    import pandas as pd
+
+    return isinstance(column.dtype, pd.SparseDtype) and column.dtype.kind in "biuf"
 
 
 def _to_arrow(column: Any, is_text: bool) -> Any:

@@ -25,7 +25,7 @@ _LEAST_DESIGN_EFFECT = 1.1
 
 
 @dataclass(frozen=True)
-class Cases:
+class FoldRows:
     """Rows as Rust reads them to deal them into folds."""
 
     columns: Sequence[pl.Series]
@@ -75,7 +75,7 @@ class Holdout:
         """Each row's fold among `parts`, and the design effect: about the copies of a row."""
         groups = rows.groups() if "validation_group" in rows.others else None
         queries = None if rows.offsets is None else rows.offsets.tolist()
-        cases = Cases(rows.columns, groups, queries, residuals)
+        cases = FoldRows(rows.columns, groups, queries, residuals)
         folds, variance = _core.holdout.folds(features, cases, self, parts, threads)
         independent = dot(residuals, residuals)
         return folds, variance / independent if variance > _LEAST_DESIGN_EFFECT * independent else 1
@@ -99,7 +99,7 @@ def read_validation(
     if len(own) < 2 and not isinstance(qid, str | None):
         raise InputError("qid is no column's name, so give validation=(X, y, qid)")
     with in_validation():
-        frame = frames.as_frame(X, training.inputs, "the fit")
+        frame = frames.as_table(X, training.inputs, "the fit")
         weight = sample_weight if isinstance(sample_weight, str) else None
         weight = weight if weight in frame.columns else None
         needed = {k: v for k, v in others.items() if v is not None and k != "validation_group"}
@@ -113,11 +113,12 @@ def read_validation(
             each for each in (labels, weight, queries, *needed.values()) if isinstance(each, str)
         ]
         wanted = list(dict.fromkeys([*training.names, *named]))
-        columns = [frame.to_series(at) for at in frames.positions(frame.columns, wanted)]
+        every = frame.get_columns()
+        columns = [every[at] for at in frames.positions(frame.columns, wanted)]
         # The features may have any type that scoring would take.
         marks = map(training.decimals.get, training.names)
         columns[: len(training.types)] = map(physical, columns, training.types, marks)
-        rows = read_training(frames.join(columns), labels, weight, queries, needed)
+        rows = read_training(frames.table_of(columns), labels, weight, queries, needed)
     # True and False stand for 1 and 0, as they do in training.
     is_coded = rows.labels.dtype == pl.Boolean and training.labels.dtype.is_numeric()
     outcomes = rows.labels.cast(pl.Int8) if is_coded else rows.labels

@@ -17,6 +17,7 @@ from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
 from stumprank._data.categories import Labels
 from stumprank._data.foreign import is_nameless_index
+from stumprank._data.sparse import compressed, dense
 from stumprank._data.types import FeatureType, are_codes, feature_type, physical
 from stumprank._data.vectors import Floats, Label
 
@@ -79,7 +80,7 @@ class Training:
             others={role: _chained([part.others[role] for part in parts]) for role in roles},
         )
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -94,17 +95,20 @@ class Training:
 
     def take(self, rows: NDArray[Any]) -> "Training":
         """The rows at these positions, with no queries."""
-        columns = frames.join(self.columns)[rows].get_columns() if self.columns else []
         weights = None if self.weights is None else self.weights[rows]
         others = {role: values[rows] for role, values in self.others.items()}
         return replace(
             self,
-            columns=columns,
+            columns=frames.take(self.columns, rows),
             labels=self.labels[rows],
             weights=weights,
             offsets=None,
             others=others,
         )
+
+    def compressed(self, threads: int | None) -> "Training":
+        """With sparse columns where they pay, so that each later reading costs less."""
+        return replace(self, columns=compressed(self.columns, threads))
 
     def query_numbers(self) -> NDArray[np.intp] | None:
         if self.offsets is None:
@@ -144,6 +148,7 @@ class Training:
 
 
 def _chained(parts: Sequence[pl.Series]) -> pl.Series:
+    parts = [*map(dense, parts)]
     if any(part.dtype != parts[0].dtype for part in parts):
         are_numbers = all(p.dtype.is_numeric() or p.dtype in (pl.Boolean, pl.Null) for p in parts)
         parts = [part.cast(pl.Float64 if are_numbers else pl.String) for part in parts]
@@ -217,7 +222,7 @@ def read_batch(
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
     require_polars_threads("a fit")
-    frame = frames.as_frame(X)
+    frame = frames.as_table(X)
     others = given_others(others, y)
     names = set(feature_names(frame.columns, y, sample_weight, qid, *others.values()))
     y, sample_weight, qid = (vector(frame, each) for each in (y, sample_weight, qid))
@@ -232,16 +237,17 @@ def read_batch(
     if weights is not None and weights.max(initial=0) > limits.WEIGHT:
         raise _weight_refusal("large")
 
-    given = [column for column in frame.get_columns() if column.name in names]
-    types = [feature_type(column.name, column.dtype) for column in given]
-    columns = [physical(column, kind) for column, kind in zip(given, types, strict=True)]
-    training = Training(columns, types, labels, weights, None, frames.has_names(X))
-    training = replace(training, codes=[each.name for each in given if are_codes(each.dtype)])
+    pairs = zip(frame.columns, frame.get_columns(), strict=True)
+    given = [(name, column, column.dtype) for name, column in pairs if name in names]
+    types = [feature_type(name, dtype) for name, _, dtype in given]
+    columns = [physical(each[1], kind) for each, kind in zip(given, types, strict=True)]
+    codes = [name for name, _, dtype in given if are_codes(dtype)]
+    training = Training(columns, types, labels, weights, None, frames.has_names(X), codes)
     read = {
         role: vectors.as_series(vector(frame, each), OTHERS[role]) for role, each in others.items()
     }
     inputs = tuple(name for name in frame.columns if name in names or name == others.get("offset"))
-    training = replace(training, others=read, inputs=inputs, candidates=training.names)
+    training = replace(training, others=read, inputs=inputs, candidates=[each[0] for each in given])
     for role, values in read.items():
         vectors.require_length(values, frame.height, OTHERS[role])
     if "counts" in read:
@@ -292,7 +298,7 @@ def given_others(others: Mapping[str, Any] | None, y: Any) -> dict[str, Any]:
     return given
 
 
-def vector(frame: pl.DataFrame, given: Any) -> Any:
+def vector(frame: frames.Table, given: Any) -> Any:
     return frames.column(frame, given) if isinstance(given, str) else given
 
 

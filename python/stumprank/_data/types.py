@@ -34,6 +34,7 @@ _READ_IN_PLACE = {
     *(pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64),
     *(pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64),
 }
+_READ_AS: dict[str, set[Any]] = dict.fromkeys(("number", "boolean"), {*_READ_IN_PLACE, pl.Boolean})
 _TYPES: dict[Any, FeatureType] = {
     **dict.fromkeys((pl.String, pl.Categorical, pl.Enum), "text"),
     pl.Boolean: "boolean",
@@ -81,7 +82,7 @@ def plain(series: pl.Series) -> pl.Series:
 def feature_type(name: str, dtype: pl.DataType) -> FeatureType:
     if "\0" in name:
         raise InputError(f"the name of column {name!r} holds a NUL character; rename it")
-    if dtype.is_numeric() or are_codes(dtype):
+    if type(dtype) in _READ_IN_PLACE or dtype.is_numeric() or are_codes(dtype):
         return "number"
     if isinstance(dtype, pl.Datetime):
         return "instant" if dtype.time_zone else "datetime"
@@ -98,10 +99,10 @@ def physical(series: pl.Series, wanted: FeatureType, decimal: str | None = None)
 
     With a `decimal` mark, text is read as amounts.
     """
+    if type(series.dtype) in _READ_AS.get(wanted, ()):
+        return series
     series = plain(series)
     dtype = series.dtype
-    if wanted == "number" and type(dtype) in _READ_IN_PLACE:
-        return series
     found = feature_type(series.name, dtype)
     if decimal and found == "text":
         return read_amounts(series, decimal)

@@ -89,12 +89,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """`X`, then each of `vectors` with a column's name replaced by the column."""
         if not any(isinstance(each, str) for each in vectors):
             return X, *vectors
-        frame = frames.as_frame(X)
+        frame = frames.as_table(X)
         return frame, *(vector(frame, each) for each in vectors)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.target_tags.required = True
         return tags
 

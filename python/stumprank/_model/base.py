@@ -112,7 +112,7 @@ class Scoring(ABC):
             return pl.concat(found) if found else self._by_batch(needed.clear().collect(), compute)
         about = self._spec.about
         return compute(
-            self._spec.read(frames.as_frame(X, about.inputs, about.estimator, self._spec.features))
+            self._spec.read(frames.as_table(X, about.inputs, about.estimator, self._spec.features))
         )
 
     def _score_one_row(self, frame: pl.DataFrame) -> float | None:

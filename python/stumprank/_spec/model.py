@@ -146,7 +146,7 @@ class Spec:
     def scorer(self) -> Scorer:
         return self.body.scorer(self.features)
 
-    def read(self, frame: pl.DataFrame) -> list[pl.Series]:
+    def read(self, frame: frames.Table) -> list[pl.Series]:
         """The `columns` of a frame, in the form that Rust reads."""
         return frames.feature_columns(frame, self.columns)
 

@@ -1,6 +1,10 @@
 //! What the core needs from a column, whatever stores it.
 
+mod listed;
+
 use std::ops::Range;
+
+pub use listed::{List, Listed, Order};
 
 /// Consecutive values of a numeric column. A missing value is NaN.
 #[derive(Debug, Clone, Copy)]
@@ -29,6 +33,23 @@ pub trait Numbers: Sync {
     /// The values at ascending `rows`.
     fn gather(&self, rows: &[usize]) -> Vec<f64>;
 
+    /// If it keeps only the rows that differ from its usual value.
+    fn listed(&self) -> Option<Listed<'_>> {
+        None
+    }
+
+    /// Each value of its `rows` rows at least once, in any order.
+    fn occurring(&self, rows: usize) -> Vec<f64> {
+        let Some(listed) = self.listed() else {
+            let mut values = vec![0.0; rows];
+            self.read(0..rows, &mut values);
+            return values;
+        };
+        let mut values = listed.all_values();
+        values.extend((values.len() < rows).then_some(listed.usual));
+        values
+    }
+
     fn read(&self, rows: Range<usize>, out: &mut [f64]) {
         self.runs(rows, &mut |place, run| match run {
             Run::F32(values) => {
@@ -53,6 +74,12 @@ pub enum Column<'a> {
 pub struct Frame<'a> {
     pub columns: Vec<Column<'a>>,
     pub rows: usize,
+}
+
+/// Converts each value, with vector instructions where the processor has them for its type.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+pub fn widen<T: Copy, F: Fn(T) -> f64>(values: &[T], convert: F, out: &mut [f64]) {
+    out.iter_mut().zip(values).for_each(|(out, &value)| *out = convert(value));
 }
 
 macro_rules! slice_as_numbers {

@@ -4,14 +4,18 @@ use std::cell::RefCell;
 use std::hash::Hash;
 
 use foldhash::HashMap;
-use stumprank_data::column::Column;
-use stumprank_data::holdout::hash_columns;
+use stumprank_data::binning::BYTE_SLOTS;
+use stumprank_data::cells::{Cells, Picks};
+use stumprank_data::column::{Column, Listed};
+use stumprank_data::holdout::word_of;
 use stumprank_data::random::bits;
+use stumprank_data::slots::{Slot, Slots};
+use stumprank_data::with_slots;
 
 /// Distinct values are numbered in the order in which they first occur. Missing is a value.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Coded {
-    pub codes: Vec<u32>,
+    codes: Cells,
     /// The rows of each code.
     pub counts: Vec<u32>,
 }
@@ -30,12 +34,42 @@ impl Coded {
         };
         let codes = values.map(code).collect();
         counts.shrink_to_fit();
-        Self { codes, counts }
+        Self::of_codes(codes, counts)
+    }
+
+    fn of_codes(codes: Vec<u32>, counts: Vec<u32>) -> Self {
+        let bytes = || Slots::Bytes(codes.iter().map(|&code| code as u8).collect());
+        let slots = if counts.len() <= BYTE_SLOTS { bytes() } else { Slots::Wide(codes) };
+        Self { codes: Cells::Dense(slots), counts }
+    }
+
+    /// `None` if it has more values than a byte can hold.
+    fn of_listed(column: Listed<'_>, rows: usize) -> Option<Self> {
+        // The usual value takes its turn at the first row that is not listed.
+        let first = (0..).zip(column.rows).take_while(|(at, row)| at == *row).count();
+        let mut values = column.all_values();
+        values.insert(first, column.usual);
+        let Self { codes, mut counts } = Self::new(values.into_iter().map(word_of));
+        let Cells::Dense(Slots::Bytes(mut own)) = codes else { return None };
+        let usual = own.remove(first);
+        counts[usual.index()] += rows.checked_sub(column.rows.len() + 1)? as u32;
+        let mut codes = vec![usual; rows];
+        column.rows.iter().zip(own).for_each(|(&row, code)| codes[row as usize] = code);
+        Some(Self { codes: Cells::new(Slots::Bytes(codes)), counts })
     }
 
     pub fn of(column: &Column<'_>, rows: usize) -> Self {
-        let Column::Texts(texts) = column else {
-            return Self::new(hash_columns([column], rows).into_iter());
+        let texts = match column {
+            Column::Texts(texts) => texts,
+            Column::Numbers(numbers) => {
+                let in_full = || {
+                    let mut values = vec![0.0; rows];
+                    numbers.read(0..rows, &mut values);
+                    Self::new(values.into_iter().map(word_of))
+                };
+                let listed = numbers.listed().and_then(|listed| Self::of_listed(listed, rows));
+                return listed.unwrap_or_else(in_full);
+            }
         };
         // One lookup a row, or one for each entry of a dictionary.
         let known = RefCell::new(HashMap::<String, u32>::default());
@@ -54,7 +88,7 @@ impl Coded {
             });
             counts[*code as usize] += 1;
         }
-        Self { codes, counts }
+        Self::of_codes(codes, counts)
     }
 
     /// Rows share a code if they do in all of `columns`.
@@ -62,18 +96,48 @@ impl Coded {
         let mut hashes = vec![0_u64; rows];
         for (column, at) in columns.into_iter().zip(0..) {
             let factor = bits(0, at) | 1;
-            for (hash, &code) in hashes.iter_mut().zip(&column.codes) {
-                *hash = hash.wrapping_add(factor.wrapping_mul(code.into()));
+            let add = |hash: &mut u64, code: u64| {
+                *hash = hash.wrapping_add(factor.wrapping_mul(code));
+            };
+            match &column.codes {
+                Cells::Sparse(codes) => codes.entries().iter().for_each(|entry| {
+                    let difference = (entry.slot() as u64).wrapping_sub(codes.common() as u64);
+                    add(&mut hashes[entry.row()], difference);
+                }),
+                Cells::Dense(codes) => with_slots!(codes, codes => {
+                    hashes.iter_mut().zip(codes).for_each(|(hash, code)| add(hash, code.index() as u64));
+                }),
             }
         }
         Self::new(hashes.into_iter())
     }
 
-    pub fn take(&self, rows: &[usize]) -> Self {
-        let codes: Vec<u32> = rows.iter().map(|&row| self.codes[row]).collect();
-        let mut counts = vec![0; self.counts.len()];
-        codes.iter().for_each(|&code| counts[code as usize] += 1);
+    pub fn take(&self, picks: &Picks<'_>) -> Self {
+        let (codes, mut counts) = (self.codes.take(picks), vec![0; self.counts.len()]);
+        match &codes {
+            Cells::Sparse(own) => {
+                own.entries().iter().for_each(|entry| counts[entry.slot()] += 1);
+                counts[own.common()] += (codes.len() - codes.stored()) as u32;
+            }
+            Cells::Dense(own) => {
+                with_slots!(own, own => own.iter().for_each(|code| counts[code.index()] += 1))
+            }
+        }
         Self { codes, counts }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.codes.len()
+    }
+
+    #[inline]
+    pub fn code(&self, row: usize) -> usize {
+        self.codes.at(row)
+    }
+
+    pub fn codes(&self) -> impl Iterator<Item = u32> {
+        let codes = self.codes.slots();
+        (0..codes.len()).map(|row| codes.at(row) as u32)
     }
 
     pub fn distinct(&self) -> usize {
@@ -90,22 +154,45 @@ impl Coded {
     /// The first row of each code.
     pub fn firsts(&self) -> Vec<usize> {
         let mut is_met = vec![false; self.counts.len()];
-        let is_first =
-            |&row: &usize| !std::mem::replace(&mut is_met[self.codes[row] as usize], true);
+        let is_first = |&row: &usize| !std::mem::replace(&mut is_met[self.code(row)], true);
         (0..self.codes.len()).filter(is_first).take(self.distinct()).collect()
     }
 
     /// Each row that has an earlier one with its code, after the nearest such row.
     pub fn links(&self) -> Vec<[usize; 2]> {
         let mut last = vec![None; self.counts.len()];
-        let link = |(row, &code): (usize, &u32)| Some([last[code as usize].replace(row)?, row]);
-        self.codes.iter().enumerate().filter_map(link).collect()
+        let link = |(row, code): (usize, u32)| Some([last[code as usize].replace(row)?, row]);
+        self.codes().enumerate().filter_map(link).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use stumprank_data::column::Numbers;
+
     use super::*;
+
+    #[test]
+    fn a_listed_column_has_the_codes_of_a_full_one() {
+        for (seed, rows) in (0..40).zip([3, 50, 900].into_iter().cycle()) {
+            let is_listed =
+                |&row: &u32| u64::from(row) < seed % 4 || bits(seed, row.into()) % 9 == 0;
+            let listed: Vec<u32> = (0..rows).filter(is_listed).collect();
+            let values: Vec<f64> =
+                listed.iter().map(|&row| (bits(7, row.into()) % 5) as f64).collect();
+            let column = Listed { usual: 2.0, rows: &listed, values: &values.as_slice() };
+            let rows = rows as usize;
+            let full = Coded::new(column.gather(&Vec::from_iter(0..rows)).into_iter().map(word_of));
+            let short = Coded::of(&Column::Numbers(Box::new(column)), rows);
+            let some: Vec<usize> = (0..rows).step_by(3).collect();
+            let [full, short] = [full, short].map(|coded| {
+                let forms =
+                    [Coded::joint([&coded], rows), coded.take(&Picks::new(&some, rows)), coded];
+                forms.map(|form| (form.codes().collect::<Vec<_>>(), form.counts))
+            });
+            assert_eq!(full, short);
+        }
+    }
 
     #[test]
     fn joint_codes_and_their_counts_match_a_comparison_of_all_pairs() {
@@ -114,8 +201,8 @@ mod tests {
         let joint = Coded::joint(&columns, 200);
         let mut agreeing = 0.0;
         for (a, b) in (0..200).flat_map(|a| (0..a).map(move |b| (a, b))) {
-            let agree = columns.iter().all(|column| column.codes[a] == column.codes[b]);
-            assert_eq!(joint.codes[a] == joint.codes[b], agree);
+            let agree = columns.iter().all(|column| column.code(a) == column.code(b));
+            assert_eq!(joint.code(a) == joint.code(b), agree);
             agreeing += f64::from(agree);
         }
         assert!((joint.collision() - agreeing / 19_900.0).abs() < 1e-12);

@@ -30,7 +30,7 @@ pub struct Points<'a> {
 impl<'a> Points<'a> {
     pub fn new(columns: Vec<Vec<f64>>, strata: &'a Coded) -> Self {
         let columns: Vec<_> = columns.par_iter().map(|values| standardised(values)).collect();
-        let crowd = strata.collision() * strata.codes.len() as f64;
+        let crowd = strata.collision() * strata.rows() as f64;
         let steps = crowd.powf((columns.len().min(GRID_AXES) as f64).recip()).max(2.0);
         Self { columns, strata, width: (SPAN / steps) as f32 }
     }
@@ -54,7 +54,7 @@ impl<'a> Points<'a> {
     pub fn clusters(&self, radius: f32) -> Vec<usize> {
         let close = |grid| self.neighbours(grid).filter(|&link| self.distance(link) <= radius);
         let links: Vec<_> = (0..GRIDS).into_par_iter().flat_map_iter(close).collect();
-        let mut parents: Vec<usize> = (0..self.strata.codes.len()).collect();
+        let mut parents: Vec<usize> = (0..self.strata.rows()).collect();
         for link in links {
             let [a, b] = link.map(|row| root(&mut parents, row));
             parents[a.max(b)] = a.min(b);
@@ -63,7 +63,7 @@ impl<'a> Points<'a> {
     }
 
     fn neighbours(&self, grid: u64) -> impl Iterator<Item = [usize; 2]> + use<> {
-        let mut cells: Vec<u64> = self.strata.codes.iter().map(|&code| code.into()).collect();
+        let mut cells: Vec<u64> = self.strata.codes().map(u64::from).collect();
         let axes = self.columns.iter().cycle().skip(grid as usize);
         for (column, axis) in axes.zip(0..self.columns.len().min(GRID_AXES) as u64) {
             let shift = uniform(grid, axis) as f32;

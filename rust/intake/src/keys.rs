@@ -129,8 +129,8 @@ impl Search<'_> {
     fn weigh(&self, [a, b]: [usize; 2]) -> (f32, Mask, f64) {
         let (mut surprise, mut mask) = (0.0, 0);
         for (at, ((_, coded), surprises)) in self.columns.iter().zip(&self.surprises).enumerate() {
-            if coded.codes[a] == coded.codes[b] {
-                surprise += surprises[coded.codes[a] as usize];
+            if coded.code(a) == coded.code(b) {
+                surprise += surprises[coded.code(a)];
                 mask |= 1 << at;
             }
         }

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 use stumprank_data::column::Column;
+use stumprank_data::holdout::word_of;
 use stumprank_data::random::bits;
 
 use crate::coded::Coded;
@@ -49,10 +50,7 @@ impl Cases<'_> {
 /// Equal for equal values.
 fn words_at(column: &Column<'_>, rows: &[usize]) -> Vec<u64> {
     match column {
-        Column::Numbers(numbers) => {
-            let word = |x: f64| if x.is_nan() { u64::MAX } else { (x + 0.0).to_bits() };
-            numbers.gather(rows).into_iter().map(word).collect()
-        }
+        Column::Numbers(numbers) => numbers.gather(rows).into_iter().map(word_of).collect(),
         Column::Texts(texts) => {
             let hash = |text: Option<&str>| {
                 text.map_or(0, |text| FixedState::default().hash_one(text) as u32)
@@ -69,7 +67,7 @@ fn words_at(column: &Column<'_>, rows: &[usize]) -> Vec<u64> {
 }
 
 pub fn tally(column: &Coded, cases: Cases<'_>, least: usize) -> Tally {
-    let Coded { codes, counts } = column;
+    let counts = &column.counts;
     let mut tally = Tally { first_rows: column.firsts(), rows: counts.clone(), ..Tally::default() };
     if matches!(cases, Cases::Rows) {
         tally.is_proven = counts.iter().map(|&count| count as usize >= least).collect();
@@ -82,12 +80,13 @@ pub fn tally(column: &Coded, cases: Cases<'_>, least: usize) -> Tally {
         let wanted = open.map(|each| most.min(*each.0 as usize)).sum();
         let mut taken = vec![0; counts.len()];
         let is_wanted = |&row: &usize| {
-            let label = codes[row] as usize;
+            let label = column.code(row);
             taken[label] += 1;
             !tally.is_proven[label] && taken[label] <= most
         };
-        let rows: Vec<usize> = (0..codes.len()).filter(is_wanted).take(wanted).collect();
-        tally.witnesses = rows.iter().map(|&row| codes[row]).zip(cases.of(&rows)).collect();
+        let rows: Vec<usize> = (0..column.rows()).filter(is_wanted).take(wanted).collect();
+        tally.witnesses =
+            rows.iter().map(|&row| column.code(row) as u32).zip(cases.of(&rows)).collect();
         tally.witnesses.sort_unstable();
         tally.witnesses.dedup();
         for own in tally.witnesses.chunk_by(|a, b| a.0 == b.0) {
@@ -114,7 +113,7 @@ mod tests {
         let amounts: Vec<f64> = ids.iter().map(|&id| id as f64).collect();
         let columns = [amounts.as_slice().into()];
         let cases_of = |label: u32| {
-            let own = ids.iter().zip(&column.codes).filter(|each| *each.1 == label);
+            let own = ids.iter().zip(column.codes()).filter(|each| each.1 == label);
             own.map(|each| each.0).collect::<BTreeSet<_>>().len()
         };
         let naive: Vec<usize> = (0..column.counts.len() as u32).map(cases_of).collect();

@@ -3,7 +3,10 @@
 use stumprank_data::binning::Bins;
 use stumprank_data::binning::edges::sample_rows;
 use stumprank_data::column::Column;
+use stumprank_data::holdout::word_of;
 use stumprank_data::random::bits;
+
+use crate::coded::Coded;
 
 /// A smaller batch may be one segment, or a few cases made by hand.
 pub const FEWEST_ROWS: usize = 30;
@@ -76,9 +79,8 @@ impl Look {
     }
 
     fn commonest(&self) -> f64 {
-        let mut sorted = self.ordinary.clone();
-        sorted.sort_unstable_by(f64::total_cmp);
-        sorted.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0) as f64
+        let counts = Coded::new(self.ordinary.iter().map(|&x| word_of(x))).counts;
+        counts.into_iter().max().unwrap_or(0).into()
     }
 
     /// At least `commonest`, with no sort: equal values share a bucket.
@@ -100,9 +102,12 @@ impl Look {
     fn sizes(&self) -> ([f64; 2], f64) {
         let mut sizes: Vec<f64> =
             self.ordinary.iter().map(|x| x.abs()).filter(|&x| x > 0.0).collect();
-        sizes.sort_unstable_by(f64::total_cmp);
-        let decile = |at: usize| sizes.get(sizes.len() * at / 10).copied().unwrap_or(0.0);
-        ([decile(1), decile(9)], sizes.len() as f64)
+        let count = sizes.len();
+        let decile = |at: usize| match count {
+            0 => 0.0,
+            _ => *sizes.select_nth_unstable_by(count * at / 10, f64::total_cmp).1,
+        };
+        ([1, 9].map(decile), count as f64)
     }
 
     /// `strictness` scales the shares and rows that a fault needs.
@@ -143,9 +148,7 @@ impl Usual {
         let ([small, large], _) = look.sizes();
         let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
         if let Column::Numbers(numbers) = column {
-            let mut values = vec![0.0; rows];
-            numbers.read(0..rows, &mut values);
-            for x in values {
+            for x in numbers.occurring(rows) {
                 if (x < low || x > high) && x.is_finite() && bins.level_of(x).is_none() {
                     (low, high) = (low.min(x), high.max(x));
                 }

@@ -1,16 +1,18 @@
 //! Arrow arrays as the core's columns, read in place.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type,
     UInt32Type, UInt64Type,
 };
-use arrow_array::{Array, ArrayRef, downcast_dictionary_array};
+use arrow_array::{Array, ArrayRef, UInt32Array, downcast_dictionary_array};
 use arrow_schema::{DataType, Field};
+use pyo3::intern;
 use pyo3::prelude::*;
-use stumprank_data::column::{Column, Frame, Numbers, Run, Texts};
+use stumprank_data::column::{self, Column, Frame, Listed, Numbers, Run, Texts};
 use stumprank_data::random::bits;
 
 use crate::arrow_stream;
@@ -19,32 +21,87 @@ use crate::runtime::InputError;
 /// Values that need converting pass through a buffer of this length.
 const BUFFER: usize = 1024;
 
-/// A list of Polars Series of one length, or `Imported` ones, as an argument.
+/// A list of Polars Series or sparse columns of one length, or `Imported` ones, as an argument.
 pub struct PyFrame(pub Frame<'static>);
 
 /// Series that several calls read, since importing a small one costs more than scoring it.
 #[pyclass(frozen)]
-pub struct Imported(Vec<(Field, Vec<ArrayRef>)>);
+pub struct Imported(Vec<Stored>);
+
+enum Stored {
+    Arrow(Field, Vec<ArrayRef>),
+    Sparse(Sparse),
+}
+
+/// The storage of a `stumprank._data.sparse.SparseColumn`.
+#[pyclass(frozen)]
+#[derive(Clone)]
+pub struct Sparse {
+    pub length: usize,
+    usual: f64,
+    rows: UInt32Array,
+    values: Arc<Chunks>,
+}
 
 #[pymethods]
 impl Imported {
     #[new]
     fn new(series: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let arrays = series.try_iter()?.map(|series| arrow_stream::read(&series?));
-        arrays.collect::<PyResult<_>>().map(Self)
+        let read = |series: Bound<'_, PyAny>| {
+            // A missing attribute would cost more than the import, so the class is asked.
+            if series.get_type().name()? == "SparseColumn" {
+                let stored = series.getattr(intern!(series.py(), "stored"))?;
+                return Ok(Stored::Sparse(stored.cast::<Sparse>()?.get().clone()));
+            }
+            arrow_stream::read(&series).map(|(field, chunks)| Stored::Arrow(field, chunks))
+        };
+        series.try_iter()?.map(|series| read(series?)).collect::<PyResult<_>>().map(Self)
     }
 }
 
 impl Imported {
     fn frame(&self) -> PyResult<PyFrame> {
-        let length =
-            |(_, chunks): &(Field, Vec<ArrayRef>)| chunks.iter().map(|chunk| chunk.len()).sum();
+        let length = |stored: &Stored| match stored {
+            Stored::Arrow(_, chunks) => chunks.iter().map(|chunk| chunk.len()).sum(),
+            Stored::Sparse(sparse) => sparse.length,
+        };
         let rows = self.0.first().map_or(0, length);
         if self.0.iter().any(|array| length(array) != rows) {
             return Err(InputError::new_err("the columns differ in length"));
         }
-        let columns = self.0.iter().map(column).collect::<PyResult<_>>()?;
-        Ok(PyFrame(Frame { columns, rows }))
+        let columns = self.0.iter().map(|stored| match stored {
+            Stored::Arrow(field, chunks) => column(field, chunks),
+            Stored::Sparse(sparse) => Ok(Column::Numbers(Box::new(sparse.clone()))),
+        });
+        Ok(PyFrame(Frame { columns: columns.collect::<PyResult<_>>()?, rows }))
+    }
+}
+
+impl Sparse {
+    /// `None` unless `rows` ascend within the length, and each has a value.
+    pub fn new(length: usize, usual: f64, rows: UInt32Array, values: ArrayRef) -> Option<Self> {
+        let is_sound = rows.len() == values.len()
+            && rows.values().is_sorted_by(|a, b| a < b)
+            && rows.values().last().is_none_or(|&last| (last as usize) < length);
+        is_sound.then(|| Self { length, usual, rows, values: Arc::new(Chunks::new(&[values])) })
+    }
+
+    pub fn view(&self) -> Listed<'_> {
+        Listed { usual: self.usual, rows: self.rows.values(), values: self.values.as_ref() }
+    }
+}
+
+impl Numbers for Sparse {
+    fn runs(&self, rows: Range<usize>, visit: &mut dyn FnMut(Range<usize>, Run<'_>)) {
+        self.view().runs(rows, visit);
+    }
+
+    fn gather(&self, rows: &[usize]) -> Vec<f64> {
+        self.view().gather(rows)
+    }
+
+    fn listed(&self) -> Option<Listed<'_>> {
+        Some(self.view())
     }
 }
 
@@ -59,12 +116,8 @@ impl<'py> FromPyObject<'_, 'py> for PyFrame {
     }
 }
 
-fn column((field, arrays): &(Field, Vec<ArrayRef>)) -> PyResult<Column<'static>> {
-    let ends = arrays.iter().scan(0, |end, array| {
-        *end += array.len();
-        Some(*end)
-    });
-    let chunks = Box::new(Chunks { ends: ends.collect(), arrays: arrays.clone() });
+fn column(field: &Field, arrays: &[ArrayRef]) -> PyResult<Column<'static>> {
+    let chunks = Box::new(Chunks::new(arrays));
     match field.data_type() {
         DataType::Utf8View => Ok(Column::Texts(chunks)),
         DataType::Dictionary(_, values) if **values == DataType::Utf8View => {
@@ -85,6 +138,14 @@ struct Chunks {
 }
 
 impl Chunks {
+    fn new(arrays: &[ArrayRef]) -> Self {
+        let ends = arrays.iter().scan(0, |end, array| {
+            *end += array.len();
+            Some(*end)
+        });
+        Self { ends: ends.collect(), arrays: arrays.to_vec() }
+    }
+
     /// The chunks that `rows` touches, each with the range inside it and its place inside `rows`.
     fn pieces(
         &self,
@@ -103,7 +164,6 @@ impl Chunks {
 
 impl Numbers for Chunks {
     fn runs(&self, rows: Range<usize>, visit: &mut dyn FnMut(Range<usize>, Run<'_>)) {
-        let mut buffer = [0.0; BUFFER];
         for (array, inside, place) in self.pieces(rows) {
             match array.data_type() {
                 DataType::Float32 if array.null_count() == 0 => {
@@ -113,9 +173,10 @@ impl Numbers for Chunks {
                     visit(place, Run::F64(&array.as_primitive::<Float64Type>().values()[inside]));
                 }
                 _ => {
+                    let mut buffer = [0.0; BUFFER];
                     for (from, at) in inside.clone().step_by(BUFFER).zip(place.step_by(BUFFER)) {
                         let out = &mut buffer[..BUFFER.min(inside.end - from)];
-                        widen(array, from..from + out.len(), out);
+                        widen(array, Rows::Run(from), out);
                         visit(at..at + out.len(), Run::F64(out));
                     }
                 }
@@ -128,18 +189,42 @@ impl Numbers for Chunks {
         let mut done = 0;
         for (array, &end) in self.arrays.iter().zip(&self.ends) {
             let (start, until) = (end - array.len(), rows.partition_point(|&row| row < end));
-            widen(array, rows[done..until].iter().map(|row| row - start), &mut out[done..until]);
+            widen(array, Rows::Chosen(&rows[done..until], start), &mut out[done..until]);
             done = until;
         }
         out
     }
 }
 
-fn widen(array: &dyn Array, rows: impl Iterator<Item = usize> + Clone, out: &mut [f64]) {
+/// The rows of a chunk to read.
+#[derive(Clone, Copy)]
+enum Rows<'a> {
+    /// From this one on.
+    Run(usize),
+    /// These, less the number of the chunk's first.
+    Chosen(&'a [usize], usize),
+}
+
+impl Rows<'_> {
+    #[inline(always)]
+    fn for_each(self, out: &mut [f64], visit: impl Fn(&mut f64, usize)) {
+        match self {
+            Self::Run(first) => out.iter_mut().zip(first..).for_each(|(out, row)| visit(out, row)),
+            Self::Chosen(rows, start) => {
+                out.iter_mut().zip(rows).for_each(|(out, row)| visit(out, row - start));
+            }
+        }
+    }
+}
+
+fn widen(array: &dyn Array, rows: Rows<'_>, out: &mut [f64]) {
     macro_rules! copy {
         ($arrow:ty) => {{
-            let values = array.as_primitive::<$arrow>().values();
-            out.iter_mut().zip(rows.clone()).for_each(|(out, row)| *out = values[row] as f64);
+            let values: &[_] = array.as_primitive::<$arrow>().values();
+            match rows {
+                Rows::Run(first) => column::widen(&values[first..], |value| value as f64, out),
+                _ => rows.for_each(out, |out, row| *out = values[row] as f64),
+            }
         }};
     }
     match array.data_type() {
@@ -155,14 +240,22 @@ fn widen(array: &dyn Array, rows: impl Iterator<Item = usize> + Clone, out: &mut
         DataType::UInt64 => copy!(UInt64Type),
         _ => {
             let flags = array.as_boolean().values();
-            out.iter_mut().zip(rows.clone()).for_each(|(out, row)| *out = flags.value(row).into());
+            let (bytes, offset) = (flags.values(), flags.offset());
+            rows.for_each(out, |out, row| *out = f64::from(bit(bytes, offset + row)));
         }
     }
     if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
-        for (out, row) in out.iter_mut().zip(rows) {
-            *out = if nulls.is_null(row) { f64::NAN } else { *out };
-        }
+        let (bytes, offset) = (nulls.validity(), nulls.offset());
+        // Setting bits makes a NaN with no branch.
+        let blank =
+            |row: usize| u64::from(bit(bytes, offset + row)).wrapping_sub(1) & f64::NAN.to_bits();
+        rows.for_each(out, |out, row| *out = f64::from_bits(out.to_bits() | blank(row)));
     }
+}
+
+#[inline(always)]
+fn bit(bytes: &[u8], at: usize) -> u8 {
+    bytes[at / 8] >> (at % 8) & 1
 }
 
 const REMEMBERED_TEXTS: usize = 256;

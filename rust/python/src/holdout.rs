@@ -72,9 +72,9 @@ pub mod holdout {
         })
     }
 
-    /// `stumprank._data.holdout.Cases`.
+    /// `stumprank._data.holdout.FoldRows`.
     #[derive(FromPyObject)]
-    struct Cases<'py> {
+    struct FoldRows<'py> {
         columns: PyFrame,
         groups: Option<PyReadonlyArray1<'py, u64>>,
         queries: Option<Vec<usize>>,
@@ -86,7 +86,7 @@ pub mod holdout {
     fn folds<'py>(
         py: Python<'py>,
         features: PyFeatures,
-        cases: Cases<'py>,
+        cases: FoldRows<'py>,
         holdout: PyHoldout,
         parts: u8,
         threads: Option<usize>,

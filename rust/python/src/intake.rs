@@ -4,11 +4,12 @@
 pub mod intake {
     use std::cell::RefCell;
 
-    use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
+    use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
     use pyo3::prelude::*;
     use pyo3::types::PyList;
     use rayon::prelude::*;
     use stumprank_data::binning::{Bins, check_columns};
+    use stumprank_data::cells::Picks;
     use stumprank_data::column::{Column, Frame};
     use stumprank_data::{Error, Result};
     use stumprank_intake::coded::Coded;
@@ -60,12 +61,12 @@ pub mod intake {
         }
 
         fn column<'py>(&self, py: Python<'py>, at: usize) -> Bound<'py, PyArray1<u32>> {
-            self.columns[at].codes.to_pyarray(py)
+            PyArray1::from_iter(py, self.columns[at].codes())
         }
 
         fn joint<'py>(&self, py: Python<'py>, places: Vec<usize>) -> Bound<'py, PyArray1<u32>> {
             let columns = places.iter().map(|&at| &self.columns[at]);
-            Coded::joint(columns, self.rows).codes.into_pyarray(py)
+            PyArray1::from_iter(py, Coded::joint(columns, self.rows).codes())
         }
 
         fn only(&self, places: Vec<usize>) -> Self {
@@ -83,7 +84,8 @@ pub mod intake {
             if rows.len() == all.rows {
                 return Ok((this, rows.into_pyarray(py)));
             }
-            let columns = all.columns.iter().map(|coded| coded.take(&rows)).collect();
+            let picks = Picks::new(&rows, all.rows);
+            let columns = all.columns.iter().map(|coded| coded.take(&picks)).collect();
             Ok((Bound::new(py, Self { columns, rows: rows.len() })?, rows.into_pyarray(py)))
         }
 
@@ -177,13 +179,14 @@ pub mod intake {
     /// For each column of numbers whose values are all whole: the least and the greatest.
     #[pyfunction]
     fn whole_ranges(frame: PyFrame) -> Vec<Option<(f64, f64)>> {
-        let range = |column| {
+        let range = |column: &Column<'_>| {
+            let Column::Numbers(own) = column else { return None };
             // The cast settles nearly every value, and `fract` is a call on older processors.
             let whole = |&x: &f64| x as i64 as f64 == x || x.is_nan() || x.fract() == 0.0;
             let is_whole = |values: &Vec<f64>| values.iter().all(whole);
             // Most columns of fractions show it at once.
             numbers(column, frame.0.rows.min(64)).filter(is_whole)?;
-            let values = numbers(column, frame.0.rows).filter(is_whole)?.into_iter();
+            let values = Some(own.occurring(frame.0.rows)).filter(is_whole)?.into_iter();
             let ends = values.fold((f64::NAN, f64::NAN), |(a, b), x| (a.min(x), b.max(x)));
             (!ends.0.is_nan()).then_some(ends)
         };

@@ -12,6 +12,7 @@ mod letor;
 mod mirror;
 mod records;
 mod runtime;
+mod sparse;
 mod stats;
 mod tables;
 
@@ -25,6 +26,6 @@ mod _core {
     use crate::{
         additive::additive, boosting::boosting, complexity::complexity, dense::dense,
         holdout::holdout, intake::intake, letor::letor, mirror::mirror, records::records,
-        stats::stats, tables::tables,
+        sparse::sparse, stats::stats, tables::tables,
     };
 }

@@ -10,6 +10,7 @@ import polars as pl
 from stumprank import _core
 from stumprank._data.amounts import cells_of
 from stumprank._data.intake.look import Column, Look
+from stumprank._data.sparse import dense
 from stumprank._data.training import Training
 
 ID = "it is an id or a row number"
@@ -164,7 +165,7 @@ def _recodes(values: pl.Series, labels: pl.Series) -> bool:
 
     A feature that only separates the classes has more values than they do.
     """
-    pairs = pl.DataFrame({"value": values, "label": labels}).group_by("value", "label").len()
+    pairs = pl.DataFrame({"value": dense(values), "label": labels}).group_by("value", "label").len()
     if not 1 < pairs.height == pairs["value"].n_unique() == pairs["label"].n_unique():
         return False
     arrangements = math.lgamma(len(labels) + 1) - sum(math.lgamma(n + 1) for n in pairs["len"])

@@ -91,7 +91,9 @@ class AdditiveEstimator(Estimator):
         min_propensity: float = MIN_PROPENSITY,
     ) -> Self:
         given = RowArguments(y, sample_weight, qid, others)
-        return self._fit_source(source_of(X, given), given, validation, min_propensity)
+        return self._fit_source(
+            source_of(X, given, checks.threads(self.n_jobs)), given, validation, min_propensity
+        )
 
     def _fit_source(
         self,

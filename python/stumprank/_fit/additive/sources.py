@@ -58,10 +58,11 @@ class AdditiveSource(Source, Protocol):
         """A solver on the binned rows, which are freed when the block ends."""
 
 
-def source_of(X: Any, given: RowArguments) -> AdditiveSource:
+def source_of(X: Any, given: RowArguments, threads: int | None) -> AdditiveSource:
     if isinstance(X, pl.LazyFrame):
         return Streamed(given.stream(X))
-    return Whole(read_training(X, given.label, given.weight, given.qid, given.others))
+    rows = read_training(X, given.label, given.weight, given.qid, given.others)
+    return Whole(rows.compressed(threads))
 
 
 class Whole:

@@ -1,9 +1,7 @@
 //! Choosing a numeric feature's candidate edges.
 
-use stumprank_stats::sort::{Item, Keyed, by_score, by_value, score_of};
-
-use super::BYTE_SLOTS;
 use super::decimal::{shortest_between, shortest_between_rounded};
+use super::tally::Sample;
 use crate::column::Numbers;
 use crate::random::uniform;
 
@@ -60,8 +58,8 @@ pub struct Edges {
 /// The rows that edges are taken from, shared by all columns.
 pub struct EdgeFinder<'a> {
     rows: usize,
-    small: Vec<usize>,
-    large: Vec<usize>,
+    small: Sample<'a>,
+    large: Sample<'a>,
     weights: Option<&'a [f64]>,
 }
 
@@ -71,26 +69,36 @@ impl<'a> EdgeFinder<'a> {
         // Taken from the large sample, so that a frame of only those rows gives the same edges.
         let size = if rows <= ALL_ROWS { rows } else { SMALL_SAMPLE };
         let small = sample_rows(large.len(), size).into_iter().map(|at| large[at]).collect();
-        Self { rows, small, large, weights }
+        Self {
+            rows,
+            small: Sample::new(small, weights),
+            large: Sample::new(large, weights),
+            weights,
+        }
     }
 
     /// `None` if the column is constant or has no ordinary value, and so needs no interval.
     pub fn find(&self, column: &dyn Numbers, rule: &EdgeRule) -> Option<Edges> {
+        let (small, tally) =
+            (&self.small.rows, |sample: &Sample<'_>| sample.tally(column, &rule.special));
         if rule.max_intervals == Some(1) {
             // A column of fractions shows it in a few rows, so the rest need no sort.
-            let few = sample_rows(self.small.len(), FEW_ROWS).into_iter().map(|at| self.small[at]);
-            let tally = self.tally(column, &few.collect::<Vec<_>>(), rule);
+            let few = sample_rows(small.len(), FEW_ROWS).into_iter().map(|at| small[at]);
+            let tally = tally(&Sample::new(few.collect(), self.weights));
             if tally.values.len() > 1 && tally.rounded().is_some() {
                 return Some(Edges { values: Vec::new(), rounded: true });
             }
         }
         let tally = match rule.max_intervals {
-            None => self.tally(column, &sample_rows(self.rows, self.rows), rule),
+            None => tally(&Sample::new(sample_rows(self.rows, self.rows), self.weights)),
             Some(_) => {
-                let tally = self.tally(column, &self.small, rule);
-                let tied = tally.values.len() < self.small.len() / 8;
-                let more = tied && self.small.len() < self.large.len();
-                if more { self.tally(column, &self.large, rule) } else { tally }
+                let first = tally(&self.small);
+                let is_tied = first.values.len() < small.len() / 8;
+                if is_tied && small.len() < self.large.rows.len() {
+                    tally(&self.large)
+                } else {
+                    first
+                }
             }
         };
         if tally.values.is_empty() || (tally.values.len() == 1 && !tally.has_others) {
@@ -104,65 +112,6 @@ impl<'a> EdgeFinder<'a> {
             (low, high) => shortest_between(low, high, rule.clock),
         };
         Some(Edges { values: cuts.into_iter().map(edge).collect(), rounded: is_rounded })
-    }
-
-    fn tally(&self, column: &dyn Numbers, rows: &[usize], rule: &EdgeRule) -> Tally {
-        let values = column.gather(rows);
-        let ordinary = |value: f64| value.is_finite() && !rule.special.contains(&value);
-        let kept = values.iter().zip(rows).filter(|(value, _)| ordinary(**value));
-        let mut tally = match self.weights {
-            Some(weights) => {
-                let pairs: Vec<_> = kept.map(|(&value, &row)| (value, weights[row])).collect();
-                let sorted = by_value(&pairs, |pair| pair.0, |_, pair| pair.1);
-                Tally::of(&sorted, |tied| tied.iter().map(|row| row.item).sum())
-            }
-            None => {
-                let values: Vec<f64> = kept.map(|(&value, _)| value).collect();
-                Tally::of(&by_score(&values, |_| ()), |tied| tied.len() as f64)
-            }
-        };
-        tally.has_others = !values.into_iter().all(ordinary);
-        tally
-    }
-}
-
-/// The distinct ordinary values in ascending order, with their weights.
-struct Tally {
-    values: Vec<f64>,
-    weights: Vec<f64>,
-    has_others: bool,
-}
-
-impl Tally {
-    fn of<T: Item>(descending: &[Keyed<T>], weigh: impl Fn(&[Keyed<T>]) -> f64) -> Self {
-        let [mut values, mut weights] = [(); 2].map(|()| Vec::with_capacity(descending.len()));
-        for tied in descending.chunk_by(|a, b| a.key == b.key).rev() {
-            values.push(score_of(tied[0].key));
-            weights.push(weigh(tied));
-        }
-        Self { values, weights, has_others: false }
-    }
-
-    /// With each value rounded to float32, so that a column has the same bins in either width.
-    /// `None` for whole numbers, which are exact, and for values that float32 would blur.
-    fn rounded(&self) -> Option<Self> {
-        let is_within = |value: &f64| value.abs() < f64::from(f32::MAX) / 2.0;
-        if self.values.iter().all(|x| x.fract() == 0.0) || !self.values.iter().all(is_within) {
-            return None;
-        }
-        let (mut values, mut weights) = (Vec::new(), Vec::<f64>::new());
-        for (&value, &weight) in self.values.iter().zip(&self.weights) {
-            let value = f64::from(value as f32);
-            match weights.last_mut() {
-                Some(last) if values.last() == Some(&value) => *last += weight,
-                _ => {
-                    values.push(value);
-                    weights.push(weight);
-                }
-            }
-        }
-        let is_sharp = values.len() > (self.values.len() / 2).min(BYTE_SLOTS);
-        is_sharp.then_some(Self { values, weights, has_others: self.has_others })
     }
 }
 

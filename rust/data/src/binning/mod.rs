@@ -8,12 +8,13 @@ mod decimal;
 pub mod edges;
 mod labels;
 mod search;
+mod tally;
 
 use std::ops::Range;
 
 use multiversion::multiversion;
 
-use crate::column::{Column, Frame, Run};
+use crate::column::{Column, Frame, Numbers, Run};
 use crate::{Error, Result};
 use labels::Labels;
 use search::EdgeSearch;
@@ -128,32 +129,47 @@ impl Bins {
     /// The slots of `rows`, for a feature with at most [`BYTE_SLOTS`] of them.
     pub fn encode(&self, column: &Column<'_>, rows: Range<usize>, out: &mut [u8]) {
         assert!(self.shape.slots() <= BYTE_SLOTS, "more slots than a byte can hold");
-        match (column, &self.search) {
-            (Column::Numbers(numbers), Some(search)) if self.codes.len() <= FEW_CODES => {
-                let missing = self.shape.missing() as u8;
-                numbers.runs(rows, &mut |place, run| match run {
-                    Run::F32(values) => {
-                        for (values, out) in values.chunks(PIECE).zip(out[place].chunks_mut(PIECE))
-                        {
-                            search.locate_f32(values, out);
-                            mark_levels(values, &self.codes, missing, out);
-                        }
-                    }
-                    Run::F64(values) => {
-                        for (values, out) in values.chunks(PIECE).zip(out[place].chunks_mut(PIECE))
-                        {
-                            search.locate_f64(values, out);
-                            mark_levels(values, &self.codes, missing, out);
-                        }
-                    }
-                });
-            }
-            _ => {
-                let mut wide = vec![0; rows.len()];
-                self.encode_wide(column, rows, &mut wide);
-                out.iter_mut().zip(wide).for_each(|(out, slot)| *out = slot as u8);
-            }
+        let Column::Numbers(numbers) = column else {
+            let mut wide = vec![0; rows.len()];
+            self.encode_wide(column, rows, &mut wide);
+            return out.iter_mut().zip(wide).for_each(|(out, slot)| *out = slot as u8);
+        };
+        let Some(listed) = numbers.listed() else {
+            return self.encode_numbers(numbers.as_ref(), rows, out);
+        };
+        let entries = listed.within(&rows);
+        let mut slots = vec![0; entries.len()];
+        self.encode_numbers(listed.values, entries.clone(), &mut slots);
+        out.fill(self.slot_of_number(listed.usual) as u8);
+        for (&row, slot) in listed.rows[entries].iter().zip(slots) {
+            out[row as usize - rows.start] = slot;
         }
+    }
+
+    fn encode_numbers(&self, numbers: &dyn Numbers, rows: Range<usize>, out: &mut [u8]) {
+        let Some(search) = self.search.as_ref().filter(|_| self.codes.len() <= FEW_CODES) else {
+            let mut values = vec![0.0; rows.len()];
+            numbers.read(rows, &mut values);
+            return out
+                .iter_mut()
+                .zip(values)
+                .for_each(|(out, x)| *out = self.slot_of_number(x) as u8);
+        };
+        let missing = self.shape.missing() as u8;
+        numbers.runs(rows, &mut |place, run| match run {
+            Run::F32(values) => {
+                for (values, out) in values.chunks(PIECE).zip(out[place].chunks_mut(PIECE)) {
+                    search.locate_f32(values, out);
+                    mark_levels(values, &self.codes, missing, out);
+                }
+            }
+            Run::F64(values) => {
+                for (values, out) in values.chunks(PIECE).zip(out[place].chunks_mut(PIECE)) {
+                    search.locate_f64(values, out);
+                    mark_levels(values, &self.codes, missing, out);
+                }
+            }
+        });
     }
 
     /// The slots of `rows`, however many the feature has.

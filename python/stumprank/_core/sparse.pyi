@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+class Sparse: ...
+
+def of_matrix(
+    rows: pl.Series, values: pl.Series, starts: Sequence[int], length: int, usual: float
+) -> list[Sparse]: ...
+def of_columns(frame: Sequence[pl.Series], threads: int | None) -> list[Sparse | None]: ...
+def take(columns: Sequence[Sparse], rows: NDArray[np.uintp]) -> list[Sparse]: ...
