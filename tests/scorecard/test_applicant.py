@@ -89,3 +89,15 @@ def test_refusals():
         small_card().to_reach({"age": 19, "home": "own"}, 600, fixed=["aeg"])
     with pytest.raises(sr.InputError, match="no key 'home'"):
         small_card().explain({"age": 19})
+
+
+def test_an_offset_counts_and_stays():
+    loans = sr.datasets.make_loans(1_500).select("label", "age", prior=pl.col("debt_to_income") * 3)
+    card = sr.fit_scorecard(loans, "label", bad=1, offset="prior", edges={"age": [25, 40]})
+    record = {"age": 20, "prior": 0.9}
+    now = card.points(pl.DataFrame([record]))[0]
+    assert card.explain(record)["points"].sum() + card.intercept_points == now
+    steps = card.to_reach(record, now + 1)
+    changed = record | dict(steps["feature", "value"].rows())
+    assert (card.points(pl.DataFrame([changed]))[0], changed["prior"]) == (steps["total"][-1], 0.9)
+    assert "times prior" in str(card)

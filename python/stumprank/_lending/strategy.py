@@ -190,21 +190,26 @@ def table(outcomes: Outcomes, limits: Floats, stakes: Stakes | None) -> pl.DataF
 
 
 def _bad_rate_intervals(bands: Index, count: int, outcomes: Outcomes) -> Floats:
-    """Rows of one group, band and class are first made one, with the same sums of weights."""
-    cases = outcomes.cases
-    groups = np.zeros(1, np.intp) if cases.groups is None else cases.groups
-    width = int(groups.max()) + 1
-    keys, ids = np.unique((bands * width + groups) * 2 + outcomes.events, return_inverse=True)
-    masses, squares = (np.bincount(ids, v) for v in (cases.masses, cases.masses * cases.each))
-    owners = None if cases.groups is None else keys // 2 % width
-    joined = Cases(len(keys), squares / masses, np.square(masses) / squares, owners)
+    """The accepted rows of one group and class count as one, with the same sums of weights."""
+    cases, order = (
+        outcomes.cases,
+        np.argsort(bands.astype(np.min_scalar_type(count)), kind="stable"),
+    )
+    keys = outcomes.events + 2 * (0 if cases.groups is None else cases.groups)
+    masses, squares = np.zeros((2, keys.max() + 1))
     ends = np.full((2, count), np.nan)
-    for at, size in enumerate(np.searchsorted(keys, 2 * width * np.arange(1, count + 1))):
-        if size:
-            rates = Rates.of(
-                np.zeros(size, np.intp), 1, keys[:size] % 2, joined.where(np.arange(size))
+    for at, added in enumerate(
+        np.split(order, np.bincount(bands, minlength=count).cumsum())[:count]
+    ):
+        np.add.at(masses, keys[added], cases.masses[added])
+        np.add.at(squares, keys[added], cases.masses[added] * cases.each[added])
+        if len(held := np.flatnonzero(squares)):
+            weights, groups = (
+                squares[held] / masses[held],
+                None if cases.groups is None else held // 2,
             )
-            ends[:, at] = np.ravel(rates.interval())
+            joined = Cases(len(held), weights, masses[held] / weights, groups)
+            ends[:, at] = np.ravel(Rates.of(0 * held, 1, held % 2, joined).interval())
     return ends
 
 
