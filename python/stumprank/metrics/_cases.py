@@ -198,6 +198,12 @@ class Cells:
         """As `Cases.effective`, for each bin."""
         return self.kish(self.masses)
 
+    @cached_property
+    def effective_rows(self) -> Floats:
+        """The same, were a group's rows all independent."""
+        squares = self.sum(self.totals(self.cases.masses * self.cases.each))
+        return np.nan_to_num(ratio(np.square(self.sum(self.masses)), squares))
+
     def mean(self, values: NDArray[Any]) -> tuple[Floats, Spread]:
         """Each bin's weighted mean, and how it varies. With under two cases, that is NaN."""
         means, parts = self._parts(values)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from stumprank._data.vectors import Floats
-from stumprank.metrics._bins import Index, ratio
+from stumprank.metrics._bins import Index
 from stumprank.metrics._cases import Cases
 
 # The variance of each independent contrast of a sample's shares, from the largest down, relative
@@ -58,19 +58,21 @@ def share_noise(
     cases: Cases, slots: Index, index: Index | None = None, periods: int = 1
 ) -> list[Noise]:
     """For each period. `slots` are the few bins to compare, and `index` is each row's period."""
-    from scipy.sparse import csr_array
-
-    cells = cases.cells(index, periods)
+    cells = cases.whole if index is None else cases.cells(index, periods)
     noises = [independent(size) for size in cells.effective]
     if cells.ids is None or not cases.rows:
         return noises
-    squares = cells.sum(cells.totals(cases.masses * cases.each))
-    rows = np.nan_to_num(ratio(np.square(cells.sum(cells.masses)), squares))
-    table = csr_array((cases.masses, (cells.ids, slots)))
+    rows, bins = cells.effective_rows, int(slots.max()) + 1
     for period in np.flatnonzero((rows > cells.effective * (1 + 1e-9)) & (cells.number >= 2)):
-        own = table if periods == 1 else table[np.flatnonzero(cells.index == period)]
-        total, number = own.sum(), cells.number[period]
-        shares, products = own.sum(axis=0) / total, (own.T @ own).toarray() / total**2
+        ids, own, masses = cells.ids, slots, cases.masses
+        if index is not None:
+            chosen = np.flatnonzero(index == period)
+            ids = (np.cumsum(cells.index == period) - 1)[ids[chosen]]
+            own, masses = slots[chosen], masses[chosen]
+        groups, number = int(ids.max()) + 1, cells.number[period]
+        table = np.bincount(own.astype(np.intp) * groups + ids, masses, bins * groups)
+        table = table.reshape(bins, groups) / table.sum()
+        shares, products = table.sum(axis=1), np.einsum("ag,bg->ab", table, table)
         centring = np.eye(len(shares)) - shares[:, None]
         if np.count_nonzero(used := shares > 0) < 2:
             continue
