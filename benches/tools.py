@@ -31,7 +31,7 @@ def as_matrix(frame):
     return matrix, [frame.columns.index(name) for name in enums]
 
 
-def lightgbm(frame, y, threads=THREADS, group=None, offset=None, **settings):
+def lightgbm(frame, y, threads=THREADS, group=None, offset=None, folds=None, **settings):
     """Three-fold cross-validation chooses the rounds, with a patience of 30, up to 3,000."""
     import lightgbm
 
@@ -47,7 +47,7 @@ def lightgbm(frame, y, threads=THREADS, group=None, offset=None, **settings):
         params=settings,
     )
     stop, stratified = lightgbm.early_stopping(30, verbose=False), settings["objective"] == "binary"
-    curves = lightgbm.cv(settings, data, 3000, nfold=3, stratified=stratified, callbacks=[stop])
+    curves = lightgbm.cv(settings, data, 3000, folds, 3, stratified=stratified, callbacks=[stop])
     booster = lightgbm.train(settings, data, len(next(iter(curves.values()))))
     return lambda rows: booster.predict(matrix(rows))
 

@@ -1,6 +1,7 @@
 """What a hazard fit learns, what it leaves out, and what it refuses."""
 
 import pickle
+import warnings
 
 import numpy as np
 import polars as pl
@@ -104,6 +105,12 @@ def test_a_panels_outcomes_lengths_and_calendars_are_left_out(panel):
     assert dropped.keys() == suspects.keys()
     assert all(word in dropped[name] for name, (_, word) in suspects.items())
     assert left_out(frame, PANEL, keep=["time", "lgd"]).keys() == suspects.keys() - {"time", "lgd"}
+
+
+def test_with_no_id_a_score_is_not_taken_for_one():
+    panel = sr.datasets.make_loan_panel(2500).drop("loan", "month", "balance")
+    with warnings.catch_warnings(action="ignore", category=sr.DataWarning):
+        assert fit(panel, {"period": "age"}, censored="open", radius=1).model_.dropped == {}
 
 
 def test_a_loans_outcomes_and_lengths_are_left_out(loans):

@@ -34,14 +34,16 @@ def test_a_sound_model_passes_and_a_bad_vintage_is_found(hazard, tmp_path):
     assert "<b>20" not in (tmp_path / "report.html").read_text()
     swapped = pl.when(vintage="<b>2021", status=2).then(1).otherwise("status").alias("status")
     found = verdicts(hazard, frame.with_columns(swapped), tmp_path, by="vintage")
-    assert found["Incidence of 1 by vintage"] == found["Incidence of 1"] == "Review"
+    assert found["Incidence of cause 1 by vintage"] == found["Incidence of cause 1"] == "Review"
     assert "In vintage &lt;b&gt;2021" in (tmp_path / "report.html").read_text()
 
 
 def test_a_reversed_feature_fails_the_risk_groups_and_the_concordance(by_loan, tmp_path):
     reversed_ = NEW_LOANS.with_columns(-pl.col("score"), 150 - pl.col("ltv"))
     found = verdicts(by_loan, reversed_, tmp_path)
-    assert found["Incidence of 1 by risk group"] == found["Concordance of 1"] == "Review"
+    assert (
+        found["Incidence of cause 1 by risk group"] == found["Concordance of cause 1"] == "Review"
+    )
     assert found["Incidence by vintage"] == "Not tested"
 
 

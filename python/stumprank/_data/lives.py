@@ -44,6 +44,8 @@ class Endings:
         if not isinstance(censored, Label | None):
             raise InputError(f"censored must be one value of the outcomes, not {censored!r}")
         found, named = distinct(outcomes), vectors.describe(outcomes, "the outcomes")
+        if outcomes.is_empty():
+            raise InputError("there are no rows to fit")
         if len(found) > _MOST_CAUSES + 1:
             raise InputError(
                 f"{named} have {len(found):,} values, and each would be a cause; they should say "
@@ -65,6 +67,11 @@ class Endings:
     @property
     def names(self) -> list[str]:
         return list(map(str, self.causes))
+
+    @property
+    def titles(self) -> list[str]:
+        """For a sentence."""
+        return [each if isinstance(each, str) else f"cause {each}" for each in self.causes]
 
     def coding(self, outcomes: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         """Null for any other value."""

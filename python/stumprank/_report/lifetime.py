@@ -74,7 +74,7 @@ def report(
         everyone = np.zeros(len(followed.histories.firsts), np.intp), ["all"]
         groupings = [everyone, vintages[name] or everyone, *bands]
         tallies = followed.tallies([each[0] for each in groupings])
-        for at, (cause, spec) in enumerate(zip(hazards.endings.names, hazards.specs, strict=True)):
+        for at, (cause, spec) in enumerate(zip(hazards.endings.titles, hazards.specs, strict=True)):
             for parts, k in ((whole, 0), (by_vintage, 1), (by_risk, 2 + at)):
                 if k != 1 or vintages[name]:
                     parts.append(
@@ -153,7 +153,7 @@ def _by_vintage(parts: Sequence[Grouped], column: str) -> Section:
 
 def _facts(model: HazardModel, samples: Mapping[str, Followed]) -> list[tuple[str, str]]:
     hazards = model._hazards
-    ageing, causes = hazards.ageing, ", ".join(hazards.endings.names)
+    ageing, causes = hazards.ageing, ", ".join(hazards.endings.titles)
     facts = [
         ("Model", f"competing hazards of {causes}; {counted(len(model.features), 'feature')}"),
         ("Ages seen in training", f"{ageing.youngest} to {ageing.oldest}, in {ageing.age}"),

@@ -18,7 +18,7 @@ def make_loan_panel(n: int, *, seed: int = 0) -> pl.DataFrame:
     """A row for each of `n` five-year loans and each month from 2017 to 2024 in which it is open.
 
     Some were made before 2017 and so enter late, and some are still open at the end. About one
-    in seven defaults.
+    in eight defaults.
 
     | column | holds |
     |---|---|

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stumprank._base.errors import InputError
+from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument, within
 from stumprank._data import frames, vectors
+from stumprank._data.intake.columns import FEW
 from stumprank._data.intake.decide import InMemory, decide, warn_of_dropped
+from stumprank._data.intake.look import _ID_NAME
 from stumprank._data.intake.plan import Intake
 from stumprank._data.intake.wishes import Wishes
 from stumprank._data.lives import Endings, Histories, Spells
@@ -25,6 +27,8 @@ from stumprank._spec.model import free_name
 
 # Enough rows to tell what a column is.
 _EXAMINED_ROWS, _EXAMINED_CELLS = 1 << 15, 1 << 21
+# Groups in which fewer of the rows than this have an age of their own are no loans.
+_LEAST_DISTINCT = 0.95
 
 
 @dataclass(frozen=True)
@@ -89,17 +93,18 @@ class Book:
             raise InputError(f"{timing.entry!r} is the entry, so no feature; name a copy of it")
         wishes = replace(wishes, kept={*wishes.kept, *timing.names})
         intake, survey = decide(source, raw, wishes, threads)
+        while timing.is_panel and (name := _false_id(raw.sample, timing, intake)) is not None:
+            wishes = replace(wishes, kept={*wishes.kept, name})
+            intake, survey = decide(source, raw, wishes, threads)
 
         parts = source.each_part(partial(_lives_of_part, timing, intake))
         batches = [batch for part in parts for batch in part]
-        spells, loans = Spells.joining([own for own, _ in batches]), None
-        if ids := [own for _, own in batches if own is not None]:
-            # Groups that were found by their values alone may join two loans.
-            is_checked = intake.record.grouping in ("given", "id")
-            loans = Histories.of(every := pl.concat(ids), spells, is_checked=is_checked)
+        spells = Spells.joining([own for own, _ in batches])
         if not spells.codes.any():
             raise InputError("no loan ends among the rows that have any weight")
-        lives = None if loans is None else (every[loans.firsts], loans.lives(spells))
+        lives = _lives([own for _, own in batches if own is not None], spells, intake)
+        if timing.is_panel and lives is None and wishes.seeks_groups:
+            _warn_of_no_loans(survey.glance, timing, intake)
         found = _examined(raw.sample, timing, intake, lives, threads)
 
         reasons = {k: why for k, why in found.reasons.items() if k not in wishes.kept}
@@ -188,7 +193,7 @@ def _loan_ids(rows: Training, times: Times, intake: Intake) -> pl.Series | None:
     if (groups := intake.groups) is None or groups.kind == "jitter":
         return None
     own = rows.columns[rows.names.index(groups.columns[0])]
-    if groups.kind == "id":
+    if own.name in groups.names:
         vectors.require_complete(own, "the loans' ids")
         return own
     return pl.Series(replace(groups, common=groups.common[:0]).ids(intake.parsed(rows).columns))
@@ -205,6 +210,42 @@ def _lives_of_part(
     return found
 
 
+def _false_id(rows: Training, times: Times, intake: Intake) -> str | None:
+    """A number that intake took for an id, though unlike rows share it at one age."""
+    if intake.groups is None or (name := intake.groups.columns[0]) not in intake.groups.names:
+        return None
+    key = frames.join(each for each in rows.columns if each.name in (name, times.age))
+    if _ID_NAME.search(name) or not key.schema[name].is_numeric():
+        return None
+    return name if key.n_unique() < _LEAST_DISTINCT * pl.Series(rows.hashes).n_unique() else None
+
+
+def _lives(
+    parts: list[pl.Series], spells: Spells, intake: Intake
+) -> tuple[pl.Series, Spells] | None:
+    """The ids of a panel's loans, in order, and a row for each. None if they are not known."""
+    if not parts:
+        return None
+    ids, groups = pl.concat(parts), intake.groups
+    # Groups that were found by their values alone may join loans that are alike.
+    are_named = groups is None or ids.name in groups.names
+    loans = Histories.of(ids, spells, is_checked=are_named)
+    lives = loans.lives(spells)
+    if not are_named and lives.lengths.sum() < _LEAST_DISTINCT * len(ids):
+        return None
+    return ids[loans.firsts], lives
+
+
+def _warn_of_no_loans(rows: Training, times: Times, intake: Intake) -> None:
+    wholes = (each for each in rows.columns if each.name != times.age and each.dtype.is_integer())
+    if not intake.record.is_counted and any(each.n_unique() > FEW for each in wholes):
+        warn(
+            "no column tells the loans apart, so one that counts calendar periods or tells of a "
+            "loan's end may have become a feature; name their ids with "
+            + argument("validation_group")
+        )
+
+
 def _examined(
     sample: Training,
     times: Times,
@@ -212,7 +253,6 @@ def _examined(
     lives: tuple[pl.Series, Spells] | None,
     threads: int | None,
 ) -> Findings:
-    """`lives` are the ids of a panel's loans, in order, and a row for each."""
     most = min(_EXAMINED_ROWS, _EXAMINED_CELLS // len(sample.columns))
     ids = _loan_ids(sample, times, intake)
     loans = np.arange(sample.rows)

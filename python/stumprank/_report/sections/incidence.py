@@ -115,7 +115,16 @@ def by_group(parts: Sequence[Grouped], noun: str, lead: str) -> Section:
     return section
 
 
-_HEADINGS = ["Loans", "Events", "Predicted", "Ratio", "Range", "By age", "Incidence", "Predicted"]
+_HEADINGS = [
+    "Loans",
+    "Events",
+    "Predicted",
+    "Ratio",
+    "Range",
+    "Oldest age",
+    "Incidence then",
+    "Predicted then",
+]
 
 
 def _row(part: Grouped, at: int, tone: Tone) -> list[Cell | str]:
@@ -180,7 +189,7 @@ def concordance(
     )
     rows, figures = [], []
     x, y = Axis("horizon", "Horizon", "d"), Axis("value", "Concordance", zero=False)
-    for at, cause in enumerate(samples[0][1].hazards.endings.names):
+    for at, cause in enumerate(samples[0][1].hazards.endings.titles):
         points, check = {}, f"Concordance of {cause}"
         for name, followed, risks in samples:
             found = [
