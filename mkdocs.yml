@@ -62,6 +62,7 @@ nav:
           - scorecards.md
           - scorecard-evidence.md
           - workbench.md
+          - lifetime.md
           - rejects.md
           - validation.md
           - monitoring.md

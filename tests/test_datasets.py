@@ -27,9 +27,12 @@ def test_the_seed_fixes_the_rows(make):
 @pytest.mark.parametrize("n", [0, 1, 41])
 def test_any_size_has_the_same_schema(make, n):
     frame = make(n)
-    assert frame.height == n
     assert frame.schema == make(500).schema
-    assert frame.columns[-1] == "label"
+    if make is sr.datasets.make_loan_panel:
+        assert frame["loan"].is_between(1, n).all()
+        assert frame.filter(pl.col("status") != "open")["loan"].is_unique().all()
+    else:
+        assert (frame.height, frame.columns[-1]) == (n, "label")
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

@@ -81,21 +81,7 @@ def losses(
     found, amounts, last_row, longest = [], list[_Amount](), -1, 0
     for batch in _whole_curves(batches):
         rows, at = (_whole(batch, key) for key in _KEYS)
-        starts = np.flatnonzero(np.diff(rows, prepend=last_row))
-        counted = (
-            np.arange(len(rows)) - np.repeat(starts, np.diff(starts, append=len(rows))) + 1
-            if len(starts) and not starts[0]
-            else None
-        )
-        if (
-            counted is None
-            or (at != counted).any()
-            or (np.diff(rows[starts], prepend=last_row) < 0).any()
-        ):
-            raise InputError(
-                "a curve needs each row's steps once, in order from 1, and its rows in order; take "
-                "the loss of each scenario or batch on its own"
-            )
+        starts = _starts(rows, at, last_row)
         last_row, longest = int(rows[-1]), max(longest, int(at.max()))
         amounts = amounts or [_Amount.of(*each, steps or longest) for each in given.items()]
         cumulative = vectors.real_values(_cause_in(batch, cause), "the chances")
@@ -120,6 +106,18 @@ def losses(
             "predict further, or set " + argument("periods_per_year")
         )
     return pl.concat(found)
+
+
+def _starts(rows: NDArray[np.int64], steps: NDArray[np.int64], last_row: int) -> NDArray[np.intp]:
+    """Where each row's curve begins."""
+    moves = np.diff(rows, prepend=last_row)
+    follows = np.where(moves == 0, np.append(-1, steps[:-1]) + 1, 1)
+    if moves.min() < 0 or moves[0] == 0 or (steps != follows).any():
+        raise InputError(
+            "a curve needs each row's steps once, in order from 1, and its rows in order; take "
+            "the loss of each scenario or batch on its own"
+        )
+    return np.flatnonzero(moves)
 
 
 def _whole_curves(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

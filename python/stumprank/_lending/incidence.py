@@ -1,7 +1,7 @@
 """A hazard model's predictions beside what became of some loans."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
 from stumprank._data.intake.judged import groups_in
 from stumprank._data.intake.record import Record
-from stumprank._data.intake.sampling import Sampling, named_group
+from stumprank._data.intake.sampling import Sampling
 from stumprank._data.lives import Histories, Spells
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
@@ -63,15 +63,7 @@ class Followed:
         vectors.require_length(outcomes, frame.height, "the outcomes")
         codes, ages = hazards.endings.codes(outcomes), frames.column(frame, ageing.age)
         if group is None:
-            group = (
-                named_group(replace(record, grouping="given"), frame.columns)
-                if len(record.group_columns) == 1
-                else False
-            )
-            if group is False and ageing.is_panel and record.is_grouped:
-                if (found := groups_in(frame, codes, record)) is None:
-                    raise InputError("name the loans' ids with " + argument("validation_group"))
-                group = found.ids if len(found.columns) == 1 else found.ids.alias("")
+            group = _inherited_group(frame, codes, record, is_panel=ageing.is_panel)
         sampling = Sampling.of(frame, record, validation_group=group, **roles)
         every = np.arange(frame.height)
         histories = Histories(every, every, every)
@@ -170,3 +162,16 @@ class Followed:
             named = {column.name: column for column in rows}
             scores = [spec.score([named[f.name] for f in spec.features], None) for spec in specs]
             yield owners + some.start, periods, chances(specs, scores)
+
+
+def _inherited_group(
+    frame: pl.DataFrame, codes: pl.Series, record: Record, *, is_panel: bool
+) -> Any:
+    """The column that grouped the training rows; for a panel, else what a search finds."""
+    if len(record.group_columns) == 1 and record.group_columns[0] in frame.columns:
+        return record.group_columns[0]
+    if not (is_panel and record.is_grouped):
+        return False
+    if (found := groups_in(frame, codes, record)) is None:
+        raise InputError("name the loans' ids with " + argument("validation_group"))
+    return found.ids.alias("")
