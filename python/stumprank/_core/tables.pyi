@@ -28,7 +28,7 @@ class AdditiveScorer:
         crosses: Sequence[tuple[Sequence[tuple[int, Sequence[int], int]], Sequence[int] | None]],
         tables: Sequence[Sequence[float]],
         intercept: float,
-        rules: Sequence[tuple[Sequence[tuple[int, Sequence[bool]]], float]],
+        rules: Sequence[tuple[Sequence[tuple[int, bytes]], float]],
         slopes: Sequence[tuple[int, float, float]],
     ) -> None: ...
     def score(self, columns: Sequence[pl.Series], threads: int | None) -> NDArray[np.float64]: ...

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise, repeat
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from stumprank import _core
 from stumprank._base.deferred import NDArray, np
@@ -16,6 +17,7 @@ from stumprank._base.fields import added
 from stumprank._data import matching
 from stumprank._data.types import FeatureType, to_text
 
+T = TypeVar("T")
 SlotKind = Literal["interval", "category", "special", "missing", "unseen"]
 Level = tuple[float | str, ...]
 
@@ -131,20 +133,23 @@ class Feature:
         edges = tuple(np.array(self.edges)[steps].tolist())
         return replace(self, edges=edges), np.cumsum(starts) - 1
 
-    def narrowed(self, inside: Collection[int]) -> tuple[Feature, tuple[int, ...]]:
+    def narrowed(self, inside: Sequence[int]) -> tuple[Feature, tuple[int, ...]]:
         """The fewest bins that tell these slots from the others, and their slots among those.
 
         Every special code stays. Labels on the side of the unseen ones are not stored.
         """
-        is_inside = np.isin(np.arange(self.slot_count), list(inside))
+        is_inside = np.zeros(self.slot_count, bool)
+        is_inside[np.asarray(inside, np.intp)] = True
         if self.categorical:
             apart = np.flatnonzero(is_inside[1:-1] != is_inside[0]).tolist()
             members = tuple(sorted(member for at in apart for member in self.levels[at]))
             feature = replace(self, levels=(members,) if members else ())
-            sides = [is_inside[0], *[not is_inside[0]] * bool(members), is_inside[-1]]
-            return feature, tuple(np.flatnonzero(sides).tolist())
-        feature, places = self.merged(is_inside)
-        return feature, tuple(np.unique(places[is_inside]).tolist())
+            firsts = [0, *(at + 1 for at in apart[:1]), -1]
+        else:
+            turns = np.flatnonzero(np.diff(is_inside[: self.intervals])).tolist()
+            feature = replace(self, edges=self.edges and tuple(self.edges[at] for at in turns))
+            firsts = [0, *(at + 1 for at in turns), *range(self.first_level, self.slot_count)]
+        return feature, tuple(slot for slot, first in enumerate(firsts) if is_inside[first])
 
     def slots_in(self, coarse: Feature) -> NDArray[np.intp]:
         """Each slot's place among other bins of this column, which split none of its own."""
@@ -178,33 +183,66 @@ class Feature:
         return text if level == shown else f"{text} and {len(level) - len(shown)} more"
 
 
-def common_bins(axes: Sequence[Feature]) -> tuple[Feature, list[list[int]]]:
-    """Bins that refine all of one column's `axes`, and for each axis its slot by refined slot."""
-    return refined([axis.literal for axis in axes])
+class _Refinement:
+    """The fewest bins of one column that split every slot of some `axes` from the others."""
+
+    def __init__(self, axes: Iterable[Feature]) -> None:
+        self.feature, *others = distinct = list(dict.fromkeys(axes))
+        if others:
+            edges = sorted({edge for axis in distinct for edge in axis.edges or ()})
+            homes: dict[float | str, list[Any]] = defaultdict(list)
+            for at, axis in enumerate(distinct):
+                for slot, level in enumerate(axis.levels):
+                    for member in level:
+                        homes[member].append((at, slot))
+            levels: dict[Any, list[float | str]] = defaultdict(list)
+            for member, own in homes.items():
+                # An axis that does not list a code takes it for an ordinary value.
+                interval = bisect_right(edges, member) if len(own) < len(distinct) else None
+                levels[interval, *own].append(member)
+            self.feature = replace(
+                self.feature,
+                edges=tuple(edges) or None,
+                levels=tuple(map(tuple, levels.values())),
+                categorical=self.feature.categorical and not edges,
+            )
+        listed = enumerate(self.feature.levels, self.feature.first_level)
+        self._slots = {member: slot for slot, level in listed for member in level}
+
+    def spread(self, axis: Feature, values: Sequence[T]) -> list[T]:
+        """For each refined slot, the value of the slot of `axis` that it lies in."""
+        finest, edges = self.feature, axis.edges or ()
+        ends = [*(bisect_right(finest.edges or (), edge) for edge in edges), finest.first_level]
+        found: list[T] = []
+        for value, end in zip(values, ends, strict=False):
+            found += [value] * (end - len(found))
+        if edges:
+            found += [values[bisect_right(edges, level[0])] for level in finest.levels]
+        else:
+            found += [values[0]] * len(finest.levels)
+        for slot, level in enumerate(axis.levels, axis.first_level):
+            for member in level:
+                found[self._slots[member]] = values[slot]
+        return [*found, values[-1]]
 
 
 def refined(axes: Sequence[Feature]) -> tuple[Feature, list[list[int]]]:
-    """As `common_bins`, with the edges and codes as people read them."""
-    if all(axis == axes[0] for axis in axes):
-        return axes[0], [list(range(axes[0].slot_count))] * len(axes)
-    listed = [
-        {member: at for at, level in enumerate(axis.levels, axis.first_level) for member in level}
-        for axis in axes
-    ]
+    """Bins that refine all of one column's `axes`, and for each axis its slot by refined slot."""
+    common = _Refinement(axes)
+    return common.feature, [common.spread(axis, range(axis.slot_count)) for axis in axes]
 
-    def slots_of(
-        value: float | str, levels: Sequence[Mapping[float | str, int]]
-    ) -> tuple[int, ...]:
-        pairs = zip(axes, levels, strict=True)
-        return tuple(own.get(value, bisect_right(axis.edges or (), value)) for axis, own in pairs)
 
-    levels: dict[tuple[int, ...], list[float | str]] = {}
-    for member in dict.fromkeys(member for own in listed for member in own):
-        levels.setdefault(slots_of(member, listed), []).append(member)
-    edges = sorted({edge for axis in axes for edge in axis.edges or ()})
-    intervals = [slots_of(lower, [{}] * len(axes)) for lower in (-math.inf, *edges)]
-    slots = [*intervals, *levels, tuple(axis.missing_slot for axis in axes)]
-    members = tuple(map(tuple, levels.values()))
-    is_labelled = axes[0].categorical and not edges
-    finest = replace(axes[0], edges=tuple(edges) or None, levels=members, categorical=is_labelled)
-    return finest, [list(each) for each in zip(*slots, strict=True)]
+class CommonBins:
+    """For scoring, bins that refine each column's `axes`, in plain comparisons."""
+
+    def __init__(self, axes: Iterable[Feature]) -> None:
+        # Rules repeat their axes, and only the first of equal ones need work out its `literal`.
+        self._literal = {axis: axis.literal for axis in dict.fromkeys(axes)}
+        by_name: dict[str, list[Feature]] = defaultdict(list)
+        for axis in self._literal.values():
+            by_name[axis.name].append(axis)
+        self._columns = {name: _Refinement(own) for name, own in by_name.items()}
+        self.features = {name: each.feature for name, each in self._columns.items()}
+
+    def spread(self, axis: Feature, values: Sequence[T]) -> list[T]:
+        return self._columns[axis.name].spread(self._literal[axis], values)

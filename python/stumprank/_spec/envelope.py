@@ -28,13 +28,13 @@ class Encoded(NamedTuple):
 def encode(value: Any) -> Encoded:
     """Dataclasses as JSON's own types, and the oldest version that holds them."""
     if is_dataclass(value):
-        known = {f.name: f.metadata.get("version") for f in fields(value)}
+        content, newest = {}, 1
         for each in fields(value):
-            if known[each.name] and getattr(value, each.name) == each.default:
-                del known[each.name]
-        parts = {name: encode(getattr(value, name)) for name in known}
-        version = max([1, *(max(parts[name].version, known[name] or 1) for name in known)])
-        return Encoded({name: part.content for name, part in parts.items()}, version)
+            own, added = getattr(value, each.name), each.metadata.get("version")
+            if not (added and own == each.default):
+                content[each.name], version = encode(own)
+                newest = max(newest, version, added or 1)
+        return Encoded(content, newest)
     if isinstance(value, tuple) and value and is_dataclass(value[0]):
         contents, versions = zip(*map(encode, value), strict=True)
         return Encoded(contents, max(versions))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import product
+from functools import cached_property, reduce
+from itertools import compress, count, product, starmap
 from typing import Literal, TypeAlias
 
 import polars as pl
@@ -14,7 +14,7 @@ import polars as pl
 from stumprank import _core
 from stumprank._base.deferred import NDArray, np
 from stumprank._base.fields import added
-from stumprank._data.feature import Feature, Slot, SlotKind, common_bins
+from stumprank._data.feature import CommonBins, Feature, Slot, SlotKind
 from stumprank._data.intake.record import Record
 from stumprank._data.vectors import Floats
 from stumprank._spec import sentences
@@ -171,7 +171,7 @@ class Term:
 
     @classmethod
     def rule(
-        cls, conditions: Iterable[tuple[Feature, Collection[int]]], value: float, census: Floats
+        cls, conditions: Iterable[tuple[Feature, Sequence[int]]], value: float, census: Floats
     ) -> Term:
         """From each feature's slots inside. `census` has a row for the inside, one for the rest."""
         axes, inside = zip(*(axis.narrowed(slots) for axis, slots in conditions), strict=True)
@@ -206,7 +206,7 @@ class Term:
         """A rule's conditions in words."""
         return sentences.sentence(self.axes, self.inside or ())
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(axis.name for axis in self.axes)
 
@@ -309,18 +309,16 @@ def _rise_within(numbers: Sequence[int], size: int) -> bool:
 
 def on_common_bins(rules: Sequence[Term]) -> list[Term]:
     """The same rules, in which all the conditions on a column share one axis."""
-    every = [axis for rule in rules for axis in rule.axes]
-    names = dict.fromkeys(axis.name for axis in every)
-    common = {name: common_bins([axis for axis in every if axis.name == name]) for name in names}
+    common = CommonBins(axis for rule in rules for axis in rule.axes)
 
-    def moved(axis: Feature, inside: Collection[int]) -> tuple[int, ...]:
-        return tuple(at for at, slot in enumerate(common[axis.name][1].pop(0)) if slot in inside)
+    def moved(axis: Feature, mask: Sequence[bool]) -> tuple[int, ...]:
+        return tuple(compress(count(), common.spread(axis, mask)))
 
     return [
         replace(
             rule,
-            axes=tuple(common[name][0] for name in rule.names),
-            inside=tuple(moved(*condition) for condition in rule.conditions),
+            axes=tuple(common.features[name] for name in rule.names),
+            inside=tuple(starmap(moved, rule.masks)),
         )
         for rule in rules
     ]

@@ -35,6 +35,7 @@ impl<'py> FromPyObject<'_, 'py> for PyFeatures {
 pub mod tables {
     use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
     use pyo3::prelude::*;
+    use pyo3::pybacked::PyBackedBytes;
     use pyo3::types::{PyFloat, PyInt, PyString, PyTuple};
     use rayon::prelude::*;
     use stumprank_data::binning::edges::{self, EdgeFinder, EdgeRule};
@@ -107,7 +108,7 @@ pub mod tables {
     type PyCross = (Vec<(usize, Vec<u32>, usize)>, Option<Vec<u64>>);
 
     /// Each condition's feature and whether each of its slots is inside; and the value.
-    type PyRule = (Vec<(usize, Vec<bool>)>, f64);
+    type PyRule = (Vec<(usize, PyBackedBytes)>, f64);
 
     #[pyclass(frozen)]
     struct AdditiveScorer(scoring::AdditiveScorer);
@@ -127,7 +128,13 @@ pub mod tables {
             let cross =
                 |(axes, listed): PyCross| Cross::new(axes.into_iter().map(axis).collect(), listed);
             let crosses = crosses.into_iter().map(cross).collect();
-            let rule = |(conditions, value)| scoring::Rule { conditions, value };
+            let mask = |(feature, inside): (usize, PyBackedBytes)| {
+                (feature, inside.iter().map(|&byte| byte != 0).collect())
+            };
+            let rule = |(masks, value): PyRule| scoring::Rule {
+                conditions: masks.into_iter().map(mask).collect(),
+                value,
+            };
             let slope = |(feature, rate, centre)| (feature, scoring::Slope { rate, centre });
             scoring::AdditiveScorer::new(features.0, crosses, tables, intercept)
                 .and_then(|scorer| scorer.with_rules(rules.into_iter().map(rule).collect()))

@@ -9,10 +9,10 @@ from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from functools import reduce
-from itertools import islice
+from itertools import accumulate, chain, islice
 from math import exp, floor, inf, isclose, isfinite, nextafter
 from numbers import Real
-from operator import add, getitem, itemgetter
+from operator import add, getitem, itemgetter, xor
 from typing import Any
 
 Record = Mapping[str, Any]
@@ -273,11 +273,13 @@ class Tables(Decider):
         self.mains, self.rules = len(terms) - len(self.grids) - len(rules), len(rules)
         # For an axis and each of its slots: a byte for each rule, which is 1 if the slot fails it.
         self.failures: dict[int, list[int]] = {}
-        for byte, when in enumerate(rules):
-            for at, ranges in when.items():
-                own = self.failures.setdefault(at, [0] * (self.axes[at].missing + 1))
-                for slot in set(range(len(own))).difference(*(range(*each) for each in ranges)):
-                    own[slot] |= 1 << 8 * byte
+        for at in {at for when in rules for at in when}:
+            # A rule's byte flips at each end of its ranges.
+            flips = [0] * (self.axes[at].missing + 2)
+            for byte, when in enumerate(rules):
+                for slot in (0, *chain(*when[at])) if at in when else ():
+                    flips[slot] ^= 1 << 8 * byte
+            self.failures[at] = list(accumulate(flips, xor))
 
     def rows(self, slots: list[int]) -> list[Any]:
         """A record's row in each term, from its slot on each axis."""

@@ -1,8 +1,10 @@
 """The solver's tables as a model's terms."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, starmap
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from stumprank._data.feature import Feature
 from stumprank._data.vectors import Floats
-from stumprank._spec.terms import Table, Term, parts_of
+from stumprank._spec.terms import Table, Term
 
 if TYPE_CHECKING:
     from stumprank._core.additive import Cross, FoundRule
@@ -41,16 +43,24 @@ def rule_terms(
     features: Sequence[Feature], found: Sequence["FoundRule"], unit: float, census: Sequence[Floats]
 ) -> list[Term]:
     """Those on one set of features come together: pairs first, and the most important first."""
-    rules = [
-        Term.rule(
-            ((features[at], own) for at, own in sorted(when, key=itemgetter(0))), unit * value, rows
+    narrowed: dict[tuple[int, bytes], tuple[Feature, tuple[int, ...]]] = {}
+
+    def condition(at: int, slots: Sequence[int]) -> tuple[Feature, tuple[int, ...]]:
+        if (key := (at, np.asarray(slots).tobytes())) not in narrowed:
+            narrowed[key] = features[at].narrowed(slots)
+        return narrowed[key]
+
+    sizes, rules = defaultdict[tuple[str, ...], float](float), []
+    for (when, value, _), rows in zip(found, census, strict=True):
+        axes, inside = zip(*starmap(condition, sorted(when, key=itemgetter(0))), strict=True)
+        rule = Term(axes, Table.of(np.array([unit * value, 0.0]), rows), inside=inside)
+        size = abs(value) * math.prod(
+            weight / sum(rule.table.weights) for weight in rule.table.weights
         )
-        for (when, value, _), rows in zip(found, census, strict=True)
-        if value
-    ]
-    parts = parts_of(sorted(rules, key=lambda rule: -rule.table.importance()))
-    parts.sort(key=lambda own: (len(own[0].axes), -sum(r.table.importance() for r in own)))
-    return [rule for own in parts for rule in own]
+        sizes[rule.names] += size
+        rules += [(size, rule)] if value else []
+    rules.sort(key=lambda r: (len(r[1].axes), -sizes[r[1].names], r[1].names, -r[0]))
+    return [rule for _, rule in rules]
 
 
 def blank(feature: Feature, census: Floats, rules: Sequence[Term]) -> Term:

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
+from itertools import starmap
 from typing import ClassVar
 
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from stumprank import _core
 from stumprank._base.deferred import np
 from stumprank._base.fields import added
-from stumprank._data.feature import Feature, common_bins
+from stumprank._data.feature import CommonBins, Feature
 from stumprank._data.vectors import Floats
 from stumprank._spec.bodies.base import Body, Scorer
 from stumprank._spec.terms import Table, Term, parts_of
@@ -54,30 +55,28 @@ class Additive(Body):
             raise ValueError(
                 "the rules, and they alone, have conditions, outside which they score 0"
             )
-        tabled = (term for term in self.terms(features) if not term.is_rule)
+        tabled = self.terms(features)[: len(features) + len(self.interactions)]
         tables: list[Sequence[float]] = [term.table.scores for term in tabled]
         # Each column is searched once, in bins that refine those of all its terms.
         places, bins = {feature.name: at for at, feature in enumerate(features)}, list(features)
-        crossed = [axis for term in joint for axis in term.axes]
-        slots: dict[str, list[list[int]]] = {}
-        for name in dict.fromkeys(axis.name for axis in crossed):
-            at, own = places[name], (axis for axis in crossed if axis.name == name)
-            bins[at], (main, *slots[name]) = common_bins([features[at], *own])
-            tables[at] = [tables[at][slot] for slot in main]
-        crosses = [
-            ([(places[a.name], slots[a.name].pop(0), a.slot_count) for a in term.axes], term.cells)
-            for term in self.interactions
-        ]
-        rules = [
-            (
-                [
-                    (places[a.name], [s in own for s in slots[a.name].pop(0)])
-                    for a, own in conditions
-                ],
-                value,
+        shared = sorted({places[name] for term in joint for name in term.names})
+        common = CommonBins([*(bins[at] for at in shared), *(a for t in joint for a in t.axes)])
+        for at in shared:
+            bins[at], tables[at] = (
+                common.features[bins[at].name],
+                common.spread(bins[at], tables[at]),
             )
-            for conditions, value in ((t.conditions, t.table.scores[0]) for t in self.rules)
-        ]
+
+        def band(axis: Feature) -> tuple[int, list[int], int]:
+            return places[axis.name], common.spread(axis, range(axis.slot_count)), axis.slot_count
+
+        @cache
+        def condition(axis: Feature, inside: tuple[int, ...]) -> tuple[int, bytes]:
+            mask = [slot in inside for slot in range(axis.slot_count)]
+            return places[axis.name], bytes(common.spread(axis, mask))
+
+        crosses = [(list(map(band, term.axes)), term.cells) for term in self.interactions]
+        rules = [(list(starmap(condition, t.conditions)), t.table.scores[0]) for t in self.rules]
         slopes = [(at, t.slope.rate, t.slope.centre) for at, t in enumerate(self.tables) if t.slope]
         return _core.tables.AdditiveScorer(bins, crosses, tables, self.intercept, rules, slopes)
 

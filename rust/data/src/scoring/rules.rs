@@ -6,7 +6,6 @@
 
 use std::array::from_fn;
 
-use foldhash::HashMap;
 use multiversion::multiversion;
 
 use crate::slots::{Slot, Slots};
@@ -51,12 +50,13 @@ impl Tests {
         let mut class_of_slot = vec![0; conditions[0].1.len()];
         let mut classes = 1;
         for (_, inside) in conditions {
-            let mut split = HashMap::default();
+            let mut split = vec![[None; 2]; std::mem::take(&mut classes)];
             for (class, &is_inside) in class_of_slot.iter_mut().zip(*inside) {
-                let next = split.len() as u32;
-                *class = *split.entry((*class, is_inside)).or_insert(next);
+                *class = *split[*class as usize][usize::from(is_inside)].get_or_insert_with(|| {
+                    classes += 1;
+                    classes as u32 - 1
+                });
             }
-            classes = split.len();
         }
         let turns = |&(rule, inside): &(usize, &[bool])| {
             let mut by_class = vec![false; classes + 1];
@@ -141,8 +141,39 @@ fn narrow(up_to: &mut [RowSet], turns: &[(usize, Vec<u32>)], inside: &mut [RowSe
     }
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
 fn add_inside(inside: &[RowSet], values: &[f64], scores: &mut [f64]) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512dq")
+        && let Ok(tile) = scores.try_into()
+    {
+        // SAFETY: the processor has AVX-512DQ, and so the foundation too.
+        return unsafe { add_under_masks(inside, values, tile) };
+    }
+    add_spread(inside, values, scores);
+}
+
+/// A byte of a row set is the mask of one addition to eight rows.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512dq")]
+fn add_under_masks(inside: &[RowSet], values: &[f64], scores: &mut [f64; TILE_ROWS]) {
+    use std::arch::x86_64::{__m512d, _mm512_mask_add_pd, _mm512_set1_pd};
+    use std::mem::transmute;
+
+    for (at, scores) in scores.as_chunks_mut::<128>().0.iter_mut().enumerate() {
+        // SAFETY: both are 1,024 bytes, and any bits are valid in either.
+        let mut held = unsafe { transmute::<[f64; 128], [__m512d; 16]>(*scores) };
+        for (rows, &value) in inside.iter().zip(values) {
+            for (sum, &mask) in held.iter_mut().zip(&rows.as_chunks::<16>().0[at]) {
+                *sum = _mm512_mask_add_pd(*sum, mask, *sum, _mm512_set1_pd(value));
+            }
+        }
+        // SAFETY: as above.
+        *scores = unsafe { transmute::<[__m512d; 16], [f64; 128]>(held) };
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
+fn add_spread(inside: &[RowSet], values: &[f64], scores: &mut [f64]) {
     for (at, scores) in (0..TILE_ROWS / HELD_ROWS).zip(scores.chunks_mut(HELD_ROWS)) {
         let mut held: [f64; HELD_ROWS] = from_fn(|row| scores.get(row).copied().unwrap_or(0.0));
         for (rows, value) in inside.iter().zip(values) {
