@@ -1,6 +1,7 @@
 import datetime as dt
 import re
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 import pytest
@@ -16,9 +17,21 @@ KIND = replace(
 FEATURES = (*awkward.PLAIN[:-1], KIND, *awkward.NAMED, *awkward.FINE)
 
 
-@pytest.mark.parametrize("texts", [{}, {"amount": "Size", "kind": "Size", "flag": "100% &new"}])
-def test_the_data_step_gives_the_cards_results(texts):
-    card = subjects.graded_card(FEATURES).with_reasons(texts)
+def with_rules():
+    model = subjects.with_rules(FEATURES, 30)
+    return sr.Scorecard.from_model(model).with_grades(subjects.GRADES)
+
+
+def with_shared_reasons():
+    texts = {"amount": "Size", "kind": "Size", "flag": "100% &new"}
+    return subjects.graded_card(FEATURES).with_reasons(texts)
+
+
+@pytest.mark.parametrize(
+    "build", [partial(subjects.graded_card, FEATURES), with_shared_reasons, with_rules]
+)
+def test_the_data_step_gives_the_cards_results(build):
+    card = build()
     rows = card.test_cases()
     # As SAS would store it.
     kind = rows["kind"].str.strip_chars_end(" ").replace("", None)

@@ -61,7 +61,9 @@ def test_sql_agrees_in_its_plain_and_compact_forms(name, plain, dialect, monkeyp
 
 
 @pytest.mark.parametrize("dialect", engines.RUNNABLE)
-@pytest.mark.parametrize(("name", "baseline"), [("card", "mean"), ("shared reasons", "max")])
+@pytest.mark.parametrize(
+    ("name", "baseline"), [("card", "mean"), ("card with rules", "max"), ("shared reasons", "max")]
+)
 def test_a_cards_query_has_its_grade_and_reasons(name, baseline, dialect):
     card = handmade(name)
     rows = card.test_cases().select(card.features)
@@ -69,7 +71,8 @@ def test_a_cards_query_has_its_grade_and_reasons(name, baseline, dialect):
     columns = zip(*engines.run_query(dialect, query, rows), strict=True)
     found = dict(zip(["points", "grade", "reason_1", "reason_2", "reason_3"], columns, strict=True))
     assert_outputs(found, card, rows, without="probability", n=3, baseline=baseline)
-    assert any("amount" in text and "kind" in text for text in found["reason_1"] if text)
+    firsts = filter(None, found["reason_1"])
+    assert any(sum(name in text for name in card.features) > 1 for text in firsts)
 
 
 def test_the_printed_grid_gives_the_scores_on_and_beside_its_edges():

@@ -158,6 +158,7 @@ BUILDERS = {
     "lenient trees": lambda: awkward.tree_model(awkward.LENIENT),
     "lenient card": lambda: sr.Scorecard.from_model(lenient()).with_grades(GRADES),
     "card": graded_card,
+    "card with rules": lambda: sr.Scorecard.from_model(with_rules()).with_grades(GRADES),
     "card with an offset": lambda: sr.Scorecard.from_model(with_rules(offset="base line")),
     "shared reasons": card_with_shared_reasons,
 }

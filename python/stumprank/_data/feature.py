@@ -21,7 +21,7 @@ T = TypeVar("T")
 SlotKind = Literal["interval", "category", "special", "missing", "unseen"]
 Level = tuple[float | str, ...]
 
-_LABELS_SHOWN = 12
+LABELS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -177,8 +177,8 @@ class Feature:
         start = "(-inf" if math.isinf(lower) else f"[{to_text(lower, self.type)}"
         return f"{start}, {'inf' if math.isinf(upper) else to_text(upper, self.type)})"
 
-    def level_text(self, level: Level) -> str:
-        shown = level[:_LABELS_SHOWN]
+    def level_text(self, level: Level, most: int = LABELS_SHOWN) -> str:
+        shown = level[:most]
         text = ", ".join(m if isinstance(m, str) else to_text(m, self.type) for m in shown)
         return text if level == shown else f"{text} and {len(level) - len(shown)} more"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
@@ -16,7 +16,6 @@ from stumprank._data.feature import Feature
 from stumprank._data.sparse import SparseColumn, SparseTable
 from stumprank._data.types import physical, plain
 from stumprank._data.vectors import UNREADABLE, from_array
-
 
 Table = pl.DataFrame | SparseTable
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stumprank._data.feature import Slot
 from stumprank._spec import listing
 from stumprank._spec.card import Content
+from stumprank._spec.sentences import sentence
 from stumprank._spec.terms import Term
 
 HOW_TO_READ = "Intervals include their lower bound. Whatever is not listed earns 0 points."
@@ -40,7 +41,8 @@ def lines_of(content: Content) -> list[Line]:
     for at, rule in enumerate(by_importance(term for term in content.terms if term.is_rule)):
         table, (rates, woes) = rule.table, rule.table.evidence(content.training)
         figures = int(table.scores[0]), table.counts[0], rates[0], woes[0]
-        lines.append(Line("" if at else "(each rule met)", rule.sentence, *figures))
+        text = sentence(rule.axes, rule.inside or (), _LISTED_LABELS)
+        lines.append(Line("" if at else "(each rule met)", text, *figures))
     return lines
 
 

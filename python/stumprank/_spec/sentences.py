@@ -1,21 +1,18 @@
 """A rule's conditions in words. A missing value meets a condition only where the words say so."""
 
 from collections.abc import Collection, Sequence
-from itertools import groupby
+from itertools import groupby, repeat
 
-from stumprank._data.feature import Feature, Level
+from stumprank._data.feature import LABELS_SHOWN, Feature, Level
 from stumprank._data.types import to_text
 
 
-def sentence(axes: Sequence[Feature], inside: Sequence[Collection[int]]) -> str:
-    """Such as `age < 25 and (income >= 900 or missing)`."""
-    parts = map(_alternatives, axes, inside)
+def sentence(
+    axes: Sequence[Feature], inside: Sequence[Collection[int]], most: int = LABELS_SHOWN
+) -> str:
+    """Such as `age < 25 and (income >= 900 or missing)`. A list names at `most` so many."""
+    parts = map(_alternatives, axes, inside, repeat(most))
     return " and ".join(f"({' or '.join(own)})" if len(own) > 1 else own[0] for own in parts)
-
-
-def condition(axis: Feature, inside: Collection[int]) -> str:
-    """That the value is in one of these slots."""
-    return " or ".join(_alternatives(axis, inside))
 
 
 def runs(slots: Collection[int]) -> list[range]:
@@ -25,7 +22,7 @@ def runs(slots: Collection[int]) -> list[range]:
     return [range(own[0], own[-1] + 1) for own in members]
 
 
-def _alternatives(axis: Feature, inside: Collection[int]) -> list[str]:
+def _alternatives(axis: Feature, inside: Collection[int], most: int) -> list[str]:
     name, has_missing = axis.name, axis.missing_slot in inside
     levels = list(enumerate(axis.levels, axis.first_level))
     among = tuple(member for at, level in levels if at in inside for member in level)
@@ -35,11 +32,11 @@ def _alternatives(axis: Feature, inside: Collection[int]) -> list[str]:
         if not without:
             return [f"{name} is anything" if has_missing else f"{name} is not missing"]
         blank = "" if has_missing else ", (missing)"
-        found = [f"{name} not in {{{axis.level_text(without)}{blank}}}"]
+        found = [f"{name} not in {{{axis.level_text(without, most)}{blank}}}"]
     else:
         found = [_span(axis, run, without) for run in ordinary]
         if among:
-            listed = axis.level_text(among)
+            listed = axis.level_text(among, most)
             is_one = "is" if axis.categorical else "is the code"
             found.append(f"{name} in {{{listed}}}" if among[1:] else f"{name} {is_one} {listed}")
     if has_missing:
