@@ -38,3 +38,10 @@ def test_text_stays_text_in_a_notebook_and_a_terminal():
         assert "<script>" not in shown._repr_html_()
         assert "&lt;script&gt;" in shown._repr_html_()
         assert "\x1b" not in str(shown)
+
+
+def test_a_code_that_nobody_had_is_printed_lest_it_be_read_as_an_amount():
+    loans = sr.datasets.make_loans(2_000).select("debt_to_income", "label")
+    card = sr.fit_scorecard(loans, "label", bad=1, special=[-9], edges={"debt_to_income": [0.3]})
+    zeroed = card.with_points({("debt_to_income", text): 0 for text in ("-9", "(missing)")})
+    assert str(zeroed).splitlines()[-2].split() == ["-9,", "(missing)", "0", "0"]

@@ -8,8 +8,6 @@ import pytest
 
 import stumprank as sr
 from stumprank._data.feature import Feature
-from stumprank._data.training import Training
-from stumprank._fit.baseline import baseline_of
 from stumprank._spec.terms import Slope, Table, Term
 from tests.support import subjects
 from tests.support.pages import TEST, TRAIN, Page
@@ -101,10 +99,8 @@ def test_the_shifts_add_up_and_name_the_rule(many, reference, tmp_path):
 
 
 def test_a_fit_records_how_a_slopes_values_were_spread():
-    spec = model()._spec
-    sample = Training(spec.read(TRAIN), ["number"] * 4, TRAIN["label"], None, None, True)
-    about = replace(spec.about, baseline=baseline_of(spec, sample, None))
-    recorded = sr.Model(spec.features, spec.body, about)
+    fitted = sr.AdditiveClassifier(linear=["debt_to_income"], radius=3.0)
+    recorded = fitted.fit(TRAIN.select("age", "debt_to_income", "label"), "label")
     squeezed = TEST.with_columns(pl.col("debt_to_income") / 2 + 0.13)
     alarms = [sr.monitor(recorded, rows).filter("alarm")["feature"] for rows in (TEST, squeezed)]
     assert [each.to_list() for each in alarms] == [[], ["debt_to_income"]]

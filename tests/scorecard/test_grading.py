@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import fisher_exact
 
 import stumprank as sr
-from stumprank._card.grading import _likeliest
+from stumprank._card.grading import _best
 
 LOANS = sr.datasets.make_loans(6_000, seed=1).drop("application_date")
 
@@ -42,7 +42,7 @@ def test_the_search_equals_brute_force():
         every = [(0, *cuts, 7) for size in range(4) for cuts in combinations(range(1, 7), size)]
         allowed = [e for e in every if all(may_follow[e[k : k + 3]] for k in range(len(e) - 2))]
         best = max(allowed, key=lambda ends: sum(fits[run] for run in pairwise(ends)))
-        assert _likeliest(fits, may_follow, 4).tolist() == list(best[1:-1])
+        assert _best(fits, may_follow, 4).tolist() == list(best[1:-1])
 
 
 def test_outcomes_by_chance_get_one_grade(card):
@@ -73,3 +73,10 @@ def test_weights_counts_and_groups(card):
 def test_refusals(card, arguments, cause):
     with pytest.raises(sr.InputError, match=cause):
         card.with_grades(*arguments)
+
+
+def test_no_other_cut_keeps_more_gini(card):
+    points, graded = card.points(LOANS), card.with_grades(2, LOANS, "label")
+    cuts = [*floors(graded), *(points.quantile(k / 10) for k in range(1, 10))]
+    ours, *others = (sr.metrics.gini(LOANS["label"], (points < cut).cast(int)) for cut in cuts)
+    assert ours >= max(others) - 0.005

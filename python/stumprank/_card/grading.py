@@ -73,7 +73,7 @@ def _outcomes(
 
 
 def _cuts(bands: Any, is_bad: NDArray[np.bool_], cases: Cases, most: int) -> NDArray[np.intp]:
-    """The first band of each grade but the safest.
+    """The first band of each grade but the safest, for the grades that keep the most Gini.
 
     Each rise is tested at 5%, with Bonferroni's correction for the places where it could have been.
     The search takes rows as independent, so it is made stricter until groups bear its answer out.
@@ -91,10 +91,10 @@ def _cuts(bands: Any, is_bad: NDArray[np.bool_], cases: Cases, most: int) -> NDA
     ]
     runs = Rates((bads, goods), (spreads[0], spreads[1]))
     rate, size = runs.observed, runs.rows(runs.observed)
-    with np.errstate(all="ignore"):
-        fits = np.where(bads + goods > 0, xlogy(bads, rate) + xlogy(goods, 1 - rate), -np.inf)
+    # A run's part in the AUC: its bads against the safer goods, and against half of its own.
+    fits = np.where(bads + goods > 0, bads * (totals[1][:, None] + goods / 2), -np.inf)
     rises = _rise(rate[:, :, None], size[:, :, None], rate[None], size[None])
-    while len(cuts := _likeliest(fits, rises >= demanded, most)):
+    while len(cuts := _best(fits, rises >= demanded, most)):
         grades = Rates.of(np.searchsorted(cuts, bands, side="right"), len(cuts) + 1, is_bad, cases)
         rate, size = grades.observed, grades.rows(grades.observed)
         if _rise(rate[:-1], size[:-1], rate[1:], size[1:]).min() >= needed:
@@ -114,7 +114,7 @@ def _rise(rate: Floats, size: Floats, next_rate: Floats, next_size: Floats) -> F
         return np.where(next_rate > rate, 2 * sum(gains), 0)
 
 
-def _likeliest(fits: Floats, may_follow: NDArray[np.bool_], most: int) -> NDArray[np.intp]:
+def _best(fits: Floats, may_follow: NDArray[np.bool_], most: int) -> NDArray[np.intp]:
     """By dynamic programming over the last run. `may_follow[i, j, k]` is for i:j, then j:k."""
     best = np.full_like(fits, -np.inf)
     best[0] = fits[0]

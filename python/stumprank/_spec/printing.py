@@ -1,13 +1,13 @@
 """A card as it is printed: in a terminal, a notebook, a report and a workbook."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from stumprank._data.feature import Slot
 from stumprank._spec import listing
 from stumprank._spec.card import Content
 from stumprank._spec.sentences import sentence
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import CROSS, Entry, Term
 
 HOW_TO_READ = "Intervals include their lower bound. Whatever is not listed earns 0 points."
 _LISTED_LABELS = 255
@@ -24,26 +24,35 @@ class Line(NamedTuple):
 
 
 def lines_of(content: Content) -> list[Line]:
-    """A bin that nobody fell in and that earns nothing takes no room, unless it is an interval."""
-    lines: list[Line] = []
-    for term in (term for term in listing.printed(content.terms) if not term.is_rule):
-        heading = term.name
-        rates, woes = term.table.evidence(content.training)
-        for entry in term.entries():
-            points, count = int(term.table.scores[entry.at]), term.table.counts[entry.at]
-            last = lines[-1][1:4] if lines and not heading else None
-            if entry.kind == "unseen" and not count and last == ("(missing)", points, 0):
-                lines[-1] = lines[-1]._replace(text=f"(missing), {entry.text}")
-            elif points or count or entry.kind == "interval":
-                text = in_full(entry.slots[0]) if len(entry.slots) == 1 else entry.text
-                lines.append(Line(heading, text, points, count, rates[entry.at], woes[entry.at]))
-                heading = ""
+    """The tables in the card's order, then the rules with the most important first."""
+    tables = (term for term in listing.printed(content.terms) if not term.is_rule)
+    lines = [line for term in tables for line in _table(term, content)]
     for at, rule in enumerate(by_importance(term for term in content.terms if term.is_rule)):
         table, (rates, woes) = rule.table, rule.table.evidence(content.training)
         figures = int(table.scores[0]), table.counts[0], rates[0], woes[0]
         text = sentence(rule.axes, rule.inside or (), _LISTED_LABELS)
         lines.append(Line("" if at else "(each rule met)", text, *figures))
     return lines
+
+
+def _table(term: Term, content: Content) -> Iterator[Line]:
+    """Bins that nobody fell in, but for intervals, share a line if they earn the same.
+
+    One that earns nothing is left out, unless a reader would then take it for another bin.
+    """
+    table, (rates, woes) = term.table, term.table.evidence(content.training)
+    shared: dict[int | tuple[float], list[Entry]] = {}
+    for entry in term.entries():
+        is_alone = table.counts[entry.at] or entry.kind in ("interval", "cell")
+        shared.setdefault(entry.at if is_alone else (table.scores[entry.at],), []).append(entry)
+    heading = term.name
+    for entries in shared.values():
+        at = entries[0].at
+        points, count = int(table.scores[at]), table.counts[at]
+        if points or count or {each.kind for each in entries} - {"missing", "unseen", "cell"}:
+            texts = (CROSS.join(map(in_full, each.slots)) for each in entries)
+            yield Line(heading, ", ".join(texts), points, count, rates[at], woes[at])
+            heading = ""
 
 
 def offset_in_words(content: Content) -> list[str]:

@@ -52,7 +52,13 @@ def _ems(texts: Sequence[str], is_label: bool) -> tuple[float, float]:
     pieces = {word for text in cells for word in text.split()} if is_label else cells
     words = (1.1 * _length(word) for word in heading.split())
     least = min(max([1, *words, *map(_length, pieces)]), _LONGEST_WORD)
-    return least, max(least, 1.1 * _length(heading), *map(_length, cells))
+    longest = max(map(_length, cells), default=0)
+    if is_label:
+        # A short text stays on one line, and a sentence on a few.
+        least = max(
+            least, min(longest, _LONGEST_WORD * 2 / 3), min(longest / 3, 1.5 * _LONGEST_WORD)
+        )
+    return least, max(least, 1.1 * _length(heading), longest)
 
 
 def _length(text: str) -> float:
