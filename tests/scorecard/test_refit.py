@@ -183,6 +183,16 @@ def test_a_rate_set_on_other_applicants_stays_theirs(card):
     assert mean == pytest.approx(0.2, rel=0.05)
 
 
+def test_an_edit_to_one_feature_hardly_moves_the_others():
+    rng = np.random.default_rng(0)
+    x, z, home = rng.random(6000), rng.random(6000), rng.choice(list("abcdefghijkl"), 6000)
+    odds = np.sin(14 * x) * 0.8 + z + (home > "i") * 1.5 + (home < "c") * 0.7 - 2
+    rows = pl.DataFrame({"x": x, "z": z, "home": home, "label": rng.logistic(size=6000) < odds})
+    card = sr.fit_scorecard(rows, "label", bad=True)
+    moved = card.diff(card.refit(rows, "label", edges={"z": [0.5]})).drop_nulls()
+    assert (moved["before"] - moved["after"]).abs().max() <= 4
+
+
 def test_every_refit_stays_among_the_edits(card):
     first, second = card.importances()["feature"][-2:]
     new = card.refit(LOANS, "label", drop=first).refit(LOANS, "label", drop=second)

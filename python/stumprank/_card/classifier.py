@@ -103,14 +103,18 @@ class CardClassifier(AdditiveClassifier):
         locked = {name: rule.locks.bins for name, rule in rules.items() if rule.locks}
         joint = (*self.kept.grids, *self.kept.rules) if self.kept else ()
         fixed = {name for name, rule in rules.items() if rule.fixed}
+        anchored = {name for name, held in zip(names, fit["held"], strict=True) if held}
+        anchored |= {*self.policy.missing_points}
+        # Without a free intercept, the radius bounds the tables as they are.
+        is_free = plan.settings.fit_intercept
         demands = scaling.Demands(
             fixed={*fixed, *locked, *(term.name for term in joint)},
             kept={name for name, rule in rules.items() if rule.keep},
             ordered={name for name, rule in rules.items() if rule.categorical and rule.monotone},
             locked=locked,
             tied=plan.ties if isinstance(plan, KeptPlan) else {},
-            anchored={name for name, held in zip(names, fit["held"], strict=True) if held}
-            | {*self.policy.missing_points},
+            anchored=anchored,
+            centred={n for n, rule in rules.items() if rule.categorical and is_free} - anchored,
             orders=self.orders,
         )
         content = scaling.content_of(model._spec, self.positive, self.scale, demands)

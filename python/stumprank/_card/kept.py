@@ -40,11 +40,16 @@ class Kept:
     blank: frozenset[str] = frozenset()
     # These have their bins chosen afresh, and so their bands.
     freed: frozenset[str] = frozenset()
+    # For features whose shape is left to the data.
+    shapes: Mapping[str, str | None] = field(default_factory=dict)
 
     def applied(self, plan: Plan, survey: Survey, threads: int | None) -> "KeptPlan":
         settings = plan.settings
         own = {feature.name: feature for feature in settings.features}
         hows = dict(zip(own, settings.rules, strict=True))
+        for name in (name for name in self.shapes if name in hows):
+            if hows[name].monotone == "where_supported":
+                hows[name] = replace(hows[name], monotone=self.shapes[name])
         rules = [replace(each, axes=_read_as(own, each)) for each in self.rules]
         bands = {
             grid.names: [

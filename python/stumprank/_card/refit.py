@@ -11,6 +11,7 @@ from stumprank._card import bins, editing, replay, rows, settings
 from stumprank._card.fitting import fitted_content
 from stumprank._card.kept import Kept
 from stumprank._card.rebinning import Rebinning
+from stumprank._card.shapes import shapes_of
 from stumprank._data import frames
 from stumprank._data.intake.sampling import Roles
 from stumprank._spec import listing, recipe
@@ -46,6 +47,9 @@ def refitted(
     if is_unchanged and labelled.are_training_rows(content):
         return content
 
+    locks = changes.get("fixed_points") or {}
+    if cells := [term.name for term in content.terms if len(term.axes) > 1 and term.name in locks]:
+        raise InputError(f"fixed_points cannot lock a cell or rule of {cells[0]!r}; use with_points")
     gone = _dropped_terms(content, dropped)
     keys = {*map(_key, gone)}
     names = [*dict.fromkeys([*(axis.name for axis in axes), *settings.mentioned(changes)])]
@@ -54,11 +58,12 @@ def refitted(
         raise InputError("a card needs a feature, and drop names them all")
     freed = settings.rebinned(content, changes)
     arguments = settings.only(names, settings.pinned(axes, wanted, changes, freed))
-    joint = [t for t in replay.states(content)[0].terms if len(t.axes) > 1]
-    joint = [term for term in joint if _key(term) not in keys]
+    fitted = [term for term in replay.states(content)[0].terms if _key(term) not in keys]
+    joint = [term for term in fitted if len(term.axes) > 1]
     staying, arguments["interactions"] = _staying(joint, wanted, changes)
     kept = _kept(content, staying, names, changes, by_hand)
-    kept = replace(kept, freed=frozenset(freed - {*arguments["edges"], *arguments["groups"]}))
+    freed -= {*arguments["edges"], *arguments["groups"]}
+    kept = replace(kept, freed=frozenset(freed), shapes=_shapes(fitted, arguments, changes, freed))
     _require_locked_bins(arguments, by_hand)
 
     scale, bad = Scale.of(*map(arguments.pop, asdict(content.scale))), arguments.pop("bad")
@@ -74,7 +79,6 @@ def refitted(
     new = replace(new, settings=recipe.encode_arguments(wanted))
 
     released = {(term.name, entry.text) for term in gone for entry in term.entries()}
-    locks = changes.get("fixed_points") or {}
     released |= {(name, text) for name, own in locks.items() for text in own or ()}
     new = replay.replayed(content, new, labelled, released)
     present = {*map(_key, new.terms)}
@@ -151,6 +155,17 @@ def _kept(
     shaped = {k: v for k, v in changes.items() if k not in ("monotone", "interactions")}
     blank = {each.term.name for each in mains} - printed - {*settings.mentioned(shaped)}
     return Kept([term for term in staying if not term.is_rule], rules, ties, frozenset(blank))
+
+
+def _shapes(
+    fitted: list[Term], arguments: Mapping[str, Any], changes: Mapping[str, Any], freed: set[str]
+) -> dict[str, str | None]:
+    """A shape that the data chose gives way to a lock, and to a wish that they choose again."""
+    asked = changes.get("monotone", {})
+    if not isinstance(asked, Mapping):
+        return {}
+    loose = {*freed, *asked, *(arguments.get("fixed_points") or ())}
+    return {name: shape for name, shape in shapes_of(fitted).items() if name not in loose}
 
 
 def _require_locked_bins(arguments: Mapping[str, Any], by_hand: Rebinning | None) -> None:

@@ -38,6 +38,8 @@ class Demands:
     tied: Mapping[str, tuple[tuple[int, ...], ...]] = field(default_factory=dict)
     # The points of these features stand against zero, so their tables do not move.
     anchored: Collection[str] = ()
+    # The categories of these features are to average no points, as intervals do.
+    centred: Collection[str] = ()
     # The labels of each column that has an order of its own.
     orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
@@ -55,6 +57,11 @@ def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = Non
 
     terms, every = body.terms(spec.features), []
     exact = [term.with_scores(rate * link.slope * np.array(term.table.scores)) for term in terms]
+    for at, term in enumerate(exact):
+        scores, weights = np.array(term.table.scores), term.table.weights[1:-1]
+        if term.name in demands.centred and sum(weights):
+            intercept += (mean := float(np.average(scores[1:-1], weights=weights)))
+            exact[at] = term.with_scores(scores - mean)
     exact = grids.uncancelled(
         exact, scale.pdo / 2, {*demands.anchored, *demands.locked}, demands.tied
     )
