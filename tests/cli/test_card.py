@@ -64,6 +64,18 @@ def test_each_change_is_that_of_the_method(stumprank, card, rows):
     assert made(stumprank, f"refit card.json book.csv --label label {changes}") == expected
 
 
+def test_bins_are_joined_split_and_compared(stumprank, card, rows):
+    name, given = "debt_to_income", "card.json book.csv --label label --feature"
+    first = card.table().filter(feature=name)["bin"][0]
+    joined = card.merge_bins(rows, "label", name, [first, "(missing)"])
+    assert made(stumprank, f"merge {given} {name} --bin '{first}' --bin '(missing)'") == joined
+    parted = card.split_bin(rows, "label", name, 0.3125)
+    assert made(stumprank, f"split {given} {name} --at 0.3125") == parted
+    assert stumprank("card diff card.json new.json --out diff.csv").status == 0
+    assert pl.read_csv("diff.csv").equals(card.diff(parted))
+    assert "no value of the type" in stumprank(f"card split {given} {name} --at x --out a").err
+
+
 def test_grades_are_scored_shown_and_serve_as_a_cutoff(stumprank, card, rows, loans):
     graded = made(stumprank, "grade card.json 1=0.03 2=0.1 3=1")
     assert graded == card.with_grades({"1": 0.03, "2": 0.1, "3": 1})

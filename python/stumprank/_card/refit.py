@@ -49,7 +49,9 @@ def refitted(
 
     locks = changes.get("fixed_points") or {}
     if cells := [term.name for term in content.terms if len(term.axes) > 1 and term.name in locks]:
-        raise InputError(f"fixed_points cannot lock a cell or rule of {cells[0]!r}; use with_points")
+        raise InputError(
+            f"fixed_points cannot lock a cell or rule of {cells[0]!r}; use with_points"
+        )
     gone = _dropped_terms(content, dropped)
     keys = {*map(_key, gone)}
     names = [*dict.fromkeys([*(axis.name for axis in axes), *settings.mentioned(changes)])]
