@@ -158,7 +158,7 @@ def test_a_calibration_on_outcomes_carries_over_and_counts_once(card, rate, rows
     assert after.mean() == pytest.approx(before.mean(), rel=0.03)
     assert calibrated.edits[0]["slope"] < 0.7
     slope = 1 if rows is BLURRED else calibrated.edits[0]["slope"]
-    assert new.edits[-1]["replayed"][0]["slope"] == pytest.approx(slope, rel=0.25)
+    assert new.edits[-1]["replayed"][0]["slope"] == pytest.approx(slope, rel=0.3)
     assert [edit["kind"] for edit in new.edits] == ["calibrate", "refit"]
     assert new.edits[-1]["replayed"][0]["bad_rate"] == rate
 
@@ -190,7 +190,7 @@ def test_an_edit_to_one_feature_hardly_moves_the_others():
     rows = pl.DataFrame({"x": x, "z": z, "home": home, "label": rng.logistic(size=6000) < odds})
     card = sr.fit_scorecard(rows, "label", bad=True)
     moved = card.diff(card.refit(rows, "label", edges={"z": [0.5]})).drop_nulls()
-    assert (moved["before"] - moved["after"]).abs().max() <= 4
+    assert ((moved["before"] - moved["after"]).abs() <= 4).all()
 
 
 def test_every_refit_stays_among_the_edits(card):

@@ -93,11 +93,10 @@ def _slope_left(slope: float, old: Content, new: Content, given: rows.Labelled) 
 
     New rows can make a calibration needless, but never stronger, nor its opposite.
     """
-    cards = [_outcomes(each, given.data, given.label, given.masses) for each in (old, new)]
-    was, now = (
-        _likeliest_slope(each, own.scale) for each, own in zip(cards, (old, new), strict=True)
-    )
-    return float(np.clip(now / was, *sorted((slope, 1.0)))) if was and now else slope
+    found = _likeliest_slope(_outcomes(old, given.data, given.label, given.masses), old.scale)
+    # A fresh fit has a slope of 1 on its rows, but for the calibrations that it has had again.
+    made = math.prod(edit.details.get("slope") or 1 for edit in new.edits)
+    return float(np.clip(1 / (found * made), *sorted((slope, 1.0)))) if found else slope
 
 
 def _without_absent(content: Content, columns: set[str]) -> Content:
