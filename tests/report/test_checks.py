@@ -11,7 +11,7 @@ from benches.peers import monitoring as bench
 from benches.peers.monitoring import BAD, LOT, loans
 from stumprank._data.feature import Feature
 from stumprank._lending import soundness
-from stumprank._lending.subject import Rows, Subject
+from stumprank._lending.subject import ScoredRows, Subject
 from tests.support import pages
 from tests.support.pages import TEST, TRAIN, Page
 
@@ -141,7 +141,9 @@ def test_inflation_factors_are_those_of_a_regression_on_the_others(judge):
     rows = pl.DataFrame({"a": a, "b": b, "sum": a + b + 0.3 * c, "label": a + b + c > 0})
     model = sr.BoostingClassifier(n_rounds=20).fit(rows, "label")
     subject = Subject.of(model)
-    found = {each.feature: each for each in soundness.overlaps(subject, [], Rows.of(subject, rows))}
+    found = {
+        each.feature: each for each in soundness.overlaps(subject, [], ScoredRows.of(subject, rows))
+    }
     ranks = rows.select(pl.col("a", "b", "sum").rank()).to_numpy()
     others = np.column_stack([np.ones(3_000), ranks[:, :2]])
     unexplained = np.linalg.lstsq(others, ranks[:, 2])[1][0] / ranks[:, 2].var() / 3_000

@@ -21,7 +21,7 @@ import stumprank as sr
 from stumprank._lending.subject import Subject
 from stumprank._report import charts, drawing
 from stumprank._report.drawing import Axis, marks
-from stumprank._report.drawing.scales import Scale
+from stumprank._report.drawing.scales import AxisScale
 from stumprank._spec.terms import Table
 from tests.support import pages
 from tests.support.cards import small_card
@@ -124,7 +124,7 @@ def test_ticks_are_exact_and_distinct_at_any_scale():
     for _ in range(300):
         centre = rng.normal() * 10.0 ** rng.integers(-20, 20)
         values = centre * (1 + rng.normal(size=2) * 10.0 ** rng.integers(-12, 2))
-        scale = Scale.around(Axis("x", format=rng.choice(["", "%"])), values)
+        scale = AxisScale.around(Axis("x", format=rng.choice(["", "%"])), values)
         assert np.abs(scale.share(values) - 0.5).max() <= 0.501
         assert 2 <= len(set(scale.labels)) == len(scale.ticks) <= 8
         read = [number(text) for text in scale.labels]

@@ -10,6 +10,7 @@ import stumprank as sr
 from stumprank._data.feature import Feature
 from stumprank._spec.terms import Slope, Table, Term
 from tests.support import subjects
+from tests.support.cards import ruled_card, twisted
 from tests.support.pages import TEST, TRAIN, Page
 
 AGE = Feature("age", "number", (25.0, 35.0, 50.0, 62.0))
@@ -115,3 +116,16 @@ def test_the_parts_of_a_gap_add_up(many):
 def test_they_can_be_drawn(many):
     chart = sr.plot.shapes(many, ["debt_to_income", ("age", "term_months")]).to_dict()
     assert len(chart["concat"]) == 2
+
+
+def test_a_card_with_rules_is_printed_judged_and_made_fairer(write):
+    rows = twisted(3_000).with_columns(side=pl.col("home") == "rent")
+    card = ruled_card(rows.drop("side"))
+    rules = card.table().filter(kind="rule")
+    page = write(card, rows, challenger=card.refit(rows, "label", drop=rules["bin"][0]))
+    assert {text: int(row["Points"]) for text, row in page["Rule"].items()} == dict(
+        rules["bin", "points"].rows()
+    )
+    assert all(text in str(card) for text in rules["bin"])
+    found = sr.fairer_alternatives(card, rows, rows, "label", group="side", approval_rate=0.6)
+    assert found["impact_ratio"][-1] > found["impact_ratio"][0]

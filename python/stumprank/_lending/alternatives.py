@@ -16,8 +16,8 @@ from stumprank._card.scorecard import Scorecard
 from stumprank._core import stats
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
-from stumprank._lending.fairness import Groups, warn_if_feature
-from stumprank._lending.subject import Index, Rows, Subject
+from stumprank._lending.fairness import ProtectedGroups, warn_if_feature
+from stumprank._lending.subject import Index, ScoredRows, Subject
 from stumprank._spec import listing
 from stumprank._spec.recipe import Unsaved
 from stumprank._spec.terms import Term, parts_of
@@ -36,15 +36,17 @@ _NEAR_PARITY = 0.97
 class _Trial:
     """Rows on which cards are judged at one approval rate."""
 
-    rows: Rows
+    rows: ScoredRows
     events: Floats
-    groups: Groups
+    groups: ProtectedGroups
     approval_rate: float
 
     @classmethod
-    def of(cls, subject: Subject, rows: Rows, label: str, group: str, rate: float) -> "_Trial":
+    def of(
+        cls, subject: Subject, rows: ScoredRows, label: str, group: str, rate: float
+    ) -> "_Trial":
         events = subject.targets(vector(rows.frame, label), rows.frame.height)
-        groups = Groups.of(rows, group)
+        groups = ProtectedGroups.of(rows, group)
         if groups.solid.sum() < 2:
             raise InputError(
                 f"column {group!r} needs two groups with at least 30 rows and 2% of the weight, in "
@@ -52,8 +54,8 @@ class _Trial:
             )
         return cls(rows, events, groups, rate)
 
-    def scored(self, card: Scorecard) -> Rows:
-        return Rows.of(Subject.of(card), self.rows.frame, self.rows.sampling)
+    def scored(self, card: Scorecard) -> ScoredRows:
+        return ScoredRows.of(Subject.of(card), self.rows.frame, self.rows.sampling)
 
     def approvals(self, risk: Floats) -> tuple[Floats, int, int, float]:
         """Each row's approval; the least and the most approved large groups; and their ratio."""
@@ -139,7 +141,9 @@ def fairer_alternatives(
     subject, rate = Subject.of(card), checks.number("approval_rate", approval_rate, 0, 1)
     others = {"label": label, "counts": counts, "validation_group": validation_group}
     searched, judged = (
-        _Trial.of(subject, Rows.filled(subject, data, weight, role, **others), label, group, rate)
+        _Trial.of(
+            subject, ScoredRows.filled(subject, data, weight, role, **others), label, group, rate
+        )
         for role, data in (("train", train), ("test", test))
     )
     warn_if_feature(subject, searched.groups, "every alternative leaves it out")
@@ -173,7 +177,7 @@ def fairer_alternatives(
     return _table(path, judged)
 
 
-def _roles(card: Scorecard, rows: Rows, validation_group: Any) -> dict[str, Any]:
+def _roles(card: Scorecard, rows: ScoredRows, validation_group: Any) -> dict[str, Any]:
     """The arguments with which a refit reads these rows as the search does."""
     roles, saved = rows.sampling.roles, card.settings
     wanted = {"sample_weight": roles.weight, "counts": roles.counts}

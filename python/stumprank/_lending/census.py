@@ -12,7 +12,7 @@ import polars as pl
 from stumprank._data.intake.sampling import Sampling
 from stumprank._data.vectors import Floats
 from stumprank._lending.drift import Yardsticks, band_of
-from stumprank._lending.subject import Index, Rows, cases_of
+from stumprank._lending.subject import Index, ScoredRows, cases_of
 from stumprank._lending.yardstick import Yardstick
 from stumprank._spec.model import free_name
 from stumprank.metrics import _bins
@@ -39,7 +39,7 @@ class _Batch:
     bins: list[Index]
 
 
-class Census:
+class PeriodTotals:
     """The weight in each entry of each yardstick's table, for each period."""
 
     def __init__(self, yardsticks: Yardsticks, periods: int) -> None:
@@ -54,7 +54,7 @@ class Census:
         self.parts = {at: np.zeros(periods) for at, each in enumerate(self.sticks) if each.sloped}
         self._unit, self._grouped = 0.0, list[_Batch]()
 
-    def add(self, rows: Rows, index: Index) -> None:
+    def add(self, rows: ScoredRows, index: Index) -> None:
         if rows.is_empty:
             return
         periods, wide = len(self.rows), index.astype(np.intp)
@@ -92,11 +92,11 @@ class Census:
             bins = [stick.groups[at] for stick, at in zip(self.sticks, places, strict=True)]
             self._grouped.append(_Batch(index.astype(np.uint16), rows.sampling, bins))
 
-    def pooled(self) -> "Census":
+    def pooled(self) -> "PeriodTotals":
         """All the periods as one."""
         if len(self.rows) == 1:
             return self
-        whole = Census(self.yardsticks, 1)
+        whole = PeriodTotals(self.yardsticks, 1)
         whole.sums = [each.sum(axis=1, keepdims=True) for each in self.sums]
         whole.parts = {at: each.sum(keepdims=True) for at, each in self.parts.items()}
         whole.rows = self.rows.sum(keepdims=True)
@@ -171,7 +171,7 @@ class Census:
         cases = cases_of(Sampling.joining([b.sampling for b in self._grouped]), len(index))
         return cases, index, cases.cells(index, len(self.rows)).effective
 
-    def _locate(self, stick: Yardstick, rows: Rows) -> Index:
+    def _locate(self, stick: Yardstick, rows: ScoredRows) -> Index:
         if stick is self.yardsticks.score:
             return band_of(stick.term, self.yardsticks.undoing.risk(rows))
         return rows.locate(stick.term)

@@ -14,7 +14,7 @@ from stumprank._data.vectors import Floats
 from stumprank._fit.baseline import BINS, in_quantiles, score_bands
 from stumprank._lending.edits import Undoing
 from stumprank._lending.effects import banded
-from stumprank._lending.subject import Index, Rows, Subject, slots_of
+from stumprank._lending.subject import Index, ScoredRows, Subject, slots_of
 from stumprank._lending.yardstick import Yardstick
 from stumprank._spec.baseline import Baseline, Shares
 from stumprank._spec.terms import Table, Term
@@ -70,7 +70,9 @@ class Yardsticks:
         return cls(subject, score, terms, undoing)
 
     @classmethod
-    def of(cls, subject: Subject, columns: Collection[str], reference: Rows | None) -> "Yardsticks":
+    def of(
+        cls, subject: Subject, columns: Collection[str], reference: ScoredRows | None
+    ) -> "Yardsticks":
         if reference is None:
             return cls.recorded(subject, columns)
         return cls(subject, None, []).completed("the reference sample", reference)
@@ -79,7 +81,7 @@ class Yardsticks:
     def is_complete(self) -> bool:
         return self.score is not None and bool(self.terms)
 
-    def completed(self, name: str, rows: Rows) -> "Yardsticks":
+    def completed(self, name: str, rows: ScoredRows) -> "Yardsticks":
         """With these rows for whatever is lacking."""
         score, terms, spec = self.score, self.terms, self.subject.spec
         if rows.is_empty:
@@ -96,7 +98,7 @@ class Yardsticks:
         return replace(self, score=score, terms=terms)
 
 
-def _measured(term: Term, against: str, rows: Rows) -> Yardstick:
+def _measured(term: Term, against: str, rows: ScoredRows) -> Yardstick:
     if not term.slope:
         return Yardstick.of(term, against, rows.locate(term), rows)
     bands, mean = banded(term, rows), float(np.average(rows.values(term), weights=rows.scaled))

@@ -8,7 +8,7 @@ import numpy as np
 from stumprank._card.editing import find_bins, find_holder
 from stumprank._data import frames
 from stumprank._data.vectors import Floats
-from stumprank._lending.subject import Rows
+from stumprank._lending.subject import ScoredRows
 from stumprank._spec.card import Content
 from stumprank._spec.terms import Term
 
@@ -58,7 +58,7 @@ class Undoing:
     def is_possible(self, columns: Collection[str]) -> bool:
         return self.columns <= set(columns)
 
-    def risk(self, rows: Rows) -> Floats:
+    def risk(self, rows: ScoredRows) -> Floats:
         risk = rows.risk - self.shift if self.shift else rows.risk
         for term in self.terms:
             columns = zip(term.names, frames.feature_columns(rows.frame, term.axes), strict=True)

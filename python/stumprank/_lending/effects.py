@@ -7,13 +7,13 @@ import numpy as np
 from stumprank._data.feature import Feature, refined
 from stumprank._data.vectors import Floats
 from stumprank._fit.baseline import in_quantiles
-from stumprank._lending.subject import Rows, Subject, slots_of
+from stumprank._lending.subject import ScoredRows, Subject, slots_of
 from stumprank._spec.terms import Table, Term
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import ratio
 
 
-def banded(term: Term, rows: Rows) -> Term:
+def banded(term: Term, rows: ScoredRows) -> Term:
     """A slope in tenths of these rows, each with its mean score. The tallies are these rows'."""
     (axis,) = in_quantiles(term.axes, [rows.columns[term.name]], rows.weights)
     axis = replace(axis, edges=axis.edges or ())
@@ -23,7 +23,7 @@ def banded(term: Term, rows: Rows) -> Term:
     return Term((axis,), Table.of(np.array([*means, *term.table.scores[1:]]), census))
 
 
-def of_features(subject: Subject, rows: Rows) -> list[Term]:
+def of_features(subject: Subject, rows: ScoredRows) -> list[Term]:
     """Each feature's own table, plus its rules where their other conditions are met as often as in
     these rows. Either part alone may only offset the other."""
     mains = {term.name: term for term in subject.terms or () if len(term.axes) == 1}
@@ -42,13 +42,13 @@ def of_features(subject: Subject, rows: Rows) -> list[Term]:
     ]
 
 
-def _sum(terms: list[Term], rows: Rows) -> Term:
+def _sum(terms: list[Term], rows: ScoredRows) -> Term:
     axis, places = refined([term.axes[0] for term in terms])
     scores = [np.take(term.table.scores, own) for term, own in zip(terms, places, strict=True)]
     return Term((axis,), Table.of(np.sum(scores, axis=0), _tallied(axis, rows)[1]))
 
 
-def _tallied(axis: Feature, rows: Rows) -> tuple[_bins.Index, Floats]:
+def _tallied(axis: Feature, rows: ScoredRows) -> tuple[_bins.Index, Floats]:
     slots = slots_of(axis, rows.columns[axis.name])
     tallies = [
         _bins.sums(slots, each, axis.slot_count) for each in (rows.cases.counts, rows.scaled)

@@ -13,7 +13,7 @@ from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
 from stumprank._lending.outcomes import Outcomes, joined_notes, two_sided
 from stumprank._lending.periods import Periods, period_values
-from stumprank._lending.subject import Index, Rows, Subject
+from stumprank._lending.subject import Index, ScoredRows, Subject
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import ratio
 from stumprank.metrics._cases import Cells
@@ -29,7 +29,7 @@ _SOLID_ROWS, _SOLID_SHARE = 30, 0.02
 
 
 @dataclass(frozen=True)
-class Groups:
+class ProtectedGroups:
     values: Periods
     index: Index
     cells: Cells
@@ -39,7 +39,7 @@ class Groups:
     solid: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, rows: Rows, group: Any) -> "Groups":
+    def of(cls, rows: ScoredRows, group: Any) -> "ProtectedGroups":
         given = period_values(rows.frame, group)
         values = Periods.of(given)
         index, count = values.locate(given).astype(np.intp), len(values.keys)
@@ -93,7 +93,7 @@ class Groups:
 
 @dataclass(frozen=True)
 class Treatment:
-    groups: Groups
+    groups: ProtectedGroups
     reference: int
     table: pl.DataFrame
 
@@ -104,15 +104,20 @@ def cutoff_of(subject: Subject, cutoff: Any) -> float:
     return checks.number("cutoff", cutoff, -np.inf)
 
 
-def warn_if_feature(subject: Subject, groups: Groups, consequence: str) -> None:
+def warn_if_feature(subject: Subject, groups: ProtectedGroups, consequence: str) -> None:
     if (name := groups.values.column) in {each.name for each in subject.spec.columns}:
         warn(f"the group column {name!r} is a feature of the {subject.noun.lower()}; {consequence}")
 
 
 def treatment(
-    subject: Subject, rows: Rows, targets: Floats | None, group: Any, cutoff: float, reference: Any
+    subject: Subject,
+    rows: ScoredRows,
+    targets: Floats | None,
+    group: Any,
+    cutoff: float,
+    reference: Any,
 ) -> Treatment:
-    groups, approved = Groups.of(rows, group), subject.approves(rows.risk, cutoff)
+    groups, approved = ProtectedGroups.of(rows, group), subject.approves(rows.risk, cutoff)
     warn_if_feature(
         subject, groups, "it treats the groups differently by design, so refit without it"
     )
@@ -222,7 +227,7 @@ def fairness(
     """
     subject = Subject.of(card)
     limit, targets = cutoff_of(subject, cutoff), None
-    rows = Rows.filled(
+    rows = ScoredRows.filled(
         subject, data, weight, "data", label=label, counts=counts, validation_group=validation_group
     )
     rows.sampling.warn()

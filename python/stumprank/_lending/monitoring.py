@@ -10,19 +10,19 @@ from stumprank._base.errors import InputError
 from stumprank._data.intake.sampling import Sampling
 from stumprank._data.training import vector
 from stumprank._fit.baseline import FEWEST_ROWS
-from stumprank._lending.census import Census
+from stumprank._lending.census import PeriodTotals
 from stumprank._lending.drift import Yardsticks
 from stumprank._lending.outcomes import Outcomes, joined_notes, two_sided
 from stumprank._lending.periods import Periods
-from stumprank._lending.source import Source
+from stumprank._lending.source import MonitoredRows
 from stumprank._lending.standards import Standard, Unedited
-from stumprank._lending.subject import Rows, Subject, cases_of
+from stumprank._lending.subject import ScoredRows, Subject, cases_of
 
 
 @dataclass(frozen=True)
 class History:
     periods: Periods
-    census: Census
+    census: PeriodTotals
     # A row for each period, and one for each period and feature.
     totals: pl.DataFrame
     features: pl.DataFrame
@@ -31,7 +31,7 @@ class History:
     tests: pl.DataFrame | None = None
 
     @classmethod
-    def of(cls, periods: Periods, census: Census, min_psi: float) -> "History":
+    def of(cls, periods: Periods, census: PeriodTotals, min_psi: float) -> "History":
         totals, features = census.score(min_psi), census.features(min_psi)
         if len(periods.keys) > 1:
             defines = (pl.col("feature") == periods.column) & pl.col("psi").is_not_null()
@@ -85,7 +85,9 @@ class History:
         )
 
 
-def watch(subject: Subject, source: Source, reference: Rows | None, min_psi: float) -> History:
+def watch(
+    subject: Subject, source: MonitoredRows, reference: ScoredRows | None, min_psi: float
+) -> History:
     yardsticks = Yardsticks.of(subject, source.columns, reference)
     standard = Standard.of(subject, source.columns)
     undone = sorted({n for each in (yardsticks.undoing, *standard.undoings) for n in each.columns})
@@ -103,7 +105,7 @@ def watch(subject: Subject, source: Source, reference: Rows | None, min_psi: flo
             "several periods with by"
         )
 
-    census, labelled = Census(yardsticks, count), list[Any]()
+    census, labelled = PeriodTotals(yardsticks, count), list[Any]()
     for batch, index in source.batches(periods):
         rows = source.rows(subject, batch)
         census.add(rows, index)

@@ -12,7 +12,7 @@ from stumprank._data import frames, matching
 from stumprank._data.vectors import Floats
 from stumprank._lending import drift
 from stumprank._lending.outcomes import Outcomes
-from stumprank._lending.subject import Rows, Subject, slots_of
+from stumprank._lending.subject import ScoredRows, Subject, slots_of
 from stumprank._spec.terms import Term
 from stumprank.metrics._credit.means import POWERS, Linearised, constant_model
 
@@ -35,7 +35,7 @@ class Trend:
 
 
 def trends(
-    effects: Sequence[Term], rows: Rows, whole: Outcomes, in_bins: Callable[[Term], Outcomes]
+    effects: Sequence[Term], rows: ScoredRows, whole: Outcomes, in_bins: Callable[[Term], Outcomes]
 ) -> list[Trend]:
     """For each feature's effect, the worst of what training and these rows show."""
     subject, expected = whole.subject, _offset_alone(rows, whole)
@@ -65,7 +65,7 @@ def trends(
     return found
 
 
-def _offset_alone(rows: Rows, whole: Outcomes) -> Floats | None:
+def _offset_alone(rows: ScoredRows, whole: Outcomes) -> Floats | None:
     """What an offset predicts with no feature, if there is one."""
     about = whole.subject.spec.about
     if about.offset is None or not np.ptp(whole.targets):
@@ -103,7 +103,7 @@ class Overlap:
     correlation: float
 
 
-def overlaps(subject: Subject, effects: Sequence[Term], rows: Rows) -> list[Overlap]:
+def overlaps(subject: Subject, effects: Sequence[Term], rows: ScoredRows) -> list[Overlap]:
     """By what the features add to the score, and by the order of their values.
 
     A fit gives two near copies different steps, so the first alone would understate their likeness.
@@ -201,7 +201,7 @@ class AgeGap:
     younger: float
 
 
-def age_gap(subject: Subject, rows: Rows, name: str) -> AgeGap | str | None:
+def age_gap(subject: Subject, rows: ScoredRows, name: str) -> AgeGap | str | None:
     """None if the score does not use that column, and the reason if it cannot be told."""
     feature = next((each for each in subject.spec.features if each.name == name), None)
     if feature is None:

@@ -13,7 +13,7 @@ from stumprank._data.intake.judged import groups_in
 from stumprank._data.intake.sampling import Roles, Sampling
 from stumprank._data.training import vector
 from stumprank._lending.periods import Periods, period_values
-from stumprank._lending.subject import Index, Rows, Subject
+from stumprank._lending.subject import Index, ScoredRows, Subject
 from stumprank._spec.model import free_name
 
 _MOST_PERIODS = 400
@@ -21,7 +21,7 @@ _BATCH_ROWS = 2**18
 
 
 @dataclass(frozen=True)
-class Source:
+class MonitoredRows:
     """The rows, with any vector or expression among the arguments under a name of its own."""
 
     frame: pl.DataFrame | pl.LazyFrame
@@ -32,7 +32,7 @@ class Source:
     grouping: str
 
     @classmethod
-    def of(cls, subject: Subject, data: Any, given: dict[str, Any]) -> "Source":
+    def of(cls, subject: Subject, data: Any, given: dict[str, Any]) -> "MonitoredRows":
         """`given` has the caller's `by`, `label`, `weight`, `counts` and `validation_group`."""
         streams = isinstance(data, pl.LazyFrame) and all(
             isinstance(each, str | bool | pl.Expr | None) for each in given.values()
@@ -70,21 +70,21 @@ class Source:
     def columns(self) -> list[str]:
         return self.frame.collect_schema().names()
 
-    def reading(self, inputs: Iterable[str]) -> "Source":
+    def reading(self, inputs: Iterable[str]) -> "MonitoredRows":
         """With no columns but these and the arguments'."""
         roles = self.roles.weight, self.roles.counts, self.roles.validation_group
         used = [n for n in dict.fromkeys([*inputs, self.by, self.label, *roles]) if type(n) is str]
         lazy = frames.select(self.frame.lazy(), used)
         return replace(self, frame=lazy if isinstance(self.frame, pl.LazyFrame) else lazy.collect())
 
-    def rows(self, subject: Subject, batch: pl.DataFrame) -> Rows:
+    def rows(self, subject: Subject, batch: pl.DataFrame) -> ScoredRows:
         sampling = Sampling.read(batch, None, replace(self.roles, validation_group=False))
         if self.roles.validation_group:
             ids = frames.column(batch, self.roles.validation_group)
             if ids.has_nulls():
                 raise InputError("the validation groups have null values; drop or fill those rows")
             sampling = replace(sampling, groups=ids.to_numpy())
-        return Rows.of(subject, batch, sampling)
+        return ScoredRows.of(subject, batch, sampling)
 
     def periods(self) -> Periods:
         if self.by is None:

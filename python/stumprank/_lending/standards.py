@@ -18,7 +18,7 @@ from stumprank._fit.baseline import BINS, gini_error
 from stumprank._lending import drift, edits
 from stumprank._lending.edits import Undoing
 from stumprank._lending.outcomes import Outcomes
-from stumprank._lending.subject import Index, Rows, Subject
+from stumprank._lending.subject import Index, ScoredRows, Subject
 from stumprank._spec.baseline import Calibration
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import ratio
@@ -85,7 +85,7 @@ class Standard:
         calibration = None if edits.is_recalibrated(card._content) else calibration
         return cls(subject, bar, (fitted, calibrated), calibration, cases)
 
-    def unedited(self, rows: Rows) -> Unedited:
+    def unedited(self, rows: ScoredRows) -> Unedited:
         return Unedited(*(u.risk(rows) if u.shift or u.terms else None for u in self.undoings))
 
     def developed(self, outcomes: Outcomes, before: Unedited) -> tuple[Floats, Floats, Index]:

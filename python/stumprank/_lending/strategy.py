@@ -15,7 +15,7 @@ from stumprank._data.vectors import Floats
 from stumprank._lending.fairness import cutoff_of
 from stumprank._lending.outcomes import Outcomes
 from stumprank._lending.periods import evaluated
-from stumprank._lending.subject import Index, Rows, Subject
+from stumprank._lending.subject import Index, ScoredRows, Subject
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import ratio
 from stumprank.metrics._cases import Cases
@@ -73,7 +73,7 @@ def cutoffs(
     subject = Subject.of(card).with_outcomes()
     if subject.regression:
         raise InputError("cut-offs need a card or a classifier, and this is a regressor")
-    rows = Rows.filled(
+    rows = ScoredRows.filled(
         subject, data, weight, "data", label=label, counts=counts, validation_group=validation_group
     )
     rows.sampling.warn()

@@ -142,7 +142,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScoredRows:
     frame: pl.DataFrame
     # What scoring reads, by name and in the form that Rust takes.
     columns: dict[str, pl.Series]
@@ -150,20 +150,24 @@ class Rows:
     sampling: Sampling
 
     @classmethod
-    def of(cls, subject: Subject, frame: pl.DataFrame, sampling: Sampling | None = None) -> "Rows":
+    def of(
+        cls, subject: Subject, frame: pl.DataFrame, sampling: Sampling | None = None
+    ) -> "ScoredRows":
         columns = subject.spec.read(frame)
         risk = subject.sign * subject.spec.score(columns, None)
         named = {column.name: column for column in columns}
         return cls(frame, named, risk, sampling or Sampling())
 
     @classmethod
-    def inheriting(cls, subject: Subject, given: Any, weight: Any, **others: Any) -> "Rows":
+    def inheriting(cls, subject: Subject, given: Any, weight: Any, **others: Any) -> "ScoredRows":
         """`others` are the `label`, `counts` and `validation_group` of `Sampling.of`."""
         frame = subject.frame(given)
         return cls.of(subject, frame, Sampling.of(frame, subject.record, weight=weight, **others))
 
     @classmethod
-    def filled(cls, subject: Subject, given: Any, weight: Any, role: str, **others: Any) -> "Rows":
+    def filled(
+        cls, subject: Subject, given: Any, weight: Any, role: str, **others: Any
+    ) -> "ScoredRows":
         rows = cls.inheriting(subject, given, weight, **others)
         if rows.is_empty:
             raise InputError(f"{role} has no rows, or all of its weights are zero")
@@ -189,10 +193,10 @@ class Rows:
             return np.ones(len(self.risk))
         return _inputs.workable(self.weights, frequency=False)
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Rows":
+    def where(self, chosen: NDArray[np.bool_]) -> "ScoredRows":
         mask = pl.Series(chosen)
         columns = frames.join(self.columns.values()).filter(mask).to_dict()
-        return Rows(
+        return ScoredRows(
             self.frame.filter(mask), columns, self.risk[chosen], self.sampling.where(chosen)
         )
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stumprank._data.vectors import Floats
 from stumprank._fit.baseline import BINS
-from stumprank._lending.subject import Index, Rows
+from stumprank._lending.subject import Index, ScoredRows
 from stumprank._spec.terms import Entry, Table, Term
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import ratio
@@ -46,7 +46,7 @@ class Yardstick:
     sloped: tuple[Term, float] | None = None
 
     @classmethod
-    def of(cls, term: Term, against: str, places: Index, rows: Rows) -> "Yardstick":
+    def of(cls, term: Term, against: str, places: Index, rows: ScoredRows) -> "Yardstick":
         entries, cases = len(term.table.scores), rows.cases
         counts = masses = squares = _bins.sums(places, cases.counts, entries)
         if cases.weights is not None:

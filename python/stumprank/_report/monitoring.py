@@ -10,7 +10,7 @@ from stumprank._base.atomic import PathLike
 from stumprank._base.checks import number
 from stumprank._display.views import counted
 from stumprank._lending.monitoring import History, watch
-from stumprank._lending.source import Source
+from stumprank._lending.source import MonitoredRows
 from stumprank._lending.subject import Subject
 from stumprank._report import checks as verdicts
 from stumprank._report import page
@@ -102,7 +102,7 @@ def monitor(
 
 @dataclass(frozen=True)
 class Monitored:
-    source: Source
+    source: MonitoredRows
     history: History
 
     @classmethod
@@ -111,7 +111,7 @@ class Monitored:
     ) -> "Monitored":
         subject, least = Subject.of(card).with_outcomes(), number("min_psi", min_psi, 0, ends="[)")
         earlier = reference_rows(subject, reference, given)
-        source = Source.of(subject, data, given)
+        source = MonitoredRows.of(subject, data, given)
         return cls(source, watch(subject, source, earlier, least))
 
     @property

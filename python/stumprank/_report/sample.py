@@ -19,7 +19,7 @@ from stumprank._data.vectors import Floats
 from stumprank._lending.outcomes import Outcomes
 from stumprank._lending.periods import Periods, period_values
 from stumprank._lending.standards import Standard, Unedited
-from stumprank._lending.subject import Index, Rows, Subject
+from stumprank._lending.subject import Index, ScoredRows, Subject
 from stumprank._model.base import Scoring
 from stumprank._report.parts import Finding
 from stumprank._spec.terms import Term
@@ -33,7 +33,7 @@ class Sample:
     # Empty for a lone sample.
     name: str
     subject: Subject
-    rows: Rows
+    rows: ScoredRows
     # The caller's arguments that go row by row, such as `label`, for this sample.
     given: Mapping[str, Any]
     # Whether the challenger came as scores that run the other way, as points do.
@@ -76,7 +76,7 @@ class Sample:
             vectors.require_length(scores, frame.height, "the challenger's scores")
             values = vectors.real_values(scores, "the challenger's scores")
             return -values if self.is_rival_turned else values
-        risk = Rows.of(rival, frame).risk
+        risk = ScoredRows.of(rival, frame).risk
         if own.regression:
             if not rival.regression:
                 raise InputError("the challenger of a regressor is a regressor, or its predictions")
@@ -143,7 +143,7 @@ def samples_of(
         others = {role: own[role] for role in ("label", "counts", "validation_group")}
         if own["qid"] is not None and others["validation_group"] is None:
             others["validation_group"] = named_group(subject.record, table.columns)
-        rows = Rows.inheriting(subject, table, own["weight"], **others)
+        rows = ScoredRows.inheriting(subject, table, own["weight"], **others)
         if rows.is_empty:
             empty.append(str(name))
         else:
@@ -171,7 +171,7 @@ def _runs_backward(samples: Sequence[Sample]) -> bool:
     return outcomes.scored(outcomes.own(first.challenger)).area(1.0)[0].high < 0.5
 
 
-def reference_rows(subject: Subject, reference: Any, given: Mapping[str, Any]) -> Rows | None:
+def reference_rows(subject: Subject, reference: Any, given: Mapping[str, Any]) -> ScoredRows | None:
     """They share the caller's names for weights and counts, and for groups if they can."""
     if reference is None:
         return None
@@ -181,7 +181,9 @@ def reference_rows(subject: Subject, reference: Any, given: Mapping[str, Any]) -
         for role in ("weight", "counts", "validation_group")
     )
     group = None if isinstance(group, str) and group not in frame.columns else group
-    rows = Rows.filled(subject, frame, weight, "reference", counts=counts, validation_group=group)
+    rows = ScoredRows.filled(
+        subject, frame, weight, "reference", counts=counts, validation_group=group
+    )
     rows.sampling.roles.warn("for the reference, ")
     return rows
 

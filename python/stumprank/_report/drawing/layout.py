@@ -13,7 +13,7 @@ from stumprank._data.vectors import Floats
 from stumprank._report.drawing.canvas import Canvas, Png, Svg
 from stumprank._report.drawing.lettering import SIZE, fitted, width
 from stumprank._report.drawing.marks import SHADES, Axis, Chart, Mark
-from stumprank._report.drawing.scales import Scale, numbers
+from stumprank._report.drawing.scales import AxisScale, numbers
 
 _GRID = "#e6eaef"
 _SHADE = LinearSegmentedColormap.from_list("shades", SHADES, 255)
@@ -38,7 +38,7 @@ class _Key(NamedTuple):
 class Layout:
     def __init__(self, chart: Chart, whole: int) -> None:
         self.chart, self.width = chart, whole
-        self.x, self.y = Scale.of(chart.marks, "x"), Scale.of(chart.marks, "y")
+        self.x, self.y = AxisScale.of(chart.marks, "x"), AxisScale.of(chart.marks, "y")
         self.y_labels = [fitted(text, whole / 3) for text in self.y.labels]
         self.x_labels = [fitted(text, whole / 3.5) for text in self.x.labels]
         self.left = _LINE * bool(self.y.axis.title) + _widest(self.y_labels) + 2 * _GAP
@@ -96,7 +96,7 @@ class Layout:
 
     def _legend(self) -> list[_Key]:
         if shading := self.chart.shading:
-            scale = Scale.around(Axis("value"), np.array([-1, 1]) * shading.reach)
+            scale = AxisScale.around(Axis("value"), np.array([-1, 1]) * shading.reach)
             keys = [
                 _Key(text, self._shade(at), "cells")
                 for at, text in zip(scale.ticks, scale.labels, strict=True)

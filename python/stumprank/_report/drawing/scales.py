@@ -20,7 +20,7 @@ _STEPS = 6
 
 
 @dataclass(frozen=True)
-class Scale:
+class AxisScale:
     axis: Axis
     # At the left or the bottom, and at the right or the top.
     ends: tuple[float, float]
@@ -28,7 +28,7 @@ class Scale:
     labels: Sequence[str]
 
     @classmethod
-    def of(cls, marks: Sequence[Mark], channel: Literal["x", "y"]) -> "Scale":
+    def of(cls, marks: Sequence[Mark], channel: Literal["x", "y"]) -> "AxisScale":
         own = [(mark, each) for mark in marks if (each := getattr(mark, channel))]
         axis: Axis = own[0][1]
         if axis.names is not None:
@@ -44,7 +44,7 @@ class Scale:
         return cls.around(axis, np.concatenate([*values, axis.span or (), [0.0] * axis.zero]))
 
     @classmethod
-    def around(cls, axis: Axis, values: Floats) -> "Scale":
+    def around(cls, axis: Axis, values: Floats) -> "AxisScale":
         """With round ends that hold the values."""
         values = values[~np.isnan(values)]
         low, high = (values.min(), values.max()) if values.any() else (0, 1)

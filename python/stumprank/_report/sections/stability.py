@@ -9,11 +9,11 @@ import polars as pl
 from stumprank._display.sheet import Cell, Sheet, number
 from stumprank._display.views import counted
 from stumprank._lending import census
-from stumprank._lending.census import Census
+from stumprank._lending.census import PeriodTotals
 from stumprank._lending.drift import Yardsticks
 from stumprank._lending.monitoring import History, first_of
 from stumprank._lending.periods import Periods
-from stumprank._lending.subject import Rows
+from stumprank._lending.subject import ScoredRows
 from stumprank._report import checks, drawing
 from stumprank._report.checks import STABLE
 from stumprank._report.drawing import Axis
@@ -51,7 +51,7 @@ def method(min_psi: float) -> str:
 
 
 def stability(
-    samples: Sequence[Sample], reference: Rows | None, *, by_period: bool = True
+    samples: Sequence[Sample], reference: ScoredRows | None, *, by_period: bool = True
 ) -> Section:
     section = Section(
         "Stability",
@@ -71,7 +71,7 @@ def stability(
             Periods.whole(),
             np.zeros(len(sample.targets), np.uint32),
         )
-        counts = Census(yardsticks, len(periods.keys))
+        counts = PeriodTotals(yardsticks, len(periods.keys))
         counts.add(sample.rows, index)
         wholes.append(whole := History.of(Periods.whole(), counts.pooled(), STABLE))
         findings = checks.of_inputs(whole)
@@ -96,7 +96,7 @@ def stability(
     return section
 
 
-def _first(samples: Sequence[Sample], by_period: bool) -> tuple[str, Rows] | None:
+def _first(samples: Sequence[Sample], by_period: bool) -> tuple[str, ScoredRows] | None:
     first = samples[0]
     if len(samples) > 1:
         return f"the first sample ({first.name})", first.rows
