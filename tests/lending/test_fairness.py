@@ -164,3 +164,16 @@ def test_on_adult_a_clearly_fairer_card_is_found():
 def test_refusals(card, call, cause):
     with pytest.raises(sr.InputError, match=cause):
         call(card)
+
+
+def test_the_search_passes_over_a_move_that_would_lose_an_edit():
+    rows = sr.datasets.make_loans(3_000).with_columns(older=pl.col("age") >= 35)
+    names = ["age", "debt_to_income", "credit_utilization"]
+    card = sr.fit_scorecard(rows.select(*names, "label"), "label", bad=1, keep="age")
+    texts = {("age", text): f"Age {text}" for text in card.table().filter(feature="age")["bin"]}
+    policy = {"group": "older", "approval_rate": 0.7}
+    free, worded = (
+        sr.fairer_alternatives(each, rows, rows, "label", **policy)["change"].str.contains("in age")
+        for each in (card, card.with_reasons(texts))
+    )
+    assert (free.any(), worded.any()) == (True, False)

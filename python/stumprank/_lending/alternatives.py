@@ -159,21 +159,27 @@ def fairer_alternatives(
     path, uses_group = [("none", card)], group in card.features
     if (current := refit(card, {"drop": [group] * uses_group})) != card:
         path.append((f"drop {group}" if uses_group else "refit", current))
+    refused: set[str] = set()
     for _ in range(_STEPS):
         now = searched.judge(searched.scored(current).risk)
         if now[0] >= _NEAR_PARITY:
             break
-        moves = _promising(current, screen)
-        tried = [(move.text, refit(current, move.changes)) for move in moves]
+        tried = []
+        for move in _promising(current, screen, refused):
+            try:
+                tried.append((move, refit(current, move.changes)))
+            except InputError:
+                # It would lose an edit, such as a bin's wording.
+                refused.add(move.text)
         # Small steps come first, so that the table shows the cheap alternatives too.
         merits = [
             _merit(now, searched.judge(searched.scored(each).risk)) / move.size
-            for move, (_, each) in zip(moves, tried, strict=True)
+            for move, each in tried
         ]
         if max(merits, default=0) <= 0:
             break
-        path.append(tried[int(np.argmax(merits))])
-        current = path[-1][1]
+        move, current = tried[int(np.argmax(merits))]
+        path.append((move.text, current))
     return _table(path, judged)
 
 
@@ -195,7 +201,7 @@ def _merit(before: tuple[float, float], after: tuple[float, float]) -> float:
     return (after[0] - before[0] - _LEAST_GAIN) / (max(0.0, before[1] - after[1]) + _STEP_COST)
 
 
-def _promising(card: Scorecard, trial: _Trial) -> list[_Move]:
+def _promising(card: Scorecard, trial: _Trial, refused: set[str]) -> list[_Move]:
     """The best moves of a few features, judged with the other features' points held still."""
     rows, scored = trial.scored(card), card._content.scored
     now, kept = trial.judge(rows.risk), (card.settings or {}).get("keep") or ()
@@ -214,7 +220,7 @@ def _promising(card: Scorecard, trial: _Trial) -> list[_Move]:
             points = sum(map(rows.values, terms))
             tried.append((_dropping([term.name]), trial.judge(rows.risk + points)))
             links[term.name] = _association(places, behind)
-        merits = [(_merit(now, after), move) for move, after in tried]
+        merits = [(_merit(now, after), move) for move, after in tried if move.text not in refused]
         best += [max(merits, key=lambda each: each[0])] if merits else []
     best.sort(key=lambda each: -each[0])
     # A refit passes a dropped feature's part to the group's next proxy, so those also go together.
