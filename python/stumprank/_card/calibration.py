@@ -96,7 +96,7 @@ def _slope_left(slope: float, old: Content, new: Content, given: rows.Labelled) 
     found = _likeliest_slope(_outcomes(old, given.data, given.label, given.masses), old.scale)
     # A fresh fit has a slope of 1 on its rows, but for the calibrations that it has had again.
     made = math.prod(edit.details.get("slope") or 1 for edit in new.edits)
-    return float(np.clip(1 / (found * made), *sorted((slope, 1.0)))) if found else slope
+    return float(np.median([1 / (found * made), slope, 1])) if found else slope
 
 
 def _without_absent(content: Content, columns: set[str]) -> Content:

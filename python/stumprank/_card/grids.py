@@ -119,7 +119,8 @@ def _shifts(
             over = cancels * np.maximum(np.minimum(abs(lines), abs(own)) / slack - 1, 0)
             total += (over**2).sum() / 2
             of_cell = over * (abs(lines) < abs(own))
-            np.add.at(np.moveaxis(by_cell, axis, -1), (..., side.bands), of_cell * np.sign(lines))
+            by_band = (of_cell * np.sign(lines)) @ np.eye(cells.shape[axis])[side.bands]
+            by_cell += np.moveaxis(by_band, -1, axis)
             of_table = ((over - of_cell) * np.sign(own)).reshape(-1, len(own)).sum(axis=0)
             slopes.append(-of_table @ side.of_bin[side.bins])
         for axis, side in enumerate(sides):

@@ -75,8 +75,8 @@ class Kept:
         listed = settings.interactions if isinstance(settings.interactions, list) else []
         tuples, given = [[[*own].index(name) for name in names] for names in bands], []
         for names, places in zip(bands, tuples, strict=True):
-            found = {a.name: _bands(features[a.name], a, hows[a.name]) for a in bands[names]}
-            given.append([*zip(places, map(found.get, names), strict=True)])
+            kept = {a.name: _bands(features[a.name], a, hows[a.name]) for a in bands[names]}
+            given.append([*zip(places, map(kept.get, names), strict=True)])
         for rule in rules:
             name = free_name(f"rule {len(features)}", features)
             features[name] = Feature(name, "number", (0.5,))
@@ -106,7 +106,7 @@ class Kept:
         if not (feature.categorical and how.monotone):
             return True
         places = _finest(feature, [axis]).slots_in(axis)[1:-1]
-        return np.count_nonzero(np.diff(places)) < len({*places})
+        return bool(np.count_nonzero(np.diff(places)) < len({*places}))
 
 
 @dataclass(frozen=True)

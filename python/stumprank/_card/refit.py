@@ -41,7 +41,7 @@ def refitted(
     wanted = settings.merged(saved, changes, axes)
     if lost := [name for name, value in wanted.items() if isinstance(value, recipe.Unsaved)]:
         raise InputError(f"the card's {lost[0]} was not saved; pass {lost[0]}= again, or None")
-    dropped = settings.listed(drop)
+    changes, dropped = settings.with_budget(changes, wanted), settings.listed(drop)
     labelled = rows.Labelled(data, label, Roles(wanted.get("sample_weight"), wanted.get("counts")))
     is_unchanged = not (dropped or by_hand) and settings.are_alike(saved, wanted)
     if is_unchanged and labelled.are_training_rows(content):
@@ -78,14 +78,21 @@ def refitted(
     inputs = tuple(dict.fromkeys([*content.inputs, *new.inputs]))
     history = {"dropped": left_out | (new.dropped or {}) or None, "reading": content.about.reading}
     new = new.described(inputs=inputs, **history)
+    notes, lines = [], listing.lines(new.terms)
+    if lines > (wanted.get("max_lines") or lines):
+        notes.append(f"That raised max_lines from {wanted['max_lines']} to {lines}.")
+        wanted["max_lines"] = lines
     new = replace(new, settings=recipe.encode_arguments(wanted))
 
     released = {(term.name, entry.text) for term in gone for entry in term.entries()}
-    released |= {(name, text) for name, own in locks.items() for text in own or ()}
+    released |= {
+        (name, text) for name, own in locks.items() for text in own or () if own[text] is not None
+    }
     new = replay.replayed(content, new, labelled, released)
     present = {*map(_key, new.terms)}
-    lost = [bins.called(term) for term in joint if _key(term) not in present]
-    return _noted(content, new, asked, dropped, lost, by_hand)
+    if lost := [bins.called(term) for term in joint if _key(term) not in present]:
+        notes.append(f"That took out {', '.join(lost)}.")
+    return _noted(content, new, asked, dropped, notes, by_hand)
 
 
 def _key(term: Term) -> tuple[frozenset[str], str]:
@@ -196,7 +203,7 @@ def _noted(
     new: Content,
     changes: Mapping[str, Any],
     dropped: list[Any],
-    lost: list[str],
+    notes: list[str],
     by_hand: Rebinning | None,
 ) -> Content:
     """The edits that were made again are particulars of the refit, so each is listed once."""
@@ -210,7 +217,7 @@ def _noted(
     count = f" on {new.training.rows:,} rows" if new.training else ""
     parts = [
         f"{f'{by_hand.text}, and refitted' if by_hand else 'Refitted'}{count}{aside}.",
-        f"That took out {', '.join(lost)}." * bool(lost),
+        *notes,
         replay.summary(new.edits),
     ]
     return editing.noted(

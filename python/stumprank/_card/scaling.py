@@ -55,11 +55,11 @@ def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = Non
     rate = -scale.factor if points_to_bad else scale.factor
     intercept = scale.offset + rate * (link.slope * body.intercept + link.shift)
 
-    terms, every = body.terms(spec.features), []
+    terms, every = body.terms(spec.features), list[Characteristic]()
     exact = [term.with_scores(rate * link.slope * np.array(term.table.scores)) for term in terms]
     for at, term in enumerate(exact):
         scores, weights = np.array(term.table.scores), term.table.weights[1:-1]
-        if term.name in demands.centred and sum(weights):
+        if term.name in demands.centred and any(weights):
             intercept += (mean := float(np.average(scores[1:-1], weights=weights)))
             exact[at] = term.with_scores(scores - mean)
     exact = grids.uncancelled(

@@ -103,6 +103,18 @@ def are_alike(saved: dict[str, Any], settings: dict[str, Any]) -> bool:
     return is_whole and recipe.encode_arguments(old) == recipe.encode_arguments(new)
 
 
+def with_budget(changes: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A change that has the whole card chosen again must keep to its `max_lines`."""
+    wide = {
+        name
+        for name, value in changes.items()
+        if not isinstance(value, Mapping | list | tuple | None)
+    }
+    if settings.get("max_lines") and wide & {*_REBINNING, *BUDGETS, "interactions"}:
+        return changes | {name: settings[name] for name in BUDGETS if name in settings}
+    return changes
+
+
 def rebinned(content: Content, changes: Mapping[str, Any]) -> set[str]:
     """The features whose bins do not come from the card."""
     mains = [each for each in content.characteristics if not each.crossed]

@@ -338,26 +338,16 @@ def word(
 
 def _refits(command: Callable[..., None]) -> Callable[..., None]:
     """The arguments of a command that ends in `_refitted`."""
-    for added in reversed(
-        [
-            _card_file,
-            _data,
-            _label,
-            _weight,
-            _group,
-            click.option(
-                "--drop", multiple=True, metavar="FEATURE", help="A feature to leave out."
-            ),
-            click.option(
-                "--set", "extra", multiple=True, metavar="NAME=VALUE", help="A setting to change."
-            ),
-            click.option(
-                "--settings", metavar="FILE", help="A TOML file of the settings to change."
-            ),
-            _out,
-            inputs.reads_data,
-        ]
-    ):
+    options: list[Any] = [
+        *(_card_file, _data, _label, _weight, _group),
+        click.option("--drop", multiple=True, metavar="FEATURE", help="A feature to leave out."),
+        click.option(
+            "--set", "extra", multiple=True, metavar="NAME=VALUE", help="A setting to change."
+        ),
+        click.option("--settings", metavar="FILE", help="A TOML file of the settings to change."),
+        *(_out, inputs.reads_data),
+    ]
+    for added in reversed(options):
         command = added(command)
     return command
 
@@ -401,8 +391,8 @@ def split(feature: str, at: tuple[str, ...], **arguments: Any) -> None:
       stumprank card split card.json loans.csv --label bad --feature age --at 35 --out 2.json
     """
 
-    def edit(old: Scorecard, *rows: Any, **changes: Any) -> Scorecard:
-        return old.split_bin(*rows, feature, _edge_or_labels(old, feature, at), **changes)
+    def edit(old: Scorecard, rows: Any, label: str, **changes: Any) -> Scorecard:
+        return old.split_bin(rows, label, feature, _edge_or_labels(old, feature, at), **changes)
 
     _refitted(edit, **arguments)
 
