@@ -163,6 +163,22 @@ def test_a_calibration_on_outcomes_carries_over_and_counts_once(card, rate, rows
     assert new.edits[-1]["replayed"][0]["bad_rate"] == rate
 
 
+def test_a_steeper_slope_and_its_level_last_through_many_refits(card):
+    points = card.points(LATER)
+    sharper = pl.concat(
+        [LATER, *[LATER.filter((points < points.median()) == (LATER["label"] == 1))] * 3]
+    )
+    first = new = card.calibrate(sharper, "label")
+    assert first.edits[0]["slope"] > 1.3
+    for seed in range(1, 9):
+        new = new.refit(LOANS, "label", random_state=seed)
+    assert new.edits[-1]["replayed"][0]["slope"] == first.edits[0]["slope"]
+    nearly = new.refit(LOANS[1:], "label")
+    assert nearly.points(LOANS).std() == pytest.approx(first.points(LOANS).std(), rel=0.1)
+    means = [np.average(c.predict_probability(LOANS), weights=LOANS["w"]) for c in (new, first)]
+    assert means[0] == pytest.approx(means[1], rel=0.01)
+
+
 def test_edits_are_made_again_in_their_order(card):
     key = ("credit_utilization", card.table().filter(feature="credit_utilization")["bin"][0])
     before = card.with_points({key: -90}).calibrate(LOANS, bad_rate=0.2)

@@ -31,7 +31,7 @@ def test_it_takes_whatever_fit_scorecard_takes():
 
     wanted = defaults(sr.AdditiveClassifier, sr.fit_scorecard)
     wanted |= sr.fit_scorecard(LOANS, "label", bad=1).settings | {"bad": None}
-    for refused in ("positive", "label_smoothing"):
+    for refused in ("positive", "label_smoothing", "linear"):
         del wanted[refused]
     taken = defaults(sr.ScorecardClassifier, sr.ScorecardClassifier.fit) | {"sample_weight": None}
     assert taken == wanted

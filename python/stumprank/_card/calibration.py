@@ -72,14 +72,15 @@ def carried_over(edit: Edit, old: Content, new: Content, given: rows.Labelled) -
     if made["bad_rate"] is None or made.get("elsewhere"):
         applicants = scaling.with_population(old, data, masses).population
         assert applicants is not None
-        rate = _mean_pd(old, applicants.totals, applicants.weights, 0)
+        rate = _mean_pd(old, applicants.totals, applicants.weights, made.get("rounding", 0))
     else:
         rate = made["bad_rate"]
     new = scaling.with_population(new, data, masses) if new.population is None else new
-    shift = round(_shift_to(new, rate))
+    shift = round(exact := _shift_to(new, rate))
     steps.append(f"moved the intercept by {shift:+} points")
     text = f"Calibrated as before, to {rate * 100:.3g}% on these rows: {', and '.join(steps)}."
-    details = made | {"slope": slope, "shift": shift}
+    # With what rounding took, so that the level does not wander from refit to refit.
+    details = made | {"slope": slope, "shift": shift, "rounding": round(exact - shift, 3)}
     return editing.noted(_shifted(new, shift), "calibrate", text, **details)
 
 
@@ -93,10 +94,20 @@ def _slope_left(slope: float, old: Content, new: Content, given: rows.Labelled) 
 
     New rows can make a calibration needless, but never stronger, nor its opposite.
     """
-    found = _likeliest_slope(_outcomes(old, given.data, given.label, given.masses), old.scale)
-    # A fresh fit has a slope of 1 on its rows, but for the calibrations that it has had again.
-    made = math.prod(edit.details.get("slope") or 1 for edit in new.edits)
-    return float(np.median([1 / (found * made), slope, 1])) if found else slope
+    if given.are_training_rows(old):
+        return slope
+    was, now = (
+        _likeliest_slope(_outcomes(each, given.data, given.label, given.masses), each.scale)
+        for each in (old, new)
+    )
+    if not (was and now):
+        return slope
+    # A fit's slope on its own rows shows its shrinkage, and so does that of `old` on much the
+    # same rows. On others it does not, and a fresh fit is taken at its word. The lesser change
+    # is made.
+    fresh = 1 / math.prod(edit.details.get("slope") or 1 for edit in new.edits)
+    multiples = [float(np.median([own / was, slope, 1])) for own in (now, fresh)]
+    return min(multiples, key=lambda multiple: abs(multiple - slope))
 
 
 def _without_absent(content: Content, columns: set[str]) -> Content:

@@ -57,7 +57,7 @@ def summary(edits: Collection[Edit]) -> str:
     kinds = {edit.kind: edit for edit in edits}
     names = {"with_points": "overrides", "with_reasons": "wording", "with_grades": "grades"}
     kept = [name for kind, name in names.items() if kind in kinds]
-    words = [f"Kept its {' and '.join(kept)}."] if kept else []
+    words = [f"Carried over: {', '.join(kept)}."] if kept else []
     return " ".join([*words, *(edit.text for edit in edits if edit.kind == "calibrate")])
 
 
