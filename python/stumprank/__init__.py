@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from stumprank._card.fit import fit_scorecard
     from stumprank._card.load import load
     from stumprank._card.scorecard import Scorecard
+    from stumprank._editor.edit import edit
     from stumprank._fit.additive.classifier import AdditiveClassifier
     from stumprank._fit.additive.ranker import AdditiveRanker
     from stumprank._fit.additive.regressor import AdditiveRegressor
@@ -46,6 +47,7 @@ _HOMES = {
     "ScorecardClassifier": "_card.estimator",
     "cutoffs": "_lending.strategy",
     "expected_loss": "_lending.expected_loss",
+    "edit": "_editor.edit",
     "fairer_alternatives": "_lending.alternatives",
     "fairness": "_lending.fairness",
     "fit_scorecard": "_card.fit",
@@ -75,6 +77,7 @@ __all__ = [
     "StumprankError",
     "cutoffs",
     "expected_loss",
+    "edit",
     "fairer_alternatives",
     "fairness",
     "fit_scorecard",
