@@ -3,6 +3,7 @@
 To keep the manual's picture, name a folder in STUMPRANK_SCREENSHOTS.
 """
 
+import json
 import os
 import secrets
 import shutil
@@ -19,7 +20,7 @@ import stumprank as sr
 from tests.engines.tools import free_port, serving
 from tests.support.data import read_set
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 START = """import polars as pl, stumprank as sr
 card, data = sr.load("first.json"), pl.read_parquet("data.parquet")
 editor = sr.edit(card, data, {label!r}, validation=pl.read_parquet("later.parquet"))
@@ -39,14 +40,18 @@ def lab(tmp_path_factory):
         "ServerApp.root_dir": home,
         "ServerApp.allow_root": True,
         "IdentityProvider.token": token,
-        "LabApp.news_url": None,
-        "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
         "LabApp.extension_manager": "readonly",
     }
     command = [sys.executable, "-m", "jupyterlab", "--no-browser"]
     command += [f"--{name}={value}" for name, value in options.items()]
     env = {f"JUPYTER_{kind}_DIR": str(home / f".{kind}") for kind in ("CONFIG", "DATA", "RUNTIME")}
     env |= {"IPYTHONDIR": str(home / ".ipython"), "PYTHONPATH": os.pathsep.join(sys.path)}
+    # It would ask a web site for news and for updates.
+    (settings := home / ".CONFIG/labconfig").mkdir(parents=True)
+    disabled = {"@jupyterlab/apputils-extension:announcements": True}
+    (settings / "page_config.json").write_text(
+        json.dumps({"disabledExtensions": disabled}), "utf-8"
+    )
     with serving(command, port, env=env, log=home / "log"):
         yield home, lambda path: f"http://127.0.0.1:{port}/{path}?token={token}"
 
@@ -78,9 +83,7 @@ def editing(lab, browser, name, card, data, later, label):
         page = context.new_page()
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.goto(address(f"doc/workspaces/{name}/tree/{name}/edit.ipynb"))
-        expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
-            "data-status", "idle"
-        )
+        expect(page.get_by_role("button", name="| Idle")).to_be_visible()
         if page.locator("#filebrowser").is_visible():
             page.keyboard.press("Control+b")
 

@@ -16,7 +16,7 @@ from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
 from stumprank._editor.steps import Step
 from stumprank._lending.outcomes import Outcomes
-from stumprank._lending.subject import Rows, Subject
+from stumprank._lending.subject import ScoredRows, Subject
 from stumprank._spec import recipe
 
 
@@ -38,7 +38,7 @@ class Sample:
 class Scored:
     """One card on one sample."""
 
-    rows: Rows
+    rows: ScoredRows
     outcomes: Outcomes
 
     @classmethod
@@ -46,7 +46,7 @@ class Scored:
         assert subject.card
         # Scoring skips a feature that earns no points, but its bins are shown.
         columns = frames.feature_columns(sample.frame, subject.card._main_axes())
-        rows = Rows.of(subject, sample.frame, sample.sampling)
+        rows = ScoredRows.of(subject, sample.frame, sample.sampling)
         rows = replace(rows, columns={column.name: column for column in columns})
         together = np.zeros(sample.frame.height, np.intp)
         return cls(rows, Outcomes.of(subject, 1, together, sample.targets, rows.risk, rows.cases))

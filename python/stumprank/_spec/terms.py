@@ -60,7 +60,8 @@ class Table:
     def of(cls, scores: Floats, census: Floats) -> Table:
         """`census` has a row for each score: its count, its weight and any positive weight."""
         counts = tuple(census[:, 0].astype(np.int64).tolist())
-        return cls(tuple((scores + 0.0).tolist()), counts, *map(tuple, census[:, 1:].T.tolist()))
+        weights, *positives = map(tuple, census[:, 1:].T.tolist())
+        return cls(tuple((scores + 0.0).tolist()), counts, weights, next(iter(positives), None))
 
     @classmethod
     def joining(cls, scores: Floats, census: Floats, places: Places) -> Table:
@@ -262,7 +263,7 @@ class Term:
         if self.is_rule:
             sides = zip(self.masks, slots, strict=True)
             fails = (np.logical_not(mask)[found] for (_, mask), found in sides)
-            return reduce(np.logical_or, fails).astype(np.uint32)
+            return np.asarray(reduce(np.logical_or, fails), np.uint32)
         found = np.ravel_multi_index(slots, self.shape)
         if self.cells is None:
             return found

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations, starmap
-from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -52,7 +51,8 @@ def rule_terms(
 
     sizes, rules = defaultdict[tuple[str, ...], float](float), []
     for (when, value, _), rows in zip(found, census, strict=True):
-        axes, inside = zip(*starmap(condition, sorted(when, key=itemgetter(0))), strict=True)
+        in_order = sorted(when, key=lambda each: each[0])
+        axes, inside = zip(*starmap(condition, in_order), strict=True)
         rule = Term(axes, Table.of(np.array([unit * value, 0.0]), rows), inside=inside)
         size = abs(value) * math.prod(
             weight / sum(rule.table.weights) for weight in rule.table.weights
