@@ -21,6 +21,8 @@ use stumprank_data::{Error, Monitor, Result};
 
 pub use interactions::Interactions;
 pub use interactions::banding::{GivenAxis, GivenBands};
+pub use interactions::listing::Rule;
+use interactions::listing::with_rules_apart;
 use newton::goal::{Goal, Precision};
 use newton::problem::Problem;
 use newton::solver::FIRST_CORNER_WIDTH;
@@ -46,6 +48,7 @@ use tuning::support::Support;
 #[derive(Debug, Clone)]
 pub struct Fit {
     pub tables: Tables,
+    pub rules: Vec<Rule>,
     /// By feature and slot: slots with the same number were fitted as one.
     pub groups: Vec<Vec<usize>>,
     /// By feature: why the evidence did not keep it, if it had to.
@@ -141,8 +144,9 @@ pub fn fit(
         settings.top.map(|top| finish::for_top(&solver.problem, &mut tables, top, reweighted));
     let (top_cut, link) = for_top.transpose()?.unzip();
     let blocks = &solver.layout.blocks;
-    Ok(Fit {
+    Ok(with_rules_apart(Fit {
         tables,
+ rules: Vec::new(),
         groups: blocks.iter().map(|block| block.parameter_of_slot.clone()).collect(),
         dropped: support.map(|support| support.dropped).unwrap_or_default(),
         held: solver
@@ -163,5 +167,5 @@ pub fn fit(
         top_cut,
         path,
         history: solver.history,
-    })
+    }))
 }

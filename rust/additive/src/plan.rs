@@ -106,7 +106,7 @@ impl<'a> Choices<'a> {
             (None, Some(solver)) => solver,
             (joined, _) => start(joined)?,
         };
-        if let Interactions::Supported(most) = settings.interactions {
+        if let Interactions::Supported(Some(most)) = settings.interactions {
             selection::keep_largest(&mut solver, most)?;
         }
         if let Some(fold) = folds.0.first() {

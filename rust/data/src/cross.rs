@@ -1,5 +1,6 @@
 //! Several columns of slots as one, with a slot for each combination of their bands.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
@@ -9,6 +10,12 @@ use crate::binning::BYTE_SLOTS;
 use crate::random::bits;
 use crate::slots::{Slot, Slots};
 use crate::with_slots;
+
+/// A slot has a bit for each of a cross's boxes.
+pub const MOST_BOXES: usize = u8::BITS as usize;
+
+/// A box: some features, each with whether each of its slots is inside.
+pub type Conditions = Vec<(usize, Vec<bool>)>;
 
 /// A feature whose slots are gathered into fewer bands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +31,8 @@ pub struct Cross {
     axes: Vec<Axis>,
     /// If sparse, the cells that have a slot, in ascending order. All others share a last one.
     listed: Option<Vec<u64>>,
+    /// Whether bands are sets of boxes, and a row's slot is the set that all of its bands hold.
+    holds_boxes: bool,
     id: u64,
     #[serde(skip)]
     slot_of_cell: OnceLock<HashMap<u64, u32>>,
@@ -36,7 +45,35 @@ impl Cross {
             axis.band_of_slot.iter().fold(start, |hash, &band| bits(hash, band.into()))
         };
         let id = axes.iter().map(of_axis).chain(listed.iter().flatten().copied()).fold(0, bits);
-        Self { axes, listed, id, slot_of_cell: OnceLock::new() }
+        Self { axes, listed, holds_boxes: false, id, slot_of_cell: OnceLock::new() }
+    }
+
+    /// Up to [`MOST_BOXES`] as one column. Bit `b` of a row's slot says that it is in box `b`.
+    pub fn of_boxes(boxes: &[Conditions]) -> Self {
+        let (bands, mut sets) = (1 << boxes.len(), BTreeMap::new());
+        for (bit, conditions) in boxes.iter().enumerate() {
+            for (feature, inside) in conditions {
+                let own = sets.entry(*feature).or_insert_with(|| vec![bands as u32 - 1; inside.len()]);
+                own.iter_mut().zip(inside).for_each(|(set, is)| *set &= !(u32::from(!is) << bit));
+            }
+        }
+        let axes = sets.into_iter().map(|(feature, band_of_slot)| Axis { feature, band_of_slot, bands });
+        let table = Self::new(axes.collect(), None);
+        Self { holds_boxes: true, id: !table.id, ..table }
+    }
+
+    pub fn holds_boxes(&self) -> bool {
+        self.holds_boxes
+    }
+
+    /// None for a table.
+    pub fn boxes(&self) -> Vec<Conditions> {
+        let conditions = |bit: u32| {
+            let is_inside = move |set: &u32| set >> bit & 1 == 1;
+            let own = self.axes.iter().filter(|axis| !axis.band_of_slot.iter().all(is_inside));
+            own.map(|axis| (axis.feature, axis.band_of_slot.iter().map(is_inside).collect())).collect()
+        };
+        (0..if self.holds_boxes { self.slots().ilog2() } else { 0 }).map(conditions).collect()
     }
 
     pub fn axes(&self) -> &[Axis] {
@@ -53,12 +90,18 @@ impl Cross {
     }
 
     pub fn slots(&self) -> usize {
+        if self.holds_boxes {
+ return self.axes[0].bands; }
         let every = || self.axes.iter().map(|axis| axis.bands).product();
         self.listed.as_ref().map_or_else(every, |listed| listed.len() + 1)
     }
 
     /// One row's slot, given its slot in each feature.
     pub fn slot_of(&self, slot_in: impl Fn(usize) -> usize) -> usize {
+        if self.holds_boxes {
+            let sets = self.axes.iter().map(|axis| axis.band_of_slot[slot_in(axis.feature)]);
+            return sets.fold(u32::MAX, |all, set| all & set) as usize;
+        }
         let step = |cell: u64, axis: &Axis| {
             cell * axis.bands as u64 + u64::from(axis.band_of_slot[slot_in(axis.feature)])
         };
@@ -77,6 +120,11 @@ impl Cross {
     }
 
     pub fn encode<'a>(&self, column: impl Fn(usize) -> &'a Slots) -> Slots {
+        if self.holds_boxes {
+            let mut sets = vec![u8::MAX; column(self.axes[0].feature).len()];
+            self.axes.iter().for_each(|axis| narrow(&mut sets, axis, column(axis.feature)));
+            return Slots::Bytes(sets);
+        }
         if let ([a, b], None, ..=BYTE_SLOTS) = (&self.axes[..], &self.listed, self.slots())
             && let (Slots::Bytes(first), Slots::Bytes(second)) =
                 (column(a.feature), column(b.feature))
@@ -105,9 +153,37 @@ impl Cross {
     }
 }
 
+/// Takes from each row's set of boxes those that its band on `axis` lacks.
+fn narrow(sets: &mut [u8], axis: &Axis, column: &Slots) {
+    let mut table: Vec<u8> = axis.band_of_slot.iter().map(|&set| set as u8).collect();
+    table.resize(table.len().max(BYTE_SLOTS), 0);
+    assert!(table.len() >= BYTE_SLOTS, "so that a byte needs no bounds check");
+    with_slots!(column, slots => sets.iter_mut().zip(slots).for_each(|(set, slot)| *set &= table[slot.index()]));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_slot_has_a_bit_for_each_box_that_holds() {
+        let column = |j: u64| Slots::Bytes((0..500).map(|row| (bits(j, row) % 9) as u8).collect());
+        let columns = [column(1), column(2), column(3)];
+        let condition = |feature: usize, cut: usize| (feature, (0..9).map(|at| at >= cut).collect());
+        let boxes: Vec<Conditions> =
+            (1..=MOST_BOXES).map(|at| vec![condition(0, 9 - at), condition(1 + at % 2, at)]).collect();
+        for boxes in [&boxes[..1], &boxes[..3], &boxes] {
+            let cross = Cross::of_boxes(boxes);
+            let encoded = cross.encode(|feature| &columns[feature]);
+            assert_eq!(cross.boxes(), boxes);
+            for row in 0..500 {
+                let holds = |own: &Conditions| own.iter().all(|(at, is)| is[columns[*at].at(row)]);
+                let naive = boxes.iter().rfold(0, |set, own| set << 1 | usize::from(holds(own)));
+                assert_eq!(encoded.at(row), naive);
+                assert_eq!(cross.slot_of(|feature| columns[feature].at(row)), naive);
+            }
+        }
+    }
 
     #[test]
     fn columns_match_the_cell_of_each_row() {

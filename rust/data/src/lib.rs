@@ -2,6 +2,7 @@
 //! Parallel work runs in the caller's rayon pool, and its result does not depend on the pool's size.
 
 pub mod binning;
+pub mod boxes;
 pub mod cells;
 pub mod column;
 pub mod cross;

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use stumprank_additive::{
     Direction, Dropped, FeatureRule, Fit, GivenAxis, GivenBands, Interactions, Limits, Locks,
-    Missing, Monotone, PairWeight, Radius, Role, Settings, TermCensus,
+    Missing, Monotone, PairWeight, Radius, Role, Rule, Settings, TermCensus,
 };
 use stumprank_data::binning::{Bins, Shape};
 use stumprank_data::loss::Loss;
@@ -112,6 +112,7 @@ impl PyRule {
 #[derive(FromPyObject)]
 enum PyInteractions {
     Supported(usize),
+    Auto(#[expect(dead_code, reason = "any text means it")] String),
     Given(Vec<Vec<usize>>),
 }
 
@@ -157,7 +158,8 @@ impl PySettings {
             interval_means: self.interval_means,
             interactions: match self.interactions {
                 None => Interactions::None,
-                Some(PyInteractions::Supported(most)) => Interactions::Supported(most),
+                Some(PyInteractions::Supported(most)) => Interactions::Supported(Some(most)),
+ Some(PyInteractions::Auto(_)) => Interactions::Supported(None),
                 Some(PyInteractions::Given(tuples)) => Interactions::Given(tuples),
             },
             seed: self.seed,
@@ -173,6 +175,14 @@ fn fit_to_dict(py: Python<'_>, fit: Fit) -> PyResult<Bound<'_, PyDict>> {
         let axes = cross.axes().iter().map(|axis| (axis.feature, axis.band_of_slot.to_pyarray(py)));
         (axes.collect::<Vec<_>>(), cross.listed().map(|cells| cells.to_pyarray(py)))
     });
+    let rule = |Rule { conditions, value, census }: &Rule| {
+        let slots = |(feature, inside): &(usize, Vec<bool>)| {
+            (*feature, (0..inside.len()).filter(|&slot| inside[slot]).collect::<Vec<_>>())
+        };
+        let census = census.as_flattened().to_pyarray(py).reshape([3, 2])?;
+        Ok((conditions.iter().map(slots).collect::<Vec<_>>(), *value, census))
+    };
+    let rules = fit.rules.iter().map(rule).collect::<PyResult<Vec<_>>>()?;
     let path = fit
         .path
         .iter()
@@ -203,6 +213,7 @@ fn fit_to_dict(py: Python<'_>, fit: Fit) -> PyResult<Bound<'_, PyDict>> {
         fit.census.iter().map(|term| tally(term)).collect::<PyResult<Vec<_>>>()?,
     )?;
     dict.set_item("crosses", crosses.collect::<Vec<_>>())?;
+    dict.set_item("rules", rules)?;
     dict.set_item("scale", fit.scale)?;
     dict.set_item("relaxation", fit.relaxation)?;
     dict.set_item("radius", fit.radius)?;

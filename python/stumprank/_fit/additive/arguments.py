@@ -30,10 +30,10 @@ def number_or(name: str, value: Any, choices: str) -> float:
         ) from None
 
 
-def interactions(given: Any, training: Training) -> int | list[list[int]] | None:
-    """The most tables to look for, or the places of their features, or None for no table."""
+def interactions(given: Any, training: Training) -> str | int | list[list[int]] | None:
+    """None, "auto", the most tables to look for, or the places of their features."""
     if given is None or is_auto(given):
-        return None if given is None else _ANY_NUMBER
+        return None if given is None else "auto"
     if isinstance(given, Integral) and not isinstance(given, bool):
         return min(checks.integer("interactions", given, 0), _ANY_NUMBER) or None
     listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -96,8 +96,8 @@ class Settings:
     # A number, "auto", "residual", or ascending pairs of a radius and its penalty.
     radius: float | str | list[tuple[float, float]]
     smoothing: float | None
-    # The most tables to look for, or the places of their features.
-    interactions: int | list[list[int]] | None
+    # "auto", the most tables to look for, or the places of their features.
+    interactions: str | int | list[list[int]] | None
     fit_intercept: bool
     top: float | None
     min_bin_share: float | None
@@ -207,7 +207,7 @@ class Plan:
         intercept = targets.centre - targets.usual_offset + targets.unit * fit["intercept"]
         scores = [targets.unit * table for table in fit["tables"]]
         units = np.array([1, self.weight_unit, self.weight_unit])[: 2 + isinstance(targets, Signs)]
-        found = fit.get("rules", [])
+        found = fit["rules"]
         tallies = [*fit["census"], *(own for _, _, own in found)]
         census = [each.T[:, : len(units)] * units for each in tallies]
         if self.intake.cases_a_row > 1:

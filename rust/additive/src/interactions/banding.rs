@@ -12,11 +12,11 @@ use crate::terms::axis::AxisBasis;
 use crate::terms::gaussian::{Basis, Gaussian, GridBasis};
 use crate::terms::grouping::Grouping;
 use crate::terms::layout::Block;
-use crate::tuned::interactions::banding::{EMPTY_CELL, SPARE_NATS, SPARE_SHARE, USUAL_BANDS};
+use crate::tuned::interactions::grids::{EMPTY_CELL, SPARE_SHARE};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Banding {
-    /// The most bands of intervals or of categories, if fewer than usual.
+    /// The most bands of intervals or of categories.
     pub most: Option<usize>,
     /// The least share of the rows in a band of intervals or of categories.
     pub least_share: f64,
@@ -91,7 +91,7 @@ impl Banding {
                 .for_each(|(x, at)| *x -= sums[at] / totals[at]);
         }
         let explained: f64 = weights.iter().zip(&values).map(|(w, x)| w * x * x / 2.0).sum();
-        let mut spare = SPARE_NATS * solver.layout.dispersion + SPARE_SHARE * explained;
+        let mut spare = SPARE_SHARE * explained;
 
         let masses = &solver.layout.masses[cells];
         let merging = |(axis, basis): (usize, &Arc<AxisBasis>)| Side {
@@ -142,8 +142,7 @@ impl Banding {
                     side.open[at + 1..].iter().take(if side.is_ordered { 1 } else { usize::MAX })
                 {
                     let cost = side.cost([a, b], table);
-                    let is_demanded = side.open.len()
-                        > self.most.unwrap_or(USUAL_BANDS.max(side.shares.len() / 2 + 8))
+                    let is_demanded = self.most.is_some_and(|most| side.open.len() > most)
                         || side.shares[a].min(side.shares[b]) < self.least_share;
                     if (cost <= spare || is_demanded) && best.is_none_or(|best| cost < best.0) {
                         best = Some((cost, axis, [a, b]));
@@ -232,7 +231,7 @@ pub fn apply(solver: &mut Solver<'_>, plans: Vec<Option<Bands>>) -> Result<()> {
     let term = |((cross, prior, values), census): ((Arc<Cross>, _, _), _)| {
         (census, Grouping::by_slot(cross.slots(), prior), values)
     };
-    solver.replace_crosses(|_| false, banded.into_iter().zip(counted).map(term).collect())
+    solver.replace_crosses(|block| block.penalty().kind::<Gaussian>().is_none(), banded.into_iter().zip(counted).map(term).collect())
 }
 
 /// The curvature, and that times the value, in each cell of `cross`.

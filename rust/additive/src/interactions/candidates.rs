@@ -1,10 +1,12 @@
 //! The tables that might join a model, and the rows on which they are weighed.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use stumprank_data::Result;
 use stumprank_data::binning::Shape;
+use stumprank_data::boxes::{self, MOST_BANDS, Rows};
 use stumprank_data::cross::{Axis, Cross};
 use stumprank_data::histogram::{GROUP, Pair};
 use stumprank_data::slots::{Slot, Slots};
@@ -18,10 +20,7 @@ use crate::terms::census::TermCensus;
 use crate::terms::direction::Direction;
 use crate::terms::gaussian::{Basis, GridBasis};
 use crate::terms::rules::{FeatureRule, Monotone, Role};
-use crate::tuned::interactions::axes::{
-    ALL_PAIRS, ALL_PAIRS_ROWS, FEWER_BANDS, PAIR_BANDS, ROWS_A_PAIR, SKETCHED, STRONGEST,
-};
-use crate::tuned::interactions::sparse::FINE;
+use crate::tuned::interactions::grids::{BANDS, PAIRS};
 
 pub struct Candidate {
     pub features: Vec<usize>,
@@ -31,8 +30,6 @@ pub struct Candidate {
     /// Each row's slot, unless it is quicker to work out from two bands.
     column: Option<Slots>,
     census: OnceLock<Arc<TermCensus>>,
-    /// For a sparse table: the pairs of labels that have any rows.
-    pub occurring: usize,
 }
 
 /// The rows of the search, with those of every fold. They come in the order of the passes.
@@ -49,7 +46,6 @@ pub struct Screen<'a> {
     by_strength: Vec<usize>,
     /// The copies of a typical row.
     copies: f64,
-    bands: usize,
 }
 
 /// Each row's gradient and curvature, as parts of the mean risk.
@@ -82,7 +78,6 @@ impl<'a> Screen<'a> {
         let usable = (0..rules.len()).filter(|&at| rules[at].may_cross && varies(at));
         let mut ranked: Vec<(f64, usize)> = usable.map(|at| (strength(at), at)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let gain = (solver.problem.baseline.risk - solver.at.risk) / solver.penalty_units().ridge;
         let lengths = pieces.iter().map(|piece| piece.curvatures.len());
         Ok(Self {
             rules,
@@ -92,22 +87,18 @@ impl<'a> Screen<'a> {
             pieces,
             axes: rules.iter().map(|_| OnceLock::new()).collect(),
             by_strength: ranked.into_iter().map(|each| each.1).collect(),
-            bands: PAIR_BANDS
-                .iter()
-                .find(|level| gain >= level.0)
-                .map_or(FEWER_BANDS, |level| level.1),
             copies: solver.problem.baseline.copies,
             terms,
             effects,
         })
     }
 
-    /// The pairs worth weighing against these derivatives, each in ascending order.
+    /// The pairs worth weighing against these derivatives: all, or those of the strongest features
+    /// and the best of a sketch of the rest.
     pub fn pairs(&self, derivatives: &[Pair]) -> Vec<[usize; 2]> {
         let all = &self.by_strength;
-        let most = ALL_PAIRS.max(ALL_PAIRS_ROWS / (derivatives.len() + ROWS_A_PAIR));
-        let is_few = all.len() * all.len().saturating_sub(1) <= 2 * most;
-        let mut pairs = among(if is_few { all } else { &all[..STRONGEST] });
+        let is_few = all.len() * all.len().saturating_sub(1) <= 2 * PAIRS;
+        let mut pairs = among(if is_few { all } else { &all[..PAIRS.isqrt()] });
         if !is_few {
             let halves: Vec<Vec<bool>> =
                 (0..self.rules.len()).into_par_iter().map(|at| self.upper_half(at)).collect();
@@ -115,13 +106,49 @@ impl<'a> Screen<'a> {
                 let piece = self.starts.partition_point(|&start| start <= row) - 1;
                 halves[feature][self.pieces[piece].columns[feature].at(row - self.starts[piece])]
             };
-            pairs.extend(sketch::strongest_pairs(all, derivatives, is_upper, SKETCHED));
+            pairs.extend(sketch::strongest_pairs(all, derivatives, is_upper, PAIRS / 2));
         }
         pairs.retain(|pair| !self.is_sparse(pair));
         pairs.iter_mut().for_each(|pair| pair.sort_unstable());
-        pairs.sort_unstable();
-        pairs.dedup();
         pairs
+    }
+
+    /// The features for rules: those of `pairs` in their order, and then the strongest.
+    pub fn first_features(&self, pairs: &[[usize; 2]], most: usize) -> Vec<usize> {
+        let mut is_new = vec![true; self.rules.len()];
+        let all = pairs.as_flattened().iter().chain(&self.by_strength).copied();
+        all.filter(|&at| std::mem::take(&mut is_new[at])).take(most).collect()
+    }
+
+    /// A feature as an axis of boxes, with each slot's band and each row's. `None` if its shape
+    /// turns, since a rule cannot know where, or if it has too many codes.
+    pub fn box_axis(&self, feature: usize) -> Option<(boxes::Axis, &Axis, &[u8])> {
+        let TermCensus { shape, weights, .. } = &*self.terms[feature];
+        let trend = match self.rules[feature].monotone {
+            Monotone::Given(Direction::Free) | Monotone::WhereSupported => 0,
+            Monotone::Given(Direction::Up) => 1,
+            Monotone::Given(Direction::Down) => -1,
+            Monotone::Auto => {
+                let upper = self.upper_half(feature);
+                let mean = |side: bool| {
+                    let slots = (0..shape.intervals).filter(|&slot| upper[slot] == side);
+                    let sum: f64 = slots.clone().map(|at| weights[at] * self.effects[feature][at]).sum();
+                    sum / slots.map(|at| weights[at]).sum::<f64>()
+                };
+                if mean(true) < mean(false) { -1 } else { 1 }
+            }
+            _ => return None,
+        };
+        let (basis, bands) = self.axis(feature);
+        let kind = boxes::Axis { ordered: basis.ordered, bands: basis.axis.bands, trend };
+        (kind.bands <= MOST_BANDS).then_some((kind, &basis.axis, bands))
+    }
+
+    /// Whether these rows hold so many independent ones that a model may tell of them.
+    pub fn are_enough_to_store(&self, rows: &Rows) -> bool {
+        let least = self.rules.iter().map(|rule| rule.min_label_rows).max().unwrap_or(1);
+        let (units, mut seen) = (self.pieces.iter().flat_map(|piece| &piece.units), BTreeSet::new());
+        units.enumerate().any(|(row, unit)| rows.contains(row) && seen.insert(unit) && seen.len() >= least)
     }
 
     /// `None` if one of the features has only one value.
@@ -129,9 +156,10 @@ impl<'a> Screen<'a> {
         if self.is_sparse(features) {
             return Some(self.sparse(features)).filter(|table| table.slots() > 1);
         }
+        // A table of three features has as many cells as one of two.
         let axis = |&feature: &usize| match features.len() {
             2 => Arc::clone(&self.axis(feature).0),
-            _ => Arc::new(self.new_axis(feature, FEWER_BANDS)),
+            _ => Arc::new(self.new_axis(feature, (BANDS as f64).powf(2.0 / 3.0) as usize)),
         };
         let grid = GridBasis::new(features.iter().map(axis).collect());
         let basis = (!grid.is_empty()).then(|| Basis::Grid(Arc::new(grid)))?;
@@ -209,11 +237,11 @@ impl<'a> Screen<'a> {
             .collect()
     }
 
-    /// The features with many intervals, whose shape and bins the user has left free.
-    pub fn with_free_intervals(&self) -> Vec<usize> {
+    /// The features with at least so many intervals, whose shape and bins the user has left free.
+    pub fn with_free_intervals(&self, least: usize) -> Vec<usize> {
         let is_free = |&at: &usize| {
             let FeatureRule { monotone, fixed, max_levels, .. } = self.rules[at];
-            let is_fine = self.terms[at].shape.intervals >= FINE;
+            let is_fine = self.terms[at].shape.intervals >= least;
             is_fine
                 && monotone == Monotone::Given(Direction::Free)
                 && !fixed
@@ -253,7 +281,6 @@ impl<'a> Screen<'a> {
         rows.sort_unstable();
         let least = features.iter().map(|&at| self.rules[at].min_label_rows).max().unwrap_or(1);
         let mut runs: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).collect();
-        let occurring = runs.len();
         runs.retain(|run| run.chunk_by(|a, b| a.1 == b.1).nth(least - 1).is_some());
         let listed = runs.iter().map(|run| run[0].0).collect();
         let cross = Cross::new(every.axes().to_vec(), Some(listed));
@@ -264,7 +291,6 @@ impl<'a> Screen<'a> {
         let mut candidate = Candidate::new(features, Basis::Labels { trend: Some(trend) });
         candidate.column = Some(self.encode(&cross));
         candidate.cross = Arc::new(cross).into();
-        candidate.occurring = occurring;
         candidate
     }
 
@@ -305,7 +331,7 @@ impl<'a> Screen<'a> {
 
     fn axis(&self, feature: usize) -> &(Arc<AxisBasis>, Vec<u8>) {
         self.axes[feature].get_or_init(|| {
-            let (basis, mut bands) = (self.new_axis(feature, self.bands), Vec::new());
+            let (basis, mut bands) = (self.new_axis(feature, BANDS), Vec::new());
             for piece in &self.pieces {
                 let band = |slot: usize| basis.axis.band_of_slot[slot] as u8;
                 with_slots!(piece.columns[feature].slots(), slots => bands.extend(slots.iter().map(|slot| band(slot.index()))));
@@ -323,7 +349,6 @@ impl Candidate {
             cross: OnceLock::new(),
             column: None,
             census: OnceLock::new(),
-            occurring: 0,
         }
     }
 

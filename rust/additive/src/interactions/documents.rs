@@ -10,12 +10,13 @@ use super::judge::Judge;
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
-use crate::tuned::interactions::sparse::{BLOCK, FACTORS, MOST_FEATURES, MOST_OCCUPIED};
+use crate::tuned::interactions::grids::MOST_AT_ONCE;
+use crate::tuned::interactions::sparse::{BLOCK, FACTORS, MOST_OCCUPIED};
 
 /// Offers `judge` the table of the two features that best tell documents apart, if any do.
 pub fn select(judge: &mut Judge<'_, '_>, goal: Goal, screen: &Screen<'_>) -> Result<()> {
-    let mut features = screen.with_free_intervals();
-    features.truncate(MOST_FEATURES);
+    let mut features = screen.with_free_intervals(4 * BLOCK);
+    features.truncate(MOST_AT_ONCE);
     let weigh = |[a, b]: [usize; 2]| {
         let pair = [a.min(b), a.max(b)];
         let (width, counts) = screen.fine_counts(pair);

@@ -1,4 +1,5 @@
-//! Tables of several features: finding them, banding them for people, and keeping them monotone.
+//! Terms of several features: finding tables and rules, banding tables for people, and keeping
+//! both monotone.
 //!
 //! Pairs as printed tables are those of Lou, Caruana, Gehrke and Hooker (2013), "Accurate
 //! intelligible models with pairwise interactions". Here each is a Gaussian process on its cells.
@@ -8,18 +9,22 @@ mod candidates;
 mod documents;
 mod judge;
 mod lattice;
+pub mod listing;
 pub mod monotone;
+mod rules;
 pub mod selection;
 mod sketch;
 mod sparse;
+mod walk;
+mod grids;
 
 /// Which tables of several features to fit.
 #[derive(Debug, Clone, Default)]
 pub enum Interactions {
     #[default]
     None,
-    /// Those that held-out rows support, but no more than so many.
-    Supported(usize),
+    /// Those that held-out rows support: no more than so many tables, or any tables and rules.
+    Supported(Option<usize>),
     /// Exactly these tuples of features.
     Given(Vec<Vec<usize>>),
 }

@@ -1,6 +1,6 @@
 //! Keeping the whole score monotone. A grid on a monotone feature becomes the nearest table that
-//! is monotone itself, and the solver then chooses only its multiple. A sum of monotone terms is
-//! monotone, and the problem stays convex.
+//! is monotone itself, and the solver then chooses only its multiple. A rule gets a sign. A sum of
+//! monotone terms is monotone, and the problem stays convex.
 
 use stumprank_data::Result;
 
@@ -10,9 +10,11 @@ use crate::newton::solver::Solver;
 use crate::terms::chain::{Chain, JumpCost};
 use crate::terms::direction::Direction;
 use crate::terms::grouping::Grouping;
-use crate::terms::layout::Block;
+use crate::terms::boxes::Boxes;
+use crate::terms::census::TermCensus;
+use crate::terms::layout::{Block, Layout};
 use crate::terms::multiple::Multiple;
-use crate::tuned::interactions::banding::EMPTY_CELL;
+use crate::tuned::interactions::grids::EMPTY_CELL;
 
 /// Rounds of Dykstra's alternating projections, where two axes are monotone.
 const ROUNDS: usize = 30;
@@ -23,9 +25,17 @@ pub fn constrain(solver: &mut Solver<'_>, given: &GivenBands) -> Result<()> {
     let layout = solver.layout.clone();
     let direction = |feature: usize| layout.blocks[feature].grouping.direction;
     let is_free = |block: &Block| {
-        axes_of(block).iter().all(|basis| direction(basis.axis.feature) == Direction::Free)
+        let is_bound = |feature: usize| direction(feature) != Direction::Free;
+        let has_order = !axes_of(block).is_empty() || block.penalty().kind::<Boxes>().is_some();
+        !(has_order && block.census.crossed_features().any(is_bound))
     };
     let shaped = |block: &Block| {
+        if block.penalty().kind::<Boxes>().is_some() {
+            let (census, mut grouping) = (block.census.clone(), block.grouping.clone());
+            let mut values = solver.at.point[block.range.clone()].to_vec();
+            constrain_rules(&layout, &census, &mut grouping, &mut values);
+            return Some((census, grouping, values));
+        }
         let shape = monotone_shape(solver, block);
         let is_flat = shape.iter().all(|value| value.abs() < 1e-9);
         let (slots, values) = (shape.len(), [&shape[..], &[0.0]].concat());
@@ -41,6 +51,23 @@ pub fn constrain(solver: &mut Solver<'_>, given: &GivenBands) -> Result<()> {
     }
     let shapes = layout.blocks.iter().filter(|block| !is_free(block)).filter_map(shaped).collect();
     solver.replace_crosses(is_free, shapes)
+}
+
+/// Allows each rule of a term only the signs with which it steps as its features may.
+pub fn constrain_rules(layout: &Layout, census: &TermCensus, grouping: &mut Grouping, values: &mut [f64]) {
+    let Some((cross, rules)) = census.cross.as_ref().zip(grouping.penalty.kind_mut::<Boxes>()) else { return };
+    for (conditions, charge) in cross.boxes().iter().zip(&mut rules.charges) {
+        charge.allows = [-1.0, 1.0].map(|sign| {
+            conditions.iter().all(|(feature, inside)| {
+                let main = &layout.blocks[*feature];
+                let direction = main.direction_among(|slot| slot);
+                let jump = |pair: &[bool]| sign * (f64::from(pair[1]) - f64::from(pair[0]));
+                let steps = inside[..main.census.shape.intervals].windows(2);
+                steps.enumerate().all(|(place, pair)| direction.allows(place, jump(pair)))
+            })
+        });
+    }
+    rules.obey(values);
 }
 
 fn monotone_shape(solver: &Solver<'_>, block: &Block) -> Vec<f64> {

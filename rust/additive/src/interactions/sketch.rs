@@ -9,7 +9,8 @@ use stumprank_data::random::uniform;
 const ROWS: f64 = 32_768.0;
 const MOST_WORK: f64 = 4e9;
 
-/// The `count` pairs of `features` whose halves interact most. `is_upper` takes a feature and a row.
+/// The `count` pairs of `features` whose halves interact most, the best first.
+/// `is_upper` takes a feature and a row.
 pub fn strongest_pairs(
     features: &[usize],
     derivatives: &[Pair],
@@ -62,7 +63,9 @@ pub fn strongest_pairs(
     };
     let of_feature = |b: usize| best((0..b).map(|a| score(a, b)).collect());
     let scored = (0..features.len()).into_par_iter().map(of_feature);
-    scored.reduce(Vec::new, |a, b| best([a, b].concat())).into_iter().map(|each| each.1).collect()
+    let mut scored = scored.reduce(Vec::new, |a, b| best([a, b].concat()));
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    scored.into_iter().map(|each| each.1).collect()
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]

@@ -10,9 +10,8 @@ use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
-use crate::tuned::interactions::sparse::{
-    ENOUGH_TO_GO_ON, FACTORS, LEAST_VARIANCE, MOST_FEATURES, MOST_PAIRS, NESTED,
-};
+use crate::tuned::interactions::grids::MOST_AT_ONCE;
+use crate::tuned::interactions::sparse::FACTORS;
 
 pub fn select<'a>(
     judge: &mut Judge<'_, 'a>,

@@ -7,7 +7,7 @@ use stumprank_data::cross::Axis;
 
 use super::census::TermCensus;
 use super::kronecker::Factor;
-use crate::tuned::interactions::axes::{CORRELATION_LENGTH, LEAST_RANK, LEAST_VARIATION};
+use crate::tuned::interactions::grids::CORRELATION_LENGTH;
 
 #[derive(Debug)]
 pub struct AxisBasis {
@@ -32,7 +32,8 @@ pub struct AxisBasis {
 impl AxisBasis {
     /// About `most` bands. Intervals are cut at equal steps of a measure that is half their weight
     /// and half the variation of the main `effect`. Along them the prior is Ornstein–Uhlenbeck, and
-    /// other bands are independent.
+    /// other bands are independent. It keeps a function for every two of `most`, since rougher
+    /// ones have too little variance to matter.
     pub fn new(
         feature: usize,
         census: &TermCensus,
@@ -45,8 +46,11 @@ impl AxisBasis {
         let categories = if categorical { shape.first_level()..shape.missing() } else { 0..0 };
         let mut labels: Vec<usize> = reached(categories.clone()).collect();
         labels.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+        // With many categories, the unseen ones go with the rarest.
+        let is_pooled = labels.len() > most;
+        if is_pooled { labels.push(0); }
         let apart =
-            reached(shape.intervals..shape.slots()).filter(|slot| !categories.contains(slot));
+            reached(shape.intervals.max(is_pooled.into())..shape.slots()).filter(|slot| !categories.contains(slot));
         let apart: Vec<usize> = apart.collect();
         let room = most.saturating_sub(apart.len()).max(4);
 
@@ -77,7 +81,7 @@ impl AxisBasis {
             0..label_bands,
             &centred(&covariance, &shares),
             &shares,
-            LEAST_RANK.max(most / 2),
+            most / 2,
         )
     }
 
@@ -165,7 +169,7 @@ fn cut(weights: &[f64], effect: &[f64], room: usize, band_of_slot: &mut [usize])
     let jumps: Vec<f64> =
         effect[..weights.len()].windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
     let [all_gaps, all_jumps] = [&gaps, &jumps].map(|steps| steps.iter().sum::<f64>().max(1e-300));
-    let by_jumps = if all_jumps > LEAST_VARIATION { 0.5 } else { 0.0 };
+    let by_jumps = if jumps.iter().any(|&jump| jump > 0.0) { 0.5 } else { 0.0 };
 
     // For each band: its weight, and that times its place.
     let (mut bands, mut place, mut last) = (Vec::<[f64; 2]>::new(), 0.0, usize::MAX);

@@ -1,6 +1,7 @@
 //! The model's parameters: how slots map to them, and a file for each kind of `penalty`.
 
 pub mod axis;
+pub mod boxes;
 pub mod census;
 pub mod chain;
 pub mod direction;

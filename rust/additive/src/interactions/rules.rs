@@ -1,0 +1,204 @@
+//! Finding rules by column generation: a box joins the problem when its gradient beats its price.
+//!
+//! A few strong rules are sought first, so that no grid does a rule's work. Many weak ones may
+//! follow the grids, round by round, for as long as held-out rows gain.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use stumprank_data::Result;
+use stumprank_data::boxes::{self, Banded, Charges, Face, Search};
+use stumprank_data::cross::{Axis, Cross, MOST_BOXES};
+use stumprank_data::random::bits;
+
+use super::candidates::{Screen, derivatives};
+use super::judge::Judge;
+use super::monotone;
+use super::walk::{MOST_FACES, Walk};
+use crate::newton::goal::{Goal, Precision};
+use crate::newton::solver::Solver;
+use crate::terms::boxes::{Boxes, Charge};
+use crate::terms::census::TermCensus;
+use crate::terms::grouping::Grouping;
+use crate::tuned::interactions::judge::LEAST_SHARE;
+use crate::tuned::interactions::rules::{PRECISION, PRICE, ROUNDS, STRONG, TRIES};
+
+/// What a model that is limited for people's sake asks of each of its few rules.
+#[derive(Debug, Clone, Copy)]
+pub struct Coverage {
+    pub least_rows: f64,
+    pub least_events: f64,
+}
+
+/// What all folds share of the search.
+pub struct Hunt<'s> {
+    screen: &'s Screen<'s>,
+    axes: Vec<&'s Axis>,
+    banded: Banded,
+    goal: Goal,
+    coverage: Option<Coverage>,
+    /// By fold: the rules that it has taken.
+    taken: Vec<Vec<Vec<Face>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Round {
+    number: u64,
+    is_strong: bool,
+    variance: f64,
+}
+
+struct NewRule {
+    faces: Vec<Face>,
+    charge: Charge,
+    weight: f64,
+}
+
+impl<'s> Hunt<'s> {
+    pub fn new(
+        screen: &'s Screen<'s>,
+        features: &[usize],
+        goal: Goal,
+        coverage: Option<Coverage>,
+    ) -> Self {
+        let parts: Vec<_> = features.par_iter().filter_map(|&at| screen.box_axis(at)).collect();
+        let (kinds, axes, columns): (_, _, Vec<_>) = parts.into_iter().collect();
+        Self { screen, axes, banded: Banded::new(kinds, &columns), goal, coverage, taken: Vec::new() }
+    }
+
+    pub fn strong(&mut self, judge: &mut Judge<'_, '_>) -> Result<()> {
+        let variance = ROUNDS[ROUNDS.len() - 1];
+        self.offer(judge, [Round { number: 0, is_strong: true, variance }])
+    }
+
+    pub fn weak(&mut self, judge: &mut Judge<'_, '_>) -> Result<()> {
+        let round = |(number, variance)| Round { number, is_strong: false, variance };
+        self.offer(judge, (1..).zip(ROUNDS).map(round))
+    }
+
+    /// Each round builds on the last, for as long as that lowered the held-out risk.
+    fn offer(
+        &mut self,
+        judge: &mut Judge<'_, '_>,
+        rounds: impl IntoIterator<Item = Round>,
+    ) -> Result<()> {
+        let (mut trial, mut taken) = (judge.best.clone(), self.taken.clone());
+        taken.resize(trial.0.len(), Vec::new());
+        let mut reached = judge.gain_so_far();
+        for round in rounds.into_iter().filter(|_| self.axes.len() > 1) {
+            let folds = trial.0.par_iter_mut().zip(&mut taken);
+            let grown = folds.map(|(solver, taken)| self.grow(solver, taken, round));
+            if !grown.collect::<Result<Vec<bool>>>()?.contains(&true) {
+                break;
+            }
+            let before = judge.gain_so_far();
+            let now = before + judge.offer(&trial)?;
+            if judge.gain_so_far() > before {
+                self.taken.clone_from(&taken);
+            }
+            if now.is_nan() || now <= (1.0 + LEAST_SHARE) * std::mem::replace(&mut reached, now) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes rules one after another on the risk's quadratic model, and then refits. False if it
+    /// found none.
+    fn grow(&self, solver: &mut Solver<'_>, taken: &mut Vec<Vec<Face>>, round: Round) -> Result<bool> {
+        let (dispersion, l1) = (solver.penalty_units().ridge, solver.strength.l1);
+        let (bar, tries) = if round.is_strong { (STRONG, TRIES / 4) } else { (PRICE, TRIES) };
+        let least_merit = bar * bar * dispersion;
+        let charges = Charges { cushion: dispersion, label: bar * dispersion };
+        let search = Search::new(&self.banded, &derivatives(solver)?.0, charges);
+        let seed = bits(round.number, solver.problem.held_out().map_or(0, u64::from));
+        let mut walk = Walk::new(search, self.banded.axes(), seed);
+
+        let (mut known, mut new): (BTreeSet<_>, _) = (taken.iter().cloned().collect(), Vec::new());
+        for turn in 0..tries {
+            solver.problem.monitor.check()?;
+            if turn % 2 == 0 {
+                walk.restart(taken);
+            }
+            let Some(mut found) = walk.stride().filter(|own| own.merit > least_merit) else { continue };
+            if round.is_strong {
+                let limits = boxes::Limits { most_faces: MOST_FACES, may_repeat: false };
+                found = walk.search.climb(found, limits, least_merit / 2.0);
+            }
+            let price = match self.goal {
+                // In a given ball a box costs what a stump does, and as ±1 it has half the weight.
+                Goal::Radius { .. } => 0.5,
+                Goal::Penalty(_) => PRICE * ((found.curvature + dispersion) * dispersion).sqrt() / l1,
+            };
+            let (excess, rows) = (found.gradient.abs() - l1 * price, walk.search.inside(&found.faces));
+            let faces = self.settled(&found.faces, round, &walk.search);
+            let is_rule = faces.len() > 1 && excess > 0.0 && self.screen.are_enough_to_store(&rows);
+            if is_rule && known.insert(faces.clone()) {
+                let learning = if round.is_strong { 0.0 } else { PRECISION.1 };
+                let stiffness = PRECISION.0 + learning * found.curvature / dispersion;
+                let curvature = found.curvature + dispersion * stiffness / round.variance;
+                let weight = -excess.copysign(found.gradient) / curvature;
+                walk.search.shift(&rows, weight);
+                taken.push(faces.clone());
+                new.push(NewRule { faces, charge: Charge { price, stiffness, allows: [true; 2] }, weight });
+            }
+        }
+        self.admit(solver, new, round.variance * solver.layout.dispersion / dispersion)
+    }
+
+    /// The faces that leave some rows out, in order, with a side for values that training never
+    /// saw. For a strong rule that is the outside, as its sentence suggests. Weak rules share
+    /// effects among them, so there such a value must go with most rows, as an unseen label does.
+    fn settled(&self, faces: &[Face], round: Round, search: &Search<'_>) -> Vec<Face> {
+        let settle = |&face: &Face| {
+            let (axis, share) = (self.banded.axes()[face.axis], search.share(&[face]));
+            let unseen = axis.every() & !self.banded.reached(face.axis);
+            let unseen = unseen >> axis.ordered << axis.ordered;
+            let is_inside = share > 0.5 && (!round.is_strong || axis.ordered == 0);
+            let bands = if is_inside { face.bands | unseen } else { face.bands & !unseen };
+            (share < 1.0).then_some(Face { bands, ..face })
+        };
+        let mut faces: Vec<Face> = faces.iter().filter_map(settle).collect();
+        faces.sort_unstable();
+        faces
+    }
+
+    fn admit(&self, solver: &mut Solver<'_>, mut new: Vec<NewRule>, variance: f64) -> Result<bool> {
+        // Rules on the same features overlap, so they are best minimised together. But a rule that
+        // is a term of its own can stay or go with its features.
+        new.sort_by(|a, b| a.faces.cmp(&b.faces));
+        let groups = || new.chunks(if self.coverage.is_some() { 1 } else { MOST_BOXES });
+        let condition = |face: &Face| {
+            let Axis { feature, band_of_slot, .. } = self.axes[face.axis];
+            (*feature, band_of_slot.iter().map(|band| face.bands >> band & 1 == 1).collect())
+        };
+        let cross = |rules: &[NewRule]| {
+            let boxes = rules.iter().map(|rule| rule.faces.iter().map(condition).collect());
+            Arc::new(Cross::of_boxes(&boxes.collect::<Vec<_>>()))
+        };
+        let (crosses, own): (Vec<_>, _) = (groups().map(cross).collect(), &solver.problem);
+        let counted = own.census.of_crosses(&crosses, own.source, own.loss, own.monitor)?;
+        let term = |(rules, census): (&[NewRule], Arc<TermCensus>)| {
+            let (charges, weights): (_, Vec<_>) = rules.iter().map(|own| (own.charge, own.weight)).unzip();
+            let mut grouping = Grouping::by_slot(1 << rules.len(), Boxes { charges, variance });
+            let mut values = Boxes::values(&weights);
+            monotone::constrain_rules(&solver.layout, &census, &mut grouping, &mut values);
+            let is_covered = |least: Coverage| {
+                census.counts[1] >= least.least_rows && census.events[1] >= least.least_events
+            };
+            self.coverage.is_none_or(is_covered).then_some((census, grouping, values))
+        };
+        let terms: Vec<_> = groups().zip(counted).filter_map(term).collect();
+        if terms.is_empty() {
+            return Ok(false);
+        }
+        for block in &mut Arc::make_mut(&mut solver.layout).blocks {
+            if let Some(earlier) = block.grouping.penalty.kind_mut::<Boxes>() {
+                earlier.variance = earlier.variance.max(variance);
+            }
+        }
+        solver.replace_crosses(|_| true, terms)?;
+        solver.solve(self.goal.for_part(&solver.problem), Precision::Rough).map(|_| true)
+    }
+}
