@@ -49,6 +49,16 @@ def test_an_exact_exclusive_or_is_solved_though_no_split_gains(base):
     assert sr.BoostingClassifier(algorithm="adaboost", base=base).fit(X, y).score(X, y) == 1
 
 
+@pytest.mark.parametrize("algorithm", ["adaboost", "logitboost"])
+@pytest.mark.parametrize("width", [0.3, 0.6])
+def test_one_round_finds_a_noiseless_box(algorithm, width):
+    for seed in range(20):
+        X = np.random.default_rng(seed).random((1000, 5))
+        y = (np.abs(X[:, :2] - 0.5) < width / 2).all(axis=1) & (X[:, 2] > 0.3)
+        fitted = sr.BoostingClassifier(algorithm=algorithm, base="box", n_rounds=1, **PLAIN)
+        assert sr.metrics.auc(y, fitted.fit(X, y).predict_score(X)) == 1
+
+
 @pytest.mark.parametrize(("base", "leaves"), [("stump", 2), ("tree", 12)])
 def test_logitboost_matches_lightgbm_where_the_bins_agree(base, leaves):
     import lightgbm

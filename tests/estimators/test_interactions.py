@@ -182,7 +182,7 @@ def test_a_sharp_pair_needs_few_bands():
     rng = np.random.default_rng(0)
     x = rng.integers(0, 30, (20_000, 2))
     y = draw_labels(np.where((x[:, 0] < 10) == (x[:, 1] < 20), 2, -2), rng)
-    model = sr.AdditiveClassifier(interactions="auto").fit(x, y).model_
+    model = sr.AdditiveClassifier(interactions=1).fit(x, y).model_
     first, second = model._body.interactions[0].axes
     assert (10 in first.edges, 20 in second.edges) == (True, True)
     assert max(first.intervals, second.intervals) <= 15

@@ -146,7 +146,7 @@ pub fn fit(
     let blocks = &solver.layout.blocks;
     Ok(with_rules_apart(Fit {
         tables,
- rules: Vec::new(),
+        rules: Vec::new(),
         groups: blocks.iter().map(|block| block.parameter_of_slot.clone()).collect(),
         dropped: support.map(|support| support.dropped).unwrap_or_default(),
         held: solver

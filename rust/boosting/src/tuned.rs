@@ -50,8 +50,8 @@ pub const SAMPLE_ROWS: usize = 4096;
 pub const BOX_AXES: usize = 64;
 /// Each new face moves all the others, so the work grows with the square of this.
 pub const MAX_FACES: usize = 8;
-/// All but one begin with a random face, since on an exclusive or no single face helps.
-pub const BOX_STARTS: usize = 4;
+/// All but two begin with a random face, since on an exclusive or no single face helps.
+pub const BOX_STARTS: usize = 5;
 /// The axes tried as a hyperplane's normal, so that it can do what a stump does.
 pub const SINGLE_AXES: usize = 16;
 /// For labels that least squares cannot see, such as an exclusive or.

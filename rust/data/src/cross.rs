@@ -53,11 +53,13 @@ impl Cross {
         let (bands, mut sets) = (1 << boxes.len(), BTreeMap::new());
         for (bit, conditions) in boxes.iter().enumerate() {
             for (feature, inside) in conditions {
-                let own = sets.entry(*feature).or_insert_with(|| vec![bands as u32 - 1; inside.len()]);
+                let own =
+                    sets.entry(*feature).or_insert_with(|| vec![bands as u32 - 1; inside.len()]);
                 own.iter_mut().zip(inside).for_each(|(set, is)| *set &= !(u32::from(!is) << bit));
             }
         }
-        let axes = sets.into_iter().map(|(feature, band_of_slot)| Axis { feature, band_of_slot, bands });
+        let axes =
+            sets.into_iter().map(|(feature, band_of_slot)| Axis { feature, band_of_slot, bands });
         let table = Self::new(axes.collect(), None);
         Self { holds_boxes: true, id: !table.id, ..table }
     }
@@ -71,7 +73,8 @@ impl Cross {
         let conditions = |bit: u32| {
             let is_inside = move |set: &u32| set >> bit & 1 == 1;
             let own = self.axes.iter().filter(|axis| !axis.band_of_slot.iter().all(is_inside));
-            own.map(|axis| (axis.feature, axis.band_of_slot.iter().map(is_inside).collect())).collect()
+            own.map(|axis| (axis.feature, axis.band_of_slot.iter().map(is_inside).collect()))
+                .collect()
         };
         (0..if self.holds_boxes { self.slots().ilog2() } else { 0 }).map(conditions).collect()
     }
@@ -91,7 +94,8 @@ impl Cross {
 
     pub fn slots(&self) -> usize {
         if self.holds_boxes {
- return self.axes[0].bands; }
+            return self.axes[0].bands;
+        }
         let every = || self.axes.iter().map(|axis| axis.bands).product();
         self.listed.as_ref().map_or_else(every, |listed| listed.len() + 1)
     }
@@ -169,9 +173,11 @@ mod tests {
     fn a_slot_has_a_bit_for_each_box_that_holds() {
         let column = |j: u64| Slots::Bytes((0..500).map(|row| (bits(j, row) % 9) as u8).collect());
         let columns = [column(1), column(2), column(3)];
-        let condition = |feature: usize, cut: usize| (feature, (0..9).map(|at| at >= cut).collect());
-        let boxes: Vec<Conditions> =
-            (1..=MOST_BOXES).map(|at| vec![condition(0, 9 - at), condition(1 + at % 2, at)]).collect();
+        let condition =
+            |feature: usize, cut: usize| (feature, (0..9).map(|at| at >= cut).collect());
+        let boxes: Vec<Conditions> = (1..=MOST_BOXES)
+            .map(|at| vec![condition(0, 9 - at), condition(1 + at % 2, at)])
+            .collect();
         for boxes in [&boxes[..1], &boxes[..3], &boxes] {
             let cross = Cross::of_boxes(boxes);
             let encoded = cross.encode(|feature| &columns[feature]);

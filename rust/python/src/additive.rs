@@ -159,7 +159,7 @@ impl PySettings {
             interactions: match self.interactions {
                 None => Interactions::None,
                 Some(PyInteractions::Supported(most)) => Interactions::Supported(Some(most)),
- Some(PyInteractions::Auto(_)) => Interactions::Supported(None),
+                Some(PyInteractions::Auto(_)) => Interactions::Supported(None),
                 Some(PyInteractions::Given(tuples)) => Interactions::Given(tuples),
             },
             seed: self.seed,

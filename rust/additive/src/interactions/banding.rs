@@ -231,7 +231,10 @@ pub fn apply(solver: &mut Solver<'_>, plans: Vec<Option<Bands>>) -> Result<()> {
     let term = |((cross, prior, values), census): ((Arc<Cross>, _, _), _)| {
         (census, Grouping::by_slot(cross.slots(), prior), values)
     };
-    solver.replace_crosses(|block| block.penalty().kind::<Gaussian>().is_none(), banded.into_iter().zip(counted).map(term).collect())
+    solver.replace_crosses(
+        |block| block.penalty().kind::<Gaussian>().is_none(),
+        banded.into_iter().zip(counted).map(term).collect(),
+    )
 }
 
 /// The curvature, and that times the value, in each cell of `cross`.

@@ -30,6 +30,8 @@ pub struct Candidate {
     /// Each row's slot, unless it is quicker to work out from two bands.
     column: Option<Slots>,
     census: OnceLock<Arc<TermCensus>>,
+    /// For a sparse table: the pairs of labels that have any rows.
+    pub occurring: usize,
 }
 
 /// The rows of the search, with those of every fold. They come in the order of the passes.
@@ -132,7 +134,8 @@ impl<'a> Screen<'a> {
                 let upper = self.upper_half(feature);
                 let mean = |side: bool| {
                     let slots = (0..shape.intervals).filter(|&slot| upper[slot] == side);
-                    let sum: f64 = slots.clone().map(|at| weights[at] * self.effects[feature][at]).sum();
+                    let sum: f64 =
+                        slots.clone().map(|at| weights[at] * self.effects[feature][at]).sum();
                     sum / slots.map(|at| weights[at]).sum::<f64>()
                 };
                 if mean(true) < mean(false) { -1 } else { 1 }
@@ -147,8 +150,11 @@ impl<'a> Screen<'a> {
     /// Whether these rows hold so many independent ones that a model may tell of them.
     pub fn are_enough_to_store(&self, rows: &Rows) -> bool {
         let least = self.rules.iter().map(|rule| rule.min_label_rows).max().unwrap_or(1);
-        let (units, mut seen) = (self.pieces.iter().flat_map(|piece| &piece.units), BTreeSet::new());
-        units.enumerate().any(|(row, unit)| rows.contains(row) && seen.insert(unit) && seen.len() >= least)
+        let (units, mut seen) =
+            (self.pieces.iter().flat_map(|piece| &piece.units), BTreeSet::new());
+        units
+            .enumerate()
+            .any(|(row, unit)| rows.contains(row) && seen.insert(unit) && seen.len() >= least)
     }
 
     /// `None` if one of the features has only one value.
@@ -281,6 +287,7 @@ impl<'a> Screen<'a> {
         rows.sort_unstable();
         let least = features.iter().map(|&at| self.rules[at].min_label_rows).max().unwrap_or(1);
         let mut runs: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).collect();
+        let occurring = runs.len();
         runs.retain(|run| run.chunk_by(|a, b| a.1 == b.1).nth(least - 1).is_some());
         let listed = runs.iter().map(|run| run[0].0).collect();
         let cross = Cross::new(every.axes().to_vec(), Some(listed));
@@ -291,6 +298,7 @@ impl<'a> Screen<'a> {
         let mut candidate = Candidate::new(features, Basis::Labels { trend: Some(trend) });
         candidate.column = Some(self.encode(&cross));
         candidate.cross = Arc::new(cross).into();
+        candidate.occurring = occurring;
         candidate
     }
 
@@ -349,6 +357,7 @@ impl Candidate {
             cross: OnceLock::new(),
             column: None,
             census: OnceLock::new(),
+            occurring: 0,
         }
     }
 

@@ -23,7 +23,12 @@ use crate::tuned::interactions::grids::MOST_AT_ONCE;
 use crate::tuned::interactions::judge::LEAST_GAIN;
 
 /// Gives every fold the tables of these features, whatever their evidence.
-pub fn take_given(folds: &mut Folds<'_>, goal: Goal, screen: &Screen<'_>, tuples: &[Vec<usize>]) -> Result<()> {
+pub fn take_given(
+    folds: &mut Folds<'_>,
+    goal: Goal,
+    screen: &Screen<'_>,
+    tuples: &[Vec<usize>],
+) -> Result<()> {
     let candidate = |features: &Vec<usize>| {
         screen.candidate(features).ok_or_else(|| {
             Error::Input("interactions names a feature that has only one value".into())
@@ -50,7 +55,9 @@ pub fn select(
 ) -> Result<()> {
     let mut trial = judge.best.clone();
     let mut distinct: BTreeSet<[usize; 2]> = pairs.iter().flatten().copied().collect();
-    for table in trial.0[0].layout.blocks.iter().filter(|own| own.penalty().kind::<Gaussian>().is_some()) {
+    for table in
+        trial.0[0].layout.blocks.iter().filter(|own| own.penalty().kind::<Gaussian>().is_some())
+    {
         distinct.retain(|&pair| !table.census.crossed_features().eq(pair));
     }
     let made = distinct.into_par_iter().filter_map(|pair| Some((pair, screen.candidate(&pair)?)));
@@ -63,7 +70,8 @@ pub fn select(
 
     for &threshold in stages {
         let folds = trial.0.par_iter_mut().zip(&mut pools);
-        let taken = folds.map(|(solver, pool)| pool.run_stage(solver, goal, screen, threshold, most));
+        let taken =
+            folds.map(|(solver, pool)| pool.run_stage(solver, goal, screen, threshold, most));
         if taken.collect::<Result<Vec<bool>>>()?.contains(&true) {
             let gain = judge.offer(&trial)?;
             if gain.is_nan() || gain < 0.0 {
@@ -97,7 +105,9 @@ impl Pool<'_> {
         most: usize,
     ) -> Result<bool> {
         let room = room(solver, most);
-        if room == 0 || !self.ranked.first().is_some_and(|best| self.is_stale || best.0 >= threshold) {
+        if room == 0
+            || !self.ranked.first().is_some_and(|best| self.is_stale || best.0 >= threshold)
+        {
             return Ok(false);
         }
         let mut stage = Stage::new(solver, screen)?;

@@ -31,7 +31,8 @@ impl<'f, 'a> Judge<'f, 'a> {
     pub fn offer(&mut self, trial: &Folds<'a>) -> Result<f64> {
         let (risk, so_far) = (trial.held_out_risk()?, self.gain_so_far());
         let gain = (self.lowest_risk - risk) / self.dispersion;
-        if gain >= if so_far > 0.0 { LEAST_GAIN.max(LEAST_SHARE * so_far) } else { self.first_gain } {
+        if gain >= if so_far > 0.0 { LEAST_GAIN.max(LEAST_SHARE * so_far) } else { self.first_gain }
+        {
             (*self.best, self.lowest_risk) = (trial.clone(), risk);
         }
         Ok(gain)

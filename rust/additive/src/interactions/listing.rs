@@ -29,13 +29,15 @@ pub fn with_rules_apart(mut fit: Fit) -> Fit {
         fit.groups.remove(at);
         let (table, census) = (fit.tables.values.remove(at), fit.census.remove(at));
         fit.tables.intercept += table[0];
-        let sums = [&census.counts, &census.weights, &census.outcomes].map(|sums| sums_inside(sums));
+        let sums =
+            [&census.counts, &census.weights, &census.outcomes].map(|sums| sums_inside(sums));
         for (rule, conditions) in boxes.into_iter().enumerate() {
             let tally = sums.each_ref().map(|sums| [sums[1 << rule], sums[0] - sums[1 << rule]]);
             rules.entry(conditions).or_insert((0.0, tally)).0 += table[1 << rule] - table[0];
         }
     }
     let rule = |(conditions, (value, census))| Rule { conditions, value, census };
-    fit.rules = rules.into_iter().map(rule).filter(|rule| rule.value.abs() > 10.0 * NO_WEIGHT).collect();
+    fit.rules =
+        rules.into_iter().map(rule).filter(|rule| rule.value.abs() > 10.0 * NO_WEIGHT).collect();
     fit
 }

@@ -7,6 +7,7 @@
 pub mod banding;
 mod candidates;
 mod documents;
+mod grids;
 mod judge;
 mod lattice;
 pub mod listing;
@@ -16,7 +17,6 @@ pub mod selection;
 mod sketch;
 mod sparse;
 mod walk;
-mod grids;
 
 /// Which tables of several features to fit.
 #[derive(Debug, Clone, Default)]

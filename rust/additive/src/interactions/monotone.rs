@@ -7,11 +7,11 @@ use stumprank_data::Result;
 use super::banding::{GivenBands, axes_of};
 use super::lattice::Lattice;
 use crate::newton::solver::Solver;
+use crate::terms::boxes::Boxes;
+use crate::terms::census::TermCensus;
 use crate::terms::chain::{Chain, JumpCost};
 use crate::terms::direction::Direction;
 use crate::terms::grouping::Grouping;
-use crate::terms::boxes::Boxes;
-use crate::terms::census::TermCensus;
 use crate::terms::layout::{Block, Layout};
 use crate::terms::multiple::Multiple;
 use crate::tuned::interactions::grids::EMPTY_CELL;
@@ -54,8 +54,16 @@ pub fn constrain(solver: &mut Solver<'_>, given: &GivenBands) -> Result<()> {
 }
 
 /// Allows each rule of a term only the signs with which it steps as its features may.
-pub fn constrain_rules(layout: &Layout, census: &TermCensus, grouping: &mut Grouping, values: &mut [f64]) {
-    let Some((cross, rules)) = census.cross.as_ref().zip(grouping.penalty.kind_mut::<Boxes>()) else { return };
+pub fn constrain_rules(
+    layout: &Layout,
+    census: &TermCensus,
+    grouping: &mut Grouping,
+    values: &mut [f64],
+) {
+    let Some((cross, rules)) = census.cross.as_ref().zip(grouping.penalty.kind_mut::<Boxes>())
+    else {
+        return;
+    };
     for (conditions, charge) in cross.boxes().iter().zip(&mut rules.charges) {
         charge.allows = [-1.0, 1.0].map(|sign| {
             conditions.iter().all(|(feature, inside)| {

@@ -3,16 +3,17 @@
 //! A few strong rules are sought first, so that no grid does a rule's work. Many weak ones may
 //! follow the grids, round by round, for as long as held-out rows gain.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use stumprank_data::Result;
-use stumprank_data::boxes::{self, Banded, Charges, Face, Search};
+use stumprank_data::boxes::{self, Banded, Charges, Face, Found, Search};
 use stumprank_data::cross::{Axis, Cross, MOST_BOXES};
+use stumprank_data::histogram::Pair;
 use stumprank_data::random::bits;
 
-use super::candidates::{Screen, derivatives};
+use super::candidates::{Screen, among, derivatives};
 use super::judge::Judge;
 use super::monotone;
 use super::walk::{MOST_FACES, Walk};
@@ -49,6 +50,13 @@ struct Round {
     variance: f64,
 }
 
+/// The evidence of the grids that might do a strong rule's work, as the round began.
+struct Rivals<'d> {
+    derivatives: &'d [Pair],
+    dispersion: f64,
+    evidence: BTreeMap<[usize; 2], f64>,
+}
+
 struct NewRule {
     faces: Vec<Face>,
     charge: Charge,
@@ -64,7 +72,14 @@ impl<'s> Hunt<'s> {
     ) -> Self {
         let parts: Vec<_> = features.par_iter().filter_map(|&at| screen.box_axis(at)).collect();
         let (kinds, axes, columns): (_, _, Vec<_>) = parts.into_iter().collect();
-        Self { screen, axes, banded: Banded::new(kinds, &columns), goal, coverage, taken: Vec::new() }
+        Self {
+            screen,
+            axes,
+            banded: Banded::new(kinds, &columns),
+            goal,
+            coverage,
+            taken: Vec::new(),
+        }
     }
 
     pub fn strong(&mut self, judge: &mut Judge<'_, '_>) -> Result<()> {
@@ -106,12 +121,20 @@ impl<'s> Hunt<'s> {
 
     /// Takes rules one after another on the risk's quadratic model, and then refits. False if it
     /// found none.
-    fn grow(&self, solver: &mut Solver<'_>, taken: &mut Vec<Vec<Face>>, round: Round) -> Result<bool> {
+    fn grow(
+        &self,
+        solver: &mut Solver<'_>,
+        taken: &mut Vec<Vec<Face>>,
+        round: Round,
+    ) -> Result<bool> {
         let (dispersion, l1) = (solver.penalty_units().ridge, solver.strength.l1);
         let (bar, tries) = if round.is_strong { (STRONG, TRIES / 4) } else { (PRICE, TRIES) };
         let least_merit = bar * bar * dispersion;
         let charges = Charges { cushion: dispersion, label: bar * dispersion };
-        let search = Search::new(&self.banded, &derivatives(solver)?.0, charges);
+        let derivatives = derivatives(solver)?.0;
+        let search = Search::new(&self.banded, &derivatives, charges);
+        let mut rivals =
+            Rivals { derivatives: &derivatives, dispersion, evidence: BTreeMap::new() };
         let seed = bits(round.number, solver.problem.held_out().map_or(0, u64::from));
         let mut walk = Walk::new(search, self.banded.axes(), seed);
 
@@ -121,17 +144,25 @@ impl<'s> Hunt<'s> {
             if turn % 2 == 0 {
                 walk.restart(taken);
             }
-            let Some(mut found) = walk.stride().filter(|own| own.merit > least_merit) else { continue };
+            let Some(mut found) = walk.stride().filter(|own| own.merit > least_merit) else {
+                continue;
+            };
             if round.is_strong {
                 let limits = boxes::Limits { most_faces: MOST_FACES, may_repeat: false };
                 found = walk.search.climb(found, limits, least_merit / 2.0);
+                if !self.beats_grids(&found, &walk.search, &mut rivals) {
+                    continue;
+                }
             }
             let price = match self.goal {
                 // In a given ball a box costs what a stump does, and as ±1 it has half the weight.
                 Goal::Radius { .. } => 0.5,
-                Goal::Penalty(_) => PRICE * ((found.curvature + dispersion) * dispersion).sqrt() / l1,
+                Goal::Penalty(_) => {
+                    PRICE * ((found.curvature + dispersion) * dispersion).sqrt() / l1
+                }
             };
-            let (excess, rows) = (found.gradient.abs() - l1 * price, walk.search.inside(&found.faces));
+            let (excess, rows) =
+                (found.gradient.abs() - l1 * price, walk.search.inside(&found.faces));
             let faces = self.settled(&found.faces, round, &walk.search);
             let is_rule = faces.len() > 1 && excess > 0.0 && self.screen.are_enough_to_store(&rows);
             if is_rule && known.insert(faces.clone()) {
@@ -141,10 +172,38 @@ impl<'s> Hunt<'s> {
                 let weight = -excess.copysign(found.gradient) / curvature;
                 walk.search.shift(&rows, weight);
                 taken.push(faces.clone());
-                new.push(NewRule { faces, charge: Charge { price, stiffness, allows: [true; 2] }, weight });
+                new.push(NewRule {
+                    faces,
+                    charge: Charge { price, stiffness, allows: [true; 2] },
+                    weight,
+                });
             }
         }
         self.admit(solver, new, round.variance * solver.layout.dispersion / dispersion)
+    }
+
+    /// Whether a box explains more than the grids on its features would, so that it is no rough
+    /// copy of something smooth.
+    fn beats_grids(&self, found: &Found, search: &Search<'_>, rivals: &mut Rivals<'_>) -> bool {
+        // The share of its variance that main effects cannot hold, if its faces are independent.
+        let shares: Vec<f64> = found.faces.iter().map(|&face| search.share(&[face])).collect();
+        let inside: f64 = shares.iter().product();
+        let in_main_effects: f64 = shares.iter().map(|own| inside * (1.0 - own) / own).sum();
+        let own = (1.0 - in_main_effects / (1.0 - inside)) * found.curvature;
+        let gain = found.gradient * found.gradient / (own + rivals.dispersion) / 2.0;
+
+        let mut features: Vec<usize> =
+            found.faces.iter().map(|face| self.axes[face.axis].feature).collect();
+        features.sort_unstable();
+        let evidence = |pair: [usize; 2]| {
+            *rivals.evidence.entry(pair).or_insert_with(|| {
+                self.screen.candidate(&pair).map_or(0.0, |grid| {
+                    let [gradient, curvatures] = self.screen.sums(&grid, rivals.derivatives);
+                    grid.basis.evidence(&curvatures, &gradient, rivals.dispersion).nats.max(0.0)
+                })
+            })
+        };
+        among(&features).into_iter().map(evidence).sum::<f64>() * rivals.dispersion <= gain
     }
 
     /// The faces that leave some rows out, in order, with a side for values that training never
@@ -180,7 +239,8 @@ impl<'s> Hunt<'s> {
         let (crosses, own): (Vec<_>, _) = (groups().map(cross).collect(), &solver.problem);
         let counted = own.census.of_crosses(&crosses, own.source, own.loss, own.monitor)?;
         let term = |(rules, census): (&[NewRule], Arc<TermCensus>)| {
-            let (charges, weights): (_, Vec<_>) = rules.iter().map(|own| (own.charge, own.weight)).unzip();
+            let (charges, weights): (_, Vec<_>) =
+                rules.iter().map(|own| (own.charge, own.weight)).unzip();
             let mut grouping = Grouping::by_slot(1 << rules.len(), Boxes { charges, variance });
             let mut values = Boxes::values(&weights);
             monotone::constrain_rules(&solver.layout, &census, &mut grouping, &mut values);

@@ -31,7 +31,8 @@ pub fn select<'a>(
         Interactions::Supported(most) => *most,
     };
     let most = given.unwrap_or(usize::MAX);
-    let has_terms = |folds: &Folds<'_>| folds.0.iter().any(|fold| fold.layout.blocks.len() > rules.len());
+    let has_terms =
+        |folds: &Folds<'_>| folds.0.iter().any(|fold| fold.layout.blocks.len() > rules.len());
     sparse::select(&mut Judge::new(folds)?, goal, &screen, most)?;
     let has_room = folds.0.iter().all(|fold| grids::room(fold, most) > 0);
     if problem.census.queries > 0 && has_room && settings.limits.min_bin_share.is_none() {
@@ -46,7 +47,14 @@ pub fn select<'a>(
     let (pairs, mut judge) = (pairs.collect::<Result<Vec<_>>>()?, Judge::new(&mut wider)?);
     let coverage = coverage(problem, settings, rules);
     // Rules may use twice as many features as there could be with all their pairs weighed.
-    let hunt = || Hunt::new(&screen, &screen.first_features(&pairs[0], 2 * (2 * PAIRS).isqrt()), goal, coverage);
+    let hunt = || {
+        Hunt::new(
+            &screen,
+            &screen.first_features(&pairs[0], 2 * (2 * PAIRS).isqrt()),
+            goal,
+            coverage,
+        )
+    };
     let mut hunt = given.is_none().then(hunt);
     hunt.iter_mut().try_for_each(|hunt| hunt.strong(&mut judge))?;
     let mut weak = hunt.filter(|_| coverage.is_none());
@@ -85,4 +93,3 @@ pub fn keep_largest(solver: &mut Solver<'_>, most: usize) -> Result<()> {
         crosses[..most].iter().map(|&at| solver.layout.blocks[at].range.clone()).collect();
     solver.replace_crosses(|block| kept.contains(&block.range), Vec::new())
 }
-

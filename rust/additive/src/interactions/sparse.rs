@@ -11,7 +11,7 @@ use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
 use crate::tuned::interactions::grids::MOST_AT_ONCE;
-use crate::tuned::interactions::sparse::FACTORS;
+use crate::tuned::interactions::sparse::{FACTORS, LEAST_VARIANCE, NESTED};
 
 pub fn select<'a>(
     judge: &mut Judge<'_, 'a>,
@@ -30,7 +30,7 @@ pub fn select<'a>(
         own.max(LEAST_VARIANCE)
     };
     let mut features = screen.with_many_labels();
-    features.truncate(MOST_FEATURES);
+    features.truncate(MOST_AT_ONCE);
     let mut pairs: Vec<(f64, [usize; 2])> = among(&features)
         .into_iter()
         .map(|[a, b]| ((variance(a) * variance(b)).sqrt(), [a.min(b), a.max(b)]))
@@ -43,12 +43,12 @@ pub fn select<'a>(
             .then_some((variance, candidate))
     };
     let mut tables = Vec::new();
-    for some in pairs.chunks(MOST_PAIRS / 2) {
-        if tables.len() < MOST_PAIRS.min(most) {
+    for some in pairs.chunks(MOST_AT_ONCE / 2) {
+        if tables.len() < MOST_AT_ONCE.min(most) {
             tables.par_extend(some.par_iter().filter_map(made));
         }
     }
-    tables.truncate(MOST_PAIRS.min(most));
+    tables.truncate(MOST_AT_ONCE.min(most));
 
     for factor in FACTORS.into_iter().filter(|_| !tables.is_empty()) {
         trial.0.par_iter_mut().try_for_each(|solver| {
@@ -69,7 +69,8 @@ pub fn select<'a>(
         })?;
         trial.solve(goal)?;
         let gain = judge.offer(&trial)?;
-        if gain.is_nan() || gain < ENOUGH_TO_GO_ON * judge.gain_so_far().max(1.0) {
+        // The next factor is tried if this one gained more than all before it.
+        if gain.is_nan() || gain <= judge.gain_so_far() - gain.min(judge.gain_so_far()) {
             break;
         }
     }

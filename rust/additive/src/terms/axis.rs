@@ -48,9 +48,11 @@ impl AxisBasis {
         labels.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
         // With many categories, the unseen ones go with the rarest.
         let is_pooled = labels.len() > most;
-        if is_pooled { labels.push(0); }
-        let apart =
-            reached(shape.intervals.max(is_pooled.into())..shape.slots()).filter(|slot| !categories.contains(slot));
+        if is_pooled {
+            labels.push(0);
+        }
+        let apart = reached(shape.intervals.max(is_pooled.into())..shape.slots())
+            .filter(|slot| !categories.contains(slot));
         let apart: Vec<usize> = apart.collect();
         let room = most.saturating_sub(apart.len()).max(4);
 
@@ -75,14 +77,7 @@ impl AxisBasis {
         let along = centred(&DMatrix::from_fn(ordered, ordered, near), &shares[..ordered]);
         let mut covariance = DMatrix::from_diagonal_element(bands, bands, 0.5);
         covariance.view_mut((0, 0), (ordered, ordered)).copy_from(&along);
-        Self::of(
-            axis,
-            ordered,
-            0..label_bands,
-            &centred(&covariance, &shares),
-            &shares,
-            most / 2,
-        )
+        Self::of(axis, ordered, 0..label_bands, &centred(&covariance, &shares), &shares, most / 2)
     }
 
     /// The same prior on wider bands, each of which takes the mean of its slots.

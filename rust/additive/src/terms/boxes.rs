@@ -48,7 +48,8 @@ impl Boxes {
 
     /// Sets to zero the weights whose sign is not allowed.
     pub fn obey(&self, values: &mut [f64]) {
-        let kept = |(charge, weight): (Charge, f64)| if charge.admits(weight) { weight } else { 0.0 };
+        let kept =
+            |(charge, weight): (Charge, f64)| if charge.admits(weight) { weight } else { 0.0 };
         spread(values[0], &self.weights(values).map(kept).collect::<Vec<_>>(), values);
     }
 
@@ -61,15 +62,22 @@ impl Penalty for Boxes {
     fn size(&self, form: Form<'_>, values: &[f64]) -> Size {
         let mut size = Size::default();
         for (charge, weight) in self.weights(values).filter(|each| each.1.abs() > NO_WEIGHT) {
-            size.norm += if charge.admits(weight) { charge.price * weight.abs() } else { f64::INFINITY };
+            size.norm +=
+                if charge.admits(weight) { charge.price * weight.abs() } else { f64::INFINITY };
             size.plain_norm += weight.abs();
-            size.prior += form.dispersion * charge.stiffness * weight * weight / (2.0 * self.variance);
+            size.prior +=
+                form.dispersion * charge.stiffness * weight * weight / (2.0 * self.variance);
             size.steps += 1;
         }
         size
     }
 
-    fn minimise(&self, problem: &BlockProblem<'_>, values: &mut [f64], _: &mut Scratch) -> Progress {
+    fn minimise(
+        &self,
+        problem: &BlockProblem<'_>,
+        values: &mut [f64],
+        _: &mut Scratch,
+    ) -> Progress {
         let (h, y) = (sums_inside(problem.curvatures), sums_inside(problem.targets));
         let (count, spring) = (self.charges.len(), problem.form.dispersion / self.variance);
         // The anchor is free, so each rule is centred.
@@ -88,7 +96,8 @@ impl Penalty for Boxes {
             let others: f64 = hessian[rule].iter().zip(weights).map(|(h, w)| h * w).sum();
             let target = targets[rule] - others;
             let excess = (charge.descent(-target) - problem.strength.l1 * charge.price).max(0.0);
-            weights[rule] = excess.copysign(target) / (hessian[rule][rule] + spring * charge.stiffness);
+            weights[rule] =
+                excess.copysign(target) / (hessian[rule][rule] + spring * charge.stiffness);
         }
         let explained: f64 = (0..count).map(|rule| h[1 << rule] * weights[rule]).sum();
         spread((y[0] - explained) / h[0], &weights[..count], values);

@@ -35,6 +35,10 @@ pub mod sparse {
     /// Held-out rows choose a table's variance among these. For pairs of labels they multiply the
     /// geometric mean of the two features' own variances.
     pub const FACTORS: [f64; 4] = [0.125, 0.5, 2.0, 8.0];
+    /// Each of those is taken to be at least this, for pairs whose labels say nothing alone.
+    pub const LEAST_VARIANCE: f64 = 0.02;
+    /// A pair with under this many cells for each label of its finer feature only repeats that one.
+    pub const NESTED: f64 = 1.1;
     /// Two features tell documents apart if their rows fill no more than this share of the cells
     /// that chance would.
     pub const MOST_OCCUPIED: f64 = 0.5;

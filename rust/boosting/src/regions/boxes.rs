@@ -1,76 +1,111 @@
-//! Searching boxes: from several starts, add the face that helps most and then move the others.
+//! Searching boxes: climbs on banded axes from several starts, and then exact places for the faces.
 
 use rayon::prelude::*;
 use stumprank_data::Result;
+use stumprank_data::boxes::{Axis, Banded, Charges, Face, Limits, MOST_BANDS, Search};
 
 use super::sample::Sample;
 use super::{Bound, contained};
-use crate::tuned::{BOX_AXES, BOX_STARTS, MAX_FACES};
+use crate::tuned::{BOX_AXES, BOX_STARTS, MAX_FACES, NO_GAIN};
 
-/// One side of one axis, with the rows in the order in which a growing limit takes them in.
-struct Side {
-    bound: Bound,
+/// One axis of the sample.
+struct Ranked {
+    axis: usize,
+    /// The rows with their coordinates, ascending.
     order: Vec<(f64, usize)>,
+    bands: Vec<u8>,
+    /// The least coordinate in each band.
+    floors: Vec<f64>,
 }
 
-/// Faces, each a side with its limit.
-type Faces<'a> = Vec<(&'a Side, f64)>;
-
 pub(super) fn search(sample: &Sample) -> Result<Vec<Bound>> {
-    let both_sides = |axis: usize| {
-        let bound =
-            |sign: f64| Bound { round: false, axes: vec![axis], point: vec![sign], limit: 0.0 };
-        let order = sample.order(&bound(1.0));
-        let reversed = order.iter().rev().map(|&(measure, row)| (-measure, row)).collect();
-        [Side { bound: bound(1.0), order }, Side { bound: bound(-1.0), order: reversed }]
-    };
-    let sides: Vec<Side> =
-        sample.some_axes(BOX_AXES).into_par_iter().flat_map_iter(both_sides).collect();
+    let ranked: Vec<Ranked> =
+        sample.some_axes(BOX_AXES).into_par_iter().map(|axis| Ranked::new(sample, axis)).collect();
+    let ranked: Vec<Ranked> = ranked.into_iter().filter(|own| own.floors.len() > 1).collect();
+    if ranked.is_empty() {
+        return Ok(Vec::new());
+    }
+    let kind = |own: &Ranked| Axis { ordered: own.floors.len(), bands: own.floors.len(), trend: 0 };
+    let columns: Vec<&[u8]> = ranked.iter().map(|own| &own.bands[..]).collect();
+    let banded = Banded::new(ranked.iter().map(kind).collect(), &columns);
+    let (derivatives, cushion) = sample.least_squares();
+    let search = Search::new(&banded, &derivatives, Charges { cushion, label: 0.0 });
+
     let from_start = |start: usize| {
-        let side = &sides[(sample.uniform(start, 0) * sides.len() as f64) as usize];
-        let rank = (0.25 + 0.5 * sample.uniform(start, 1)) * side.order.len() as f64;
-        let face = side.order.get(rank as usize).map(|row| (side, row.0.next_up()));
-        grow(sample, &sides, face.filter(|_| start > 0).into_iter().collect())
+        sample.monitor.check()?;
+        let axis = (sample.uniform(start, 0) * ranked.len() as f64) as usize;
+        let face = Face {
+            axis,
+            bands: banded.axes()[axis].some_face(0.25 + 0.5 * sample.uniform(start, 1)),
+        };
+        // The first two start on the two sides of the best single face, which have equal merit.
+        let Some(mut first) =
+            search.extend(if start < 2 { &[] } else { std::slice::from_ref(&face) }, |_| true)
+        else {
+            return Ok((f64::NEG_INFINITY, Vec::new()));
+        };
+        if start == 1 {
+            first.faces[0].bands ^= banded.axes()[first.faces[0].axis].every();
+        }
+        let found = search.climb(first, Limits { most_faces: MAX_FACES, may_repeat: true }, 0.0);
+        Ok(placed(sample, &ranked, &found.faces))
     };
     let found: Vec<_> = (0..BOX_STARTS).into_par_iter().map(from_start).collect::<Result<_>>()?;
     let best = found.into_iter().reduce(|a, b| if b.0 > a.0 { b } else { a });
-    Ok(best.map_or_else(Vec::new, |best| bounds(&best.1)))
+    Ok(best.map_or_else(Vec::new, |best| best.1))
 }
 
-fn grow<'a>(sample: &Sample, sides: &'a [Side], mut faces: Faces<'a>) -> Result<(f64, Faces<'a>)> {
+/// The faces as bounds, each moved in turn to where the round's own criterion gains most, or left
+/// out if it adds nothing; and that gain.
+fn placed(sample: &Sample, ranked: &[Ranked], faces: &[Face]) -> (f64, Vec<Bound>) {
+    let mut sides: Vec<_> = faces
+        .iter()
+        .map(|face| (&ranked[face.axis], ranked[face.axis].bound(face.bands)))
+        .collect();
     let mut gain = f64::NEG_INFINITY;
-    while faces.len() < MAX_FACES {
-        sample.monitor.check()?;
-        let Some((better, face)) = best_face(sample, sides, &faces, gain) else { break };
-        gain = better;
-        faces.push(face);
-        for at in 0..faces.len() - 1 {
-            let mut others = faces.clone();
-            let side = std::slice::from_ref(others.remove(at).0);
-            if let Some(better) = best_face(sample, side, &others, gain) {
-                (gain, faces[at]) = better;
-            }
+    for _ in 0..2 * sides.len() {
+        let (own, mut bound) = sides.remove(0);
+        let others: Vec<Bound> = sides.iter().map(|side| side.1.clone()).collect();
+        let inside = contained(&others, &sample.points, 0..sample.rows.len());
+        let rows = own.order.iter().copied().filter(|row| inside[row.1]);
+        (gain, bound.limit) = match bound.point[0] > 0.0 {
+            true => sample.best_limit(rows),
+            false => sample.best_limit(rows.rev().map(|(measure, row)| (-measure, row))),
+        };
+        let without = sample.gain(sample.sums_where(&inside));
+        if others.is_empty() || gain > without * (1.0 + NO_GAIN) {
+            sides.push((own, bound));
+        } else {
+            gain = without;
         }
     }
-    Ok((gain, faces))
+    (gain, sides.into_iter().map(|side| side.1).collect())
 }
 
-/// The best face to add to `faces`, if the box's gain is then above `least`.
-fn best_face<'a>(
-    sample: &Sample,
-    sides: &'a [Side],
-    faces: &Faces,
-    least: f64,
-) -> Option<(f64, (&'a Side, f64))> {
-    let inside = contained(&bounds(faces), &sample.points, 0..sample.rows.len());
-    let found = sides.iter().map(|side| {
-        let (gain, limit) =
-            sample.best_limit(side.order.iter().copied().filter(|row| inside[row.1]));
-        (gain, (side, limit))
-    });
-    found.reduce(|a, b| if b.0 > a.0 { b } else { a }).filter(|best| best.0 > least * (1.0 + 1e-12))
-}
+impl Ranked {
+    /// Bands have about as many rows each, and equal coordinates share one.
+    fn new(sample: &Sample, axis: usize) -> Self {
+        let order =
+            sample.order(&Bound { round: false, axes: vec![axis], point: vec![1.0], limit: 0.0 });
+        let (mut bands, mut floors, mut rank, mut last) =
+            (vec![0; order.len()], Vec::new(), 0, None);
+        for ties in order.chunk_by(|a, b| a.0 == b.0) {
+            let step = (2 * rank + ties.len()) * MOST_BANDS / (2 * order.len());
+            if last.replace(step) != Some(step) {
+                floors.push(ties[0].0);
+            }
+            ties.iter().for_each(|row| bands[row.1] = floors.len() as u8 - 1);
+            rank += ties.len();
+        }
+        Self { axis, order, bands, floors }
+    }
 
-fn bounds(faces: &Faces) -> Vec<Bound> {
-    faces.iter().map(|&(side, limit)| Bound { limit, ..side.bound.clone() }).collect()
+    /// `bands` are a run from one end.
+    fn bound(&self, bands: u64) -> Bound {
+        let (sign, limit) = match bands & 1 {
+            1 => (1.0, self.floors[bands.trailing_ones() as usize]),
+            _ => (-1.0, (-self.floors[bands.trailing_zeros() as usize]).next_up()),
+        };
+        Bound { round: false, axes: vec![self.axis], point: vec![sign], limit }
+    }
 }

@@ -82,6 +82,21 @@ impl<'a> Sample<'a> {
         }
     }
 
+    pub fn sums_where(&self, is_in: &[bool]) -> Sums {
+        let rows = self.rows.iter().zip(is_in).filter(|row| *row.1);
+        rows.fold(Sums::default(), |sum, row| sum + *row.0)
+    }
+
+    /// The rows' slopes and curvatures for a search by least squares, and its ridge. The gain of
+    /// signs is flat until a side's majority changes, so there a slope's size is its curvature.
+    pub fn least_squares(&self) -> (Vec<[f64; 2]>, f64) {
+        let curvature =
+            |row: &Sums| if self.criterion.signs { row.slope.abs() } else { row.curvature };
+        let mean = self.rows.iter().map(curvature).sum::<f64>() / self.rows.len() as f64;
+        let rows = self.rows.iter().map(|row| [row.slope, curvature(row)]);
+        (rows.collect(), self.criterion.ridge.max(mean))
+    }
+
     /// The rows with their measures, by ascending measure.
     pub fn order(&self, bound: &Bound) -> Vec<(f64, usize)> {
         let measures = bound.measure(&self.points, 0..self.rows.len());

@@ -20,7 +20,8 @@ impl Rows {
     }
 
     pub fn contains(&self, row: usize) -> bool {
- self.0[row / 64] >> (row % 64) & 1 == 1 }
+        self.0[row / 64] >> (row % 64) & 1 == 1
+    }
 
     pub fn count(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
@@ -83,14 +84,15 @@ impl Banded {
 
     /// The bands of an axis that have rows.
     pub fn reached(&self, axis: usize) -> u64 {
- self.reached[axis]
- }
+        self.reached[axis]
+    }
 
     /// Keeps the rows that `face` holds.
     pub(super) fn restrict(&self, rows: &mut Rows, face: Face) {
         // Each end of a run of bands flips the rows up to it.
         let mut held = vec![0; rows.0.len()];
-        let (through, bands) = (&self.through[face.axis], self.axes[face.axis].every() & face.bands);
+        let (through, bands) =
+            (&self.through[face.axis], self.axes[face.axis].every() & face.bands);
         Rows(vec![bands ^ bands >> 1]).for_each(|end| {
             held.iter_mut().zip(&through[end].0).for_each(|(word, own)| *word ^= own);
         });
@@ -98,7 +100,11 @@ impl Banded {
     }
 
     /// The sums of these rows' values, by axis and band.
-    pub(super) fn histogram(&self, rows: &Rows, values: &[[f32; 2]]) -> Vec<[[f32; 2]; MOST_BANDS]> {
+    pub(super) fn histogram(
+        &self,
+        rows: &Rows,
+        values: &[[f32; 2]],
+    ) -> Vec<[[f32; 2]; MOST_BANDS]> {
         let groups = self.axes.len().div_ceil(TOGETHER).max(1);
         let mut sums = vec![[[[0.0_f32; 2]; MOST_BANDS]; TOGETHER]; groups];
         rows.for_each(|row| {

@@ -83,7 +83,8 @@ impl Axis {
             }
         } else {
             // The best set of labels is a run at one end of their order by value.
-            let mut order: Vec<usize> = (0..sums.len()).filter(|at| reached >> at & 1 == 1).collect();
+            let mut order: Vec<usize> =
+                (0..sums.len()).filter(|at| reached >> at & 1 == 1).collect();
             let value = |at: &usize| sums[*at][0] / (sums[*at][1] + merit.cushion);
             order.sort_unstable_by(|a, b| value(a).total_cmp(&value(b)));
             let (mut bands, mut run) = (0, [0.0; 2]);
@@ -139,10 +140,11 @@ pub(super) struct Best {
 impl Best {
     #[inline(always)]
     fn offer(&mut self, merit: Merit, bands: u64, sums: Sums) {
- self.offer_at(0.0, merit, bands, sums); }
+        self.offer_at(0.0, merit, bands, sums);
+    }
 
- #[inline(always)]
- fn offer_at(&mut self, cost: f32, merit: Merit, bands: u64, sums: Sums) {
+    #[inline(always)]
+    fn offer_at(&mut self, cost: f32, merit: Merit, bands: u64, sums: Sums) {
         let merit = merit.of(sums) - cost;
         if merit > self.merit && self.reached & bands != 0 && self.reached & !bands != 0 {
             *self = Self { merit, bands, sums, reached: self.reached };

@@ -37,9 +37,9 @@ pub struct Charges {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
- pub most_faces: usize,
- /// Whether an axis may have several faces.
- pub may_repeat: bool,
+    pub most_faces: usize,
+    /// Whether an axis may have several faces.
+    pub may_repeat: bool,
 }
 
 /// Rows with their derivatives, on which boxes are found and given values.
@@ -77,8 +77,8 @@ impl<'a> Search<'a> {
 
     /// Their share of the rows that have derivatives.
     pub fn share(&self, faces: &[Face]) -> f64 {
- self.inside(faces).count() as f64 / self.live.count() as f64
- }
+        self.inside(faces).count() as f64 / self.live.count() as f64
+    }
 
     /// The best box with one more face, on an axis that `is_open`.
     pub fn extend(&self, faces: &[Face], is_open: impl Fn(usize) -> bool) -> Option<Found> {
@@ -88,8 +88,9 @@ impl<'a> Search<'a> {
         if signs().any(|own| own * sign < 0) {
             return None;
         }
-        let [total, cushion, label_cost] = [self.total[1], self.charges.cushion, self.charges.label].map(|x| x as f32);
- let merit = Merit { total, cushion, label_cost, sign };
+        let [total, cushion, label_cost] =
+            [self.total[1], self.charges.cushion, self.charges.label].map(|x| x as f32);
+        let merit = Merit { total, cushion, label_cost, sign };
         let mean = (self.total[0] / self.total[1]) as f32;
         let histogram = self.banded.histogram(&self.inside(faces), &self.derivatives);
         let best_of = |(at, (axis, mut sums)): (usize, (&Axis, [[f32; 2]; MOST_BANDS]))| {
@@ -107,7 +108,9 @@ impl<'a> Search<'a> {
     /// `least_gain` of merit.
     pub fn climb(&self, mut best: Found, limits: Limits, least_gain: f64) -> Found {
         let extend = |faces: &[Face]| {
-            self.extend(faces, |axis| limits.may_repeat || faces.iter().all(|face| face.axis != axis))
+            self.extend(faces, |axis| {
+                limits.may_repeat || faces.iter().all(|face| face.axis != axis)
+            })
         };
         let worth = |own: &Found| own.merit - least_gain * own.faces.len().max(2) as f64;
         loop {
@@ -141,7 +144,9 @@ impl<'a> Search<'a> {
 
     fn found(&self, faces: Vec<Face>, [gradient, curvature]: Pair) -> Found {
         let curvature = (curvature * (1.0 - curvature / self.total[1])).max(0.0);
-        let labels = |&Face { axis, bands }: &Face| self.banded.axes()[axis].further_labels(bands, self.banded.reached(axis));
+        let labels = |&Face { axis, bands }: &Face| {
+            self.banded.axes()[axis].further_labels(bands, self.banded.reached(axis))
+        };
         let cost = self.charges.label * f64::from(faces.iter().map(labels).sum::<u32>());
         Found {
             faces,

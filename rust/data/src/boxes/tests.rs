@@ -58,7 +58,8 @@ fn the_new_face_is_the_best_of_all_cuts_that_the_trend_allows() {
             let (every, trend) = (AXES[axis].every(), f64::from(AXES[axis].trend));
             let sides = |cut| [((1 << cut) - 1, -trend), (every >> cut << cut, trend)];
             let all = (1..AXES[axis].ordered).flat_map(sides);
-            let naive = all.map(|(bands, sign)| merit(Face { axis, bands }, sign)).fold(0.0, f64::max);
+            let naive =
+                all.map(|(bands, sign)| merit(Face { axis, bands }, sign)).fold(0.0, f64::max);
             let found = search.extend(&[first], |at| at == axis).map_or(0.0, |found| found.merit);
             assert!((found - naive).abs() <= 1e-3 * naive, "{found} {naive}");
         }
@@ -67,12 +68,17 @@ fn the_new_face_is_the_best_of_all_cuts_that_the_trend_allows() {
 
 #[test]
 fn a_climb_ends_in_a_planted_box_and_its_value_leaves_nothing() {
-    let planted = [(1, 0b10011), (2, 0b1_1111_0000), (4, 0b10)].map(|(axis, bands)| Face { axis, bands });
+    let planted =
+        [(1, 0b10011), (2, 0b1_1111_0000), (4, 0b10)].map(|(axis, bands)| Face { axis, bands });
     for seed in 0..20 {
         let columns = columns(seed);
         let banded = banded(&columns);
         let row = |row| [f64::from(holds(&columns, &planted, row)), 1.0];
-        let mut search = Search::new(&banded, &(0..ROWS).map(row).collect::<Vec<_>>(), Charges { cushion: 1e-3, label: 0.0 });
+        let mut search = Search::new(
+            &banded,
+            &(0..ROWS).map(row).collect::<Vec<_>>(),
+            Charges { cushion: 1e-3, label: 0.0 },
+        );
         let start = search.measure(&[Face { axis: 0, bands: AXES[0].some_face(0.5) }]);
         let mut found = search.climb(start, Limits { most_faces: 4, may_repeat: false }, 1.0);
         found.faces.sort_unstable();
