@@ -226,7 +226,7 @@ def test_limits_hold_with_grids():
 
 def test_given_edges_and_groups_stay_under_a_grid():
     edges, groups = {"b": [-1, 0, 1, 50]}, {"kind": [["v", "w"], ["y", "z"]]}
-    fitted = fit(edges=edges, groups=groups)
+    fitted = fit(interactions=3, edges=edges, groups=groups)
     assert sorted(fitted.model_.interactions) == TRUE_PAIRS
     assert list(fitted.model_.edges["b"]) == edges["b"]
     assert_scores_as_solved(fitted)

@@ -15,8 +15,8 @@ pub struct Rule {
     pub census: [[f64; 2]; 3],
 }
 
-/// Moves the terms of boxes from the fit's tables to its rules. Equal rules become one, and those
-/// that add nothing go.
+/// Moves the terms of boxes from the fit's tables to its rules. Equal rules become one, those
+/// that add nothing go, and a single condition joins its feature's table.
 pub fn with_rules_apart(mut fit: Fit) -> Fit {
     let mut rules: BTreeMap<Conditions, (f64, _)> = BTreeMap::new();
     let features = fit.census.len() - fit.tables.crosses.len();
@@ -32,6 +32,12 @@ pub fn with_rules_apart(mut fit: Fit) -> Fit {
         let sums =
             [&census.counts, &census.weights, &census.outcomes].map(|sums| sums_inside(sums));
         for (rule, conditions) in boxes.into_iter().enumerate() {
+            if let [(feature, inside)] = &conditions[..] {
+                let values =
+                    fit.tables.values[*feature].iter_mut().zip(inside).filter(|each| *each.1);
+                values.for_each(|(value, _)| *value += table[1 << rule] - table[0]);
+                continue;
+            }
             let tally = sums.each_ref().map(|sums| [sums[1 << rule], sums[0] - sums[1 << rule]]);
             rules.entry(conditions).or_insert((0.0, tally)).0 += table[1 << rule] - table[0];
         }

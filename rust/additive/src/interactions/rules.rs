@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use stumprank_data::Result;
-use stumprank_data::boxes::{self, Banded, Charges, Face, Found, Search};
+use stumprank_data::boxes::{Banded, Charges, Face, Found, Search};
 use stumprank_data::cross::{Axis, Cross, MOST_BOXES};
 use stumprank_data::histogram::Pair;
 use stumprank_data::random::bits;
@@ -16,7 +16,7 @@ use stumprank_data::random::bits;
 use super::candidates::{Screen, among, derivatives};
 use super::judge::Judge;
 use super::monotone;
-use super::walk::{MOST_FACES, Walk};
+use super::walk::Walk;
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;
 use crate::terms::boxes::{Boxes, Charge};
@@ -130,13 +130,22 @@ impl<'s> Hunt<'s> {
         let (dispersion, l1) = (solver.penalty_units().ridge, solver.strength.l1);
         let (bar, tries) = if round.is_strong { (STRONG, TRIES / 4) } else { (PRICE, TRIES) };
         let least_merit = bar * bar * dispersion;
-        let charges = Charges { cushion: dispersion, label: bar * dispersion };
         let derivatives = derivatives(solver)?.0;
-        let search = Search::new(&self.banded, &derivatives, charges);
+        let charges = Charges { cushion: dispersion, label: bar * dispersion };
+        let seed = bits(round.number, solver.problem.held_out().map_or(0, u64::from));
+        let mut walk =
+            Walk::new(Search::new(&self.banded, &derivatives, charges), self.banded.axes(), seed);
         let mut rivals =
             Rivals { derivatives: &derivatives, dispersion, evidence: BTreeMap::new() };
-        let seed = bits(round.number, solver.problem.held_out().map_or(0, u64::from));
-        let mut walk = Walk::new(search, self.banded.axes(), seed);
+        let charge = |curvature: f64| {
+            let price = match self.goal {
+                // In a given ball a box costs what a stump does, and as ±1 it has half the weight.
+                Goal::Radius { .. } => 0.5,
+                Goal::Penalty(_) => PRICE * ((curvature + dispersion) * dispersion).sqrt() / l1,
+            };
+            let learning = if round.is_strong { 0.0 } else { PRECISION.1 * curvature / dispersion };
+            Charge { price, stiffness: PRECISION.0 + learning, allows: [true; 2] }
+        };
 
         let (mut known, mut new): (BTreeSet<_>, _) = (taken.iter().cloned().collect(), Vec::new());
         for turn in 0..tries {
@@ -148,50 +157,42 @@ impl<'s> Hunt<'s> {
                 continue;
             };
             if round.is_strong {
-                let limits = boxes::Limits { most_faces: MOST_FACES, may_repeat: false };
-                found = walk.search.climb(found, limits, least_merit / 2.0);
-                if !self.beats_grids(&found, &walk.search, &mut rivals) {
-                    continue;
+                found = walk.summit(found, least_merit / 2.0);
+                found.curvature *= beyond_main_effects(&walk.search, &found.faces);
+            }
+            let search = &mut walk.search;
+            let (own, faces) = (charge(found.curvature), self.settled(&found.faces, round, search));
+            let (excess, rows) = (found.gradient.abs() - l1 * own.price, search.inside(&faces));
+            if faces.len() < 2
+                || excess <= 0.0
+                || (round.is_strong && !self.beats_grids(&found, &mut rivals))
+                || !self.screen.are_enough_to_store(&rows)
+                || !known.insert(faces.clone())
+            {
+                continue;
+            }
+            let spring = dispersion * own.stiffness / round.variance;
+            let weight = -excess.copysign(found.gradient) / (found.curvature + spring);
+            search.shift(&rows, weight);
+            // The features' own penalties were chosen without it, and may not let them take back
+            // its main effects. So its faces join as stumps, unless the features' bins are limited.
+            for &face in faces.iter().filter(|_| round.is_strong) {
+                let weight = -weight * search.share(&faces) / search.share(&[face]);
+                search.shift(&search.inside(&[face]), weight);
+                if self.coverage.is_none() {
+                    new.push(NewRule { faces: vec![face], charge: own, weight });
                 }
             }
-            let price = match self.goal {
-                // In a given ball a box costs what a stump does, and as ±1 it has half the weight.
-                Goal::Radius { .. } => 0.5,
-                Goal::Penalty(_) => {
-                    PRICE * ((found.curvature + dispersion) * dispersion).sqrt() / l1
-                }
-            };
-            let (excess, rows) =
-                (found.gradient.abs() - l1 * price, walk.search.inside(&found.faces));
-            let faces = self.settled(&found.faces, round, &walk.search);
-            let is_rule = faces.len() > 1 && excess > 0.0 && self.screen.are_enough_to_store(&rows);
-            if is_rule && known.insert(faces.clone()) {
-                let learning = if round.is_strong { 0.0 } else { PRECISION.1 };
-                let stiffness = PRECISION.0 + learning * found.curvature / dispersion;
-                let curvature = found.curvature + dispersion * stiffness / round.variance;
-                let weight = -excess.copysign(found.gradient) / curvature;
-                walk.search.shift(&rows, weight);
-                taken.push(faces.clone());
-                new.push(NewRule {
-                    faces,
-                    charge: Charge { price, stiffness, allows: [true; 2] },
-                    weight,
-                });
-            }
+            taken.push(faces.clone());
+            new.push(NewRule { faces, charge: own, weight });
         }
         self.admit(solver, new, round.variance * solver.layout.dispersion / dispersion)
     }
 
     /// Whether a box explains more than the grids on its features would, so that it is no rough
     /// copy of something smooth.
-    fn beats_grids(&self, found: &Found, search: &Search<'_>, rivals: &mut Rivals<'_>) -> bool {
-        // The share of its variance that main effects cannot hold, if its faces are independent.
-        let shares: Vec<f64> = found.faces.iter().map(|&face| search.share(&[face])).collect();
-        let inside: f64 = shares.iter().product();
-        let in_main_effects: f64 = shares.iter().map(|own| inside * (1.0 - own) / own).sum();
-        let own = (1.0 - in_main_effects / (1.0 - inside)) * found.curvature;
-        let gain = found.gradient * found.gradient / (own + rivals.dispersion) / 2.0;
-
+    fn beats_grids(&self, found: &Found, rivals: &mut Rivals<'_>) -> bool {
+        let gain = found.gradient * found.gradient / (found.curvature + rivals.dispersion) / 2.0;
         let mut features: Vec<usize> =
             found.faces.iter().map(|face| self.axes[face.axis].feature).collect();
         features.sort_unstable();
@@ -224,9 +225,11 @@ impl<'s> Hunt<'s> {
     }
 
     fn admit(&self, solver: &mut Solver<'_>, mut new: Vec<NewRule>, variance: f64) -> Result<bool> {
-        // Rules on the same features overlap, so they are best minimised together. But a rule that
-        // is a term of its own can stay or go with its features.
-        new.sort_by(|a, b| a.faces.cmp(&b.faces));
+        // Rules that overlap are best minimised together: a rule and its faces, or those on the
+        // same features. But a rule that is a term of its own can stay or go with its features.
+        if !new.iter().any(|rule| rule.faces.len() == 1) {
+            new.sort_by(|a, b| a.faces.cmp(&b.faces));
+        }
         let groups = || new.chunks(if self.coverage.is_some() { 1 } else { MOST_BOXES });
         let condition = |face: &Face| {
             let Axis { feature, band_of_slot, .. } = self.axes[face.axis];
@@ -261,4 +264,11 @@ impl<'s> Hunt<'s> {
         solver.replace_crosses(|_| true, terms)?;
         solver.solve(self.goal.for_part(&solver.problem), Precision::Rough).map(|_| true)
     }
+}
+
+/// The share of a box's variance that main effects cannot hold, if its faces are independent.
+fn beyond_main_effects(search: &Search<'_>, faces: &[Face]) -> f64 {
+    let shares: Vec<f64> = faces.iter().map(|&face| search.share(&[face])).collect();
+    let inside: f64 = shares.iter().product();
+    1.0 - shares.iter().map(|own| inside * (1.0 - own) / own).sum::<f64>() / (1.0 - inside)
 }

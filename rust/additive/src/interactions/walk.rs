@@ -1,9 +1,9 @@
 //! A random walk among boxes: each step gives up the oldest face for the best new one.
 
-use stumprank_data::boxes::{Axis, Face, Found, Search};
+use stumprank_data::boxes::{Axis, Face, Found, Limits, Search};
 use stumprank_data::random::uniform;
 
-pub const MOST_FACES: usize = 3;
+const MOST_FACES: usize = 3;
 
 pub struct Walk<'b> {
     pub search: Search<'b>,
@@ -43,6 +43,29 @@ impl<'b> Walk<'b> {
     /// The box after two steps, of which the first has only found its way.
     pub fn stride(&mut self) -> Option<Found> {
         self.step().and_then(|_| self.step())
+    }
+
+    /// The best box that climbs reach from this one. Once main effects are fitted, a box also shows
+    /// in the opposite corner of any two of its faces, so every corner is tried.
+    pub fn summit(&self, found: Found, least_gain: f64) -> Found {
+        let corner = |flips: usize| {
+            let face = |at: usize| {
+                let Face { axis, bands } = found.faces[at];
+                Face {
+                    axis,
+                    bands: if flips >> at & 1 == 1 {
+                        bands ^ self.axes[axis].every()
+                    } else {
+                        bands
+                    },
+                }
+            };
+            self.search
+                .extend(&[face(0), face(1)], |axis| axis != face(0).axis && axis != face(1).axis)
+        };
+        let better = (1..4).filter_map(corner).filter(|own| own.merit > found.merit + least_gain);
+        let start = better.max_by(|a, b| a.merit.total_cmp(&b.merit)).unwrap_or(found);
+        self.search.climb(start, Limits { most_faces: MOST_FACES, may_repeat: false }, least_gain)
     }
 
     /// It does not go back to the axis that it has just left.

@@ -48,7 +48,9 @@ pub(super) fn search(sample: &Sample) -> Result<Vec<Bound>> {
             first.faces[0].bands ^= banded.axes()[first.faces[0].axis].every();
         }
         let found = search.climb(first, Limits { most_faces: MAX_FACES, may_repeat: true }, 0.0);
-        Ok(placed(sample, &ranked, &found.faces))
+        // A row that two faces both leave out is found by neither, unless they start a band wider.
+        let [tight, wide] = [0, 1].map(|more| placed(sample, &ranked, &found.faces, more));
+        Ok(if wide.0 > tight.0 { wide } else { tight })
     };
     let found: Vec<_> = (0..BOX_STARTS).into_par_iter().map(from_start).collect::<Result<_>>()?;
     let best = found.into_iter().reduce(|a, b| if b.0 > a.0 { b } else { a });
@@ -57,10 +59,10 @@ pub(super) fn search(sample: &Sample) -> Result<Vec<Bound>> {
 
 /// The faces as bounds, each moved in turn to where the round's own criterion gains most, or left
 /// out if it adds nothing; and that gain.
-fn placed(sample: &Sample, ranked: &[Ranked], faces: &[Face]) -> (f64, Vec<Bound>) {
+fn placed(sample: &Sample, ranked: &[Ranked], faces: &[Face], more: usize) -> (f64, Vec<Bound>) {
     let mut sides: Vec<_> = faces
         .iter()
-        .map(|face| (&ranked[face.axis], ranked[face.axis].bound(face.bands)))
+        .map(|face| (&ranked[face.axis], ranked[face.axis].bound(face.bands, more)))
         .collect();
     let mut gain = f64::NEG_INFINITY;
     for _ in 0..2 * sides.len() {
@@ -100,11 +102,14 @@ impl Ranked {
         Self { axis, order, bands, floors }
     }
 
-    /// `bands` are a run from one end.
-    fn bound(&self, bands: u64) -> Bound {
+    /// `bands` are a run from one end, to which it adds `more`, at most one.
+    fn bound(&self, bands: u64, more: usize) -> Bound {
         let (sign, limit) = match bands & 1 {
-            1 => (1.0, self.floors[bands.trailing_ones() as usize]),
-            _ => (-1.0, (-self.floors[bands.trailing_zeros() as usize]).next_up()),
+            1 => (
+                1.0,
+                self.floors.get(bands.trailing_ones() as usize + more).map_or(f64::MAX, |at| *at),
+            ),
+            _ => (-1.0, (-self.floors[bands.trailing_zeros() as usize - more]).next_up()),
         };
         Bound { round: false, axes: vec![self.axis], point: vec![sign], limit }
     }
