@@ -58,7 +58,7 @@ def test_the_rules_are_one_table_with_the_most_important_first(many, write):
     assert (text, row["Score"]) == ("age < 35 and term_months >= 48", "0.900")
     assert row["Share, sample"] == f"{inside.height / TEST.height:.1%}"
     assert row["Positive rate, sample"] == f"{inside['label'].mean():.2%}"
-    assert "4 features and 61 rules" in page.finding("Stability of the features")["Result"]
+    assert "4 features and 50 rules" in page.finding("Stability of the features")["Result"]
     assert len(page["Feature"]) == 4 + 20
     assert f"{text}  " in str(many)
     assert "31 more rules" in many._repr_html_()
@@ -94,7 +94,7 @@ def test_the_shifts_add_up_and_name_the_rule(many, reference, tmp_path):
     found = sr.monitor(many, moved, tmp_path / "page.html", reference=reference)
     shift = many.predict_score(moved).mean() - many.predict_score(TRAIN).mean()
     assert found["points_shift"].sum() == pytest.approx(shift)
-    assert found["feature"].is_unique().all()
+    assert found["feature"].n_unique() == found.height == 4 + 50 + 1
     assert found.filter(feature=YOUNG_AND_LONG.sentence)["alarm"].item()
     assert YOUNG_AND_LONG.sentence in Page(tmp_path / "page.html")["Feature"]
 

@@ -17,6 +17,7 @@ from stumprank._data.vectors import Floats, dot
 from stumprank._spec.baseline import Baseline, Calibration, Level, Ranking, Shares
 from stumprank._spec.link import Link, link_of_cost
 from stumprank._spec.model import About, Spec
+from stumprank._spec.terms import Term
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import Index
 from stumprank.metrics._cases import Cases, Cells
@@ -48,8 +49,7 @@ def baseline_of(spec: Spec, sample: Training, threads: int | None) -> Baseline |
     bins = int(min(BINS, cases.whole.number[0] // FEWEST_ROWS))
     ordered = _Ordered.of(scores, _targets(spec, sample.labels), cases, bins)
     axes, slots = list(spec.features), list[Index]()
-    # These have no table of their own to show how their values were spread.
-    untabled = range(len(axes)) if spec.terms is None else spec.sloped
+    untabled = _untabled(spec)
     if untabled:
         tenths = in_quantiles(axes, columns, cases.amounts, bins, threads)
         axes = [tenths[at] if at in untabled else axis for at, axis in enumerate(axes)]
@@ -99,6 +99,20 @@ class _Ordered:
         sizes = np.diff([0, *starts, len(scores)])
         band = np.repeat(np.arange(len(sizes)) + (not len(starts)), sizes)
         return cls(scores, None if targets is None else targets[order], cases, ranks, bands, band)
+
+
+def is_unbinned(term: Term) -> bool:
+    """Whether it is a slope, or the blank main effect of a number, which has no bins to watch."""
+    return bool(term.slope) or (len(term.axes) == 1 and term.is_zero and term.axes[0].edges == ())
+
+
+def _untabled(spec: Spec) -> Sequence[int]:
+    """The features that count, but have no table to show how their values were spread."""
+    if spec.terms is None:
+        return range(len(spec.features))
+    ruled = {name for term in spec.terms if term.is_rule for name in term.names}
+    mains = enumerate(spec.terms[: len(spec.features)])
+    return [at for at, term in mains if term.slope or (term.name in ruled and is_unbinned(term))]
 
 
 def score_bands(edges: Floats, any_score: float) -> Feature:

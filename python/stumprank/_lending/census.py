@@ -12,7 +12,7 @@ import polars as pl
 from stumprank._data.intake.sampling import Sampling
 from stumprank._data.vectors import Floats
 from stumprank._lending.drift import Yardsticks, band_of
-from stumprank._lending.subject import Index, ScoredRows, cases_of
+from stumprank._lending.subject import OTHER_RULES, Index, ScoredRows, cases_of
 from stumprank._lending.yardstick import Yardstick
 from stumprank._spec.model import free_name
 from stumprank.metrics import _bins
@@ -50,8 +50,9 @@ class PeriodTotals:
         self.rows = np.zeros(periods, np.int64)
         # The number of cases, Σw and Σw·risk.
         self.totals = np.zeros((3, periods))
-        # For the place of each slope's yardstick, Σw times its part of the score.
-        self.parts = {at: np.zeros(periods) for at, each in enumerate(self.sticks) if each.sloped}
+        # Σw times a part of the score: for the place of each unbinned term, and the other rules.
+        self.parts = {at: np.zeros(periods) for at, each in enumerate(self.sticks) if each.unbinned}
+        self.rest = np.zeros(periods)
         self._unit, self._grouped = 0.0, list[_Batch]()
 
     def add(self, rows: ScoredRows, index: Index) -> None:
@@ -72,9 +73,12 @@ class PeriodTotals:
             _bins.sums(wide, rows.risk if masses is None else masses * rows.risk, periods),
         )
         for at, stick in enumerate(self.sticks):
-            if stick.sloped:
-                own = rows.values(stick.sloped[0])
+            if stick.unbinned:
+                own = rows.values(stick.unbinned[0])
                 self.parts[at] += _bins.sums(wide, own if masses is None else masses * own, periods)
+        if others := self.yardsticks.subject.other_rules:
+            own = rows.scores(others)
+            self.rest += _bins.sums(wide, own if masses is None else masses * own, periods)
         values = [masses] if masses is None or each is None else [masses, masses * each]
         places = [self._locate(stick, rows) for stick in self.sticks]
         for members in self._packs():
@@ -99,6 +103,7 @@ class PeriodTotals:
         whole = PeriodTotals(self.yardsticks, 1)
         whole.sums = [each.sum(axis=1, keepdims=True) for each in self.sums]
         whole.parts = {at: each.sum(keepdims=True) for at, each in self.parts.items()}
+        whole.rest = self.rest.sum(keepdims=True)
         whole.rows = self.rows.sum(keepdims=True)
         whole.totals = self.totals.sum(axis=1, keepdims=True)
         whole._grouped = [
@@ -116,6 +121,12 @@ class PeriodTotals:
             for place, stick in enumerate(self.yardsticks.terms)
             for at, figures in enumerate(self._compare(place, min_psi))
         ]
+        if self.yardsticks.terms and self.yardsticks.subject.other_rules:
+            shifts = pl.Series(ratio(self.rest, self.totals[1]) - self.yardsticks.rest).fill_nan(
+                None
+            )
+            rest = {"feature": OTHER_RULES, "is_rule": True, "note": "only their sum is watched"}
+            records += [{"at": at, **rest, "points_shift": each} for at, each in enumerate(shifts)]
         figures = dict.fromkeys(_FIGURES, pl.Float64)
         schema = {"at": pl.Int64, "feature": pl.String, "alarm": pl.Boolean, **figures}
         found = pl.DataFrame(records, schema={**schema, "note": pl.String, "is_rule": pl.Boolean})
@@ -145,9 +156,9 @@ class PeriodTotals:
         least = max(min_psi, stick.least)
         noises = self._group_noise(place, any(each.get("psi", -1) >= least for each in found))
         for at, figures in enumerate(found):
-            if "psi" in figures and stick.sloped:
+            if "psi" in figures and stick.unbinned:
                 mean = self.parts[place][at] / self.totals[1, at]
-                figures["points_shift"] = float(mean - stick.sloped[1])
+                figures["points_shift"] = float(mean - stick.unbinned[1])
             if "psi" in figures:
                 noise = loudest([noises[at], independent(stick.noisiest(masses[at], squares[at]))])
                 figures["p_value"] = chance = stick.p_value(masses[at], noise)

@@ -11,7 +11,7 @@ from stumprank._base.errors import ModelFileError
 from stumprank._data.feature import Feature
 from stumprank._data.intake.record import Record
 from stumprank._data.vectors import Floats
-from stumprank._fit.baseline import BINS, in_quantiles, score_bands
+from stumprank._fit.baseline import BINS, in_quantiles, is_unbinned, score_bands
 from stumprank._lending.edits import Undoing
 from stumprank._lending.effects import banded
 from stumprank._lending.subject import Index, ScoredRows, Subject, slots_of
@@ -38,6 +38,8 @@ class Yardsticks:
     terms: Sequence[Yardstick]
     # To the points that `score` is in, since an override leaves a card's totals unknown.
     undoing: Undoing = field(default_factory=Undoing)
+    # The mean of the subject's `other_rules`, in rows that were given.
+    measured_rest: float | None = None
 
     @classmethod
     def recorded(cls, subject: Subject, columns: Collection[str]) -> "Yardsticks":
@@ -83,7 +85,7 @@ class Yardsticks:
 
     def completed(self, name: str, rows: ScoredRows) -> "Yardsticks":
         """With these rows for whatever is lacking."""
-        score, terms, spec = self.score, self.terms, self.subject.spec
+        score, terms, spec, rest = self.score, self.terms, self.subject.spec, self.measured_rest
         if rows.is_empty:
             return self
         if score is None:
@@ -95,14 +97,24 @@ class Yardsticks:
                 map(_blank, in_quantiles(spec.features, columns, rows.weights))
             )
             terms = [_measured(term, name, rows) for term in watched]
-        return replace(self, score=score, terms=terms)
+            if others := self.subject.other_rules:
+                rest = float(np.average(rows.scores(others), weights=rows.scaled))
+        return replace(self, score=score, terms=terms, measured_rest=rest)
+
+    @property
+    def rest(self) -> float:
+        """The mean of the subject's `other_rules` in the baseline."""
+        if self.measured_rest is not None:
+            return self.measured_rest
+        rules = [*self.subject.rules[len(self.subject.leading_rules) :]]
+        return sum(rule.table.mean() for rule in _without_class_weights(self.subject, rules))
 
 
 def _measured(term: Term, against: str, rows: ScoredRows) -> Yardstick:
-    if not term.slope:
+    if not is_unbinned(term):
         return Yardstick.of(term, against, rows.locate(term), rows)
     bands, mean = banded(term, rows), float(np.average(rows.values(term), weights=rows.scaled))
-    return replace(Yardstick.of(bands, against, rows.locate(bands), rows), sloped=(term, mean))
+    return replace(Yardstick.of(bands, against, rows.locate(bands), rows), unbinned=(term, mean))
 
 
 def training_size(subject: Subject) -> float:
@@ -118,9 +130,8 @@ def _watched(subject: Subject) -> list[Term]:
     """A feature that counts only in an interaction or a rule is watched too."""
     every = subject.spec.terms or ()
     used = {name for term in every if term.has_effect for name in term.names}
-    return [t for t in every if t.has_effect or (len(t.axes) == 1 and t.name in used)] or [
-        *every[:1]
-    ]
+    tables = [t for t in every if t.name in used or (t.has_effect and not t.is_rule)]
+    return [*tables, *subject.leading_rules] or [*every[:1]]
 
 
 def _recorded_terms(subject: Subject) -> list[Yardstick]:
@@ -137,9 +148,9 @@ def _recorded_terms(subject: Subject) -> list[Yardstick]:
     for term in terms:
         noises = [_recorded_noise(baseline, name, size) for name in term.names]
         stick = Yardstick(term, _DEVELOPMENT, loudest(noises))
-        if term.slope:
+        if is_unbinned(term):
             stick = replace(
-                stick, term=_recorded_bands(subject, term), sloped=(term, term.table.mean())
+                stick, term=_recorded_bands(subject, term), unbinned=(term, term.table.mean())
             )
         if record is not None and record.is_weighted and not record.is_counted:
             masses = np.array(term.table.weights) / sum(term.table.weights)
@@ -150,10 +161,10 @@ def _recorded_terms(subject: Subject) -> list[Yardstick]:
     return sticks
 
 
-def _recorded_bands(subject: Subject, sloped: Term) -> Term:
-    baseline, (axis,) = subject.spec.about.baseline, sloped.axes
+def _recorded_bands(subject: Subject, term: Term) -> Term:
+    baseline, (axis,) = subject.spec.about.baseline, term.axes
     if baseline is None or len(baseline.features) != len(subject.spec.features):
-        return sloped
+        return term
     return _with_shares(axis, baseline.features[subject.spec.features.index(axis)])
 
 

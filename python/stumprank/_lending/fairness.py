@@ -214,9 +214,10 @@ def fairness(
         A row for each `group`: its `rows` and `share`, whether it is the `reference`, its
         `approval_rate`, and its `impact_ratio` with a 95% interval from `low` to `high`. Then its
         mean score less the reference's, `points_gap`, and each feature's part of that, `gap_` and
-        its name. With labels: the shares of `goods_declined` and `bads_approved`, the `predicted`
-        and `observed` bad rates with a two-sided `calibration_p`, and the `gini`. `note` gives the
-        reason for any null. A group with under 5 known outcomes gets no bad rate.
+        its name; rules beyond the leading 50 share one. With labels: the shares of `goods_declined`
+        and `bads_approved`, the `predicted` and `observed` bad rates with a two-sided
+        `calibration_p`, and the `gini`. `note` gives the reason for any null. A group with under 5
+        known outcomes gets no bad rate.
 
     Examples:
         >>> import stumprank as sr

@@ -11,6 +11,7 @@ import polars as pl
 from stumprank._data import frames, matching
 from stumprank._data.vectors import Floats
 from stumprank._lending import drift
+from stumprank._lending.effects import sampled
 from stumprank._lending.outcomes import Outcomes
 from stumprank._lending.subject import ScoredRows, Subject, slots_of
 from stumprank._spec.terms import Term
@@ -108,8 +109,7 @@ def overlaps(subject: Subject, effects: Sequence[Term], rows: ScoredRows) -> lis
 
     A fit gives two near copies different steps, so the first alone would understate their likeness.
     """
-    present = np.flatnonzero(rows.cases.masses)
-    some = present[_spread(len(present), _CORRELATED_ROWS)]
+    some = sampled(rows, _CORRELATED_ROWS)
     masses, parts, ranks = rows.cases.masses[some], dict[str, Floats](), dict[str, Floats]()
     for term in effects:
         parts[term.name] = np.array(term.table.scores)[rows.locate(term)[some]]
@@ -142,13 +142,6 @@ def _overlaps(columns: dict[str, Floats], masses: Floats) -> Iterator[Overlap]:
     inflations = np.linalg.inv(correlations + 1e-9 * identity).diagonal()
     for at, other in enumerate((np.abs(correlations) - 2 * identity).argmax(axis=1)):
         yield Overlap(names[at], inflations[at], names[other], correlations[at, other])
-
-
-def _spread(rows: int, most: int) -> np.typing.NDArray[np.intp]:
-    """Positions from all over, at no fixed step that a panel's rows could keep time with."""
-    if rows <= most:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 @dataclass(frozen=True)
@@ -219,7 +212,7 @@ def age_gap(subject: Subject, rows: ScoredRows, name: str) -> AgeGap | str | Non
     is_old = tried >= ELDERLY
     if is_old.all() or not is_old.any():
         return f"The {subject.noun.lower()} has no ages on one side of {ELDERLY}"
-    some = np.repeat(_spread(rows.frame.height, _AGED_ROWS), len(tried))
+    some = np.repeat(sampled(rows, _AGED_ROWS), len(tried))
     columns = frames.join(rows.columns.values())[some].to_dict()
     columns[name] = pl.Series(name, np.resize(tried, len(some)))
     risk = subject.sign * subject.spec.score(list(columns.values()), None).reshape(-1, len(tried))

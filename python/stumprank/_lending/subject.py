@@ -18,14 +18,18 @@ from stumprank._data.intake.record import Record
 from stumprank._data.intake.sampling import Sampling, record_of
 from stumprank._data.vectors import Floats, Label
 from stumprank._model.model import as_model
+from stumprank._spec.bodies.additive import Additive
 from stumprank._spec.link import Link
 from stumprank._spec.model import Spec
 from stumprank._spec.printing import by_importance
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import Table, Term
 from stumprank.metrics import _inputs
 from stumprank.metrics._cases import Cases
 
 Index = NDArray[np.integer]
+
+OTHER_RULES = "(other rules)"
+_LEADING_RULES = 50
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,26 @@ class Subject:
     @cached_property
     def rules(self) -> Sequence[Term]:
         return by_importance(term for term in self.spec.terms or () if term.is_rule)
+
+    @property
+    def leading_rules(self) -> Sequence[Term]:
+        """Those that are judged one by one. A model may have thousands."""
+        return self.rules[:_LEADING_RULES]
+
+    @cached_property
+    def other_rules(self) -> Spec | None:
+        """The model whose score is the sum of the rest."""
+        if not (rest := self.rules[_LEADING_RULES:]):
+            return None
+        mains = (self.spec.terms or ())[: len(self.spec.features)]
+        zeros = (np.zeros(len(term.table.scores)) for term in mains)
+        blank = [
+            Term(t.axes, Table.of(z, t.table.census)) for t, z in zip(mains, zeros, strict=True)
+        ]
+        return Spec(
+            *Additive.of(0, [*blank, *rest]),
+            replace(self.spec.about, offset=None, offset_rate=None),
+        )
 
     def frame(self, given: Any) -> pl.DataFrame:
         return frames.as_frame(given, self.spec.about.inputs, f"the {self.noun.lower()}")
@@ -201,7 +225,7 @@ class ScoredRows:
         )
 
     def locate(self, term: Term) -> Index:
-        """Several sections of a page ask for each term. Rules may be too many to keep."""
+        """Several sections of a page ask for each term. Rules are too many to keep."""
         if term.is_rule:
             return term.locate(self.columns, None)
         key = term.axes, term.cells
@@ -220,16 +244,22 @@ class ScoredRows:
             return term.values(self.columns, None)
         return np.array(term.table.scores)[self.locate(term)]
 
+    def scores(self, spec: Spec) -> Floats:
+        return spec.score([self.columns[each.name] for each in spec.columns], None)
+
     def parts(self, subject: Subject) -> dict[str, Floats]:
         """Each table's and any offset's part of each row's score; none for other models."""
         if subject.spec.terms is None:
             return {}
         named = zip(subject.spec.part_names, subject.spec.parts, strict=True)
+        apart = {*map(id, (*(subject.terms or ()), *subject.leading_rules))}
         parts = {
-            name: reduce(np.add, map(self.values, terms))
+            name: reduce(np.add, map(self.values, own))
             for name, terms in named
-            if any(term.has_effect for term in terms)
+            if (own := [term for term in terms if id(term) in apart])
         }
+        if subject.other_rules:
+            parts[OTHER_RULES] = self.scores(subject.other_rules)
         if (offset := subject.spec.about.offset) is not None:
             parts[offset] = subject.spec.offsets([self.columns[offset]])
         return parts

@@ -42,8 +42,8 @@ class Yardstick:
     against: str
     noise: Noise
     is_memorised: bool = False
-    # A slope, for which `term` is only bands, and its mean part of the baseline's scores.
-    sloped: tuple[Term, float] | None = None
+    # The term of which `term` is only bands, and its mean part of the baseline's scores.
+    unbinned: tuple[Term, float] | None = None
 
     @classmethod
     def of(cls, term: Term, against: str, places: Index, rows: ScoredRows) -> "Yardstick":

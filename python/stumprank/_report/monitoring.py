@@ -80,7 +80,7 @@ def monitor(
         leaves out any offset, and a regressor's `gini` is Somers' D. A score with no scale, as from
         the hinge cost, is held to half of its training Gini. After an override, the Gini and the
         score's PSI are judged with the points as fitted, which is what the baseline describes.
-        A rule is watched as a feature is, under its sentence.
+        The 50 leading rules are watched as features are, and of the others only their sum.
 
     Examples:
         >>> import polars as pl, stumprank as sr

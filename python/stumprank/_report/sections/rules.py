@@ -6,16 +6,16 @@ import numpy as np
 
 from stumprank._display.sheet import Cell, Sheet
 from stumprank._display.views import counted
-from stumprank._report.parts import Block, each_shown, outcome_style
+from stumprank._report.parts import Block, each_shown, outcome_style, shown
 from stumprank._report.sample import Sample
 
-_OPEN_RULES = 25
+_OPEN_RULES, _LISTED_RULES = 25, 300
 
 
 def rules(samples: Sequence[Sample], names: Sequence[str], outcome: str, style: str) -> list[Block]:
     """`names` are the samples' in the headings, and `style` is that of a score."""
     subject = samples[0].subject
-    if not (every := subject.rules):
+    if not (every := subject.rules[:_LISTED_RULES]):
         return []
     scores = np.array([rule.table.scores[0] for rule in every])
     shares: dict[str, list[float]] = {}
@@ -37,8 +37,12 @@ def rules(samples: Sequence[Sample], names: Sequence[str], outcome: str, style: 
         **{f"{outcome}, {n}": each_shown(own, outcome_style(subject)) for n, own in rates.items()},
     }
     rows = list(zip(*columns.values(), strict=True))
-    aside = f"{counted(len(rows), 'rule')}; shares and outcomes are of those who meet each"
+    aside = f"{counted(len(subject.rules), 'rule')}; shares and outcomes are of those who meet each"
     blocks = [Block("Rules", aside, grid=Sheet(list(columns), rows[:_OPEN_RULES]))]
     if rest := rows[_OPEN_RULES:]:
         blocks.append(Block(grid=Sheet(list(columns), rest), fold=counted(len(rest), "more rule")))
+    if unlisted := subject.rules[_LISTED_RULES:]:
+        most = max(abs(rule.table.scores[0]) for rule in unlisted)
+        note = f"The other {len(unlisted):,} each add or take at most {shown(most, style)}."
+        blocks.append(Block(note=f"{note} The saved file and table() list them."))
     return blocks

@@ -141,7 +141,7 @@ def _wholes(samples: Sequence[Sample], wholes: Sequence[History]) -> list[Block]
     rows = [*zip(found["feature"], *(_cells(each.features, ".3f") for each in wholes), strict=True)]
     order = np.argsort(-np.max([each.features["psi"] for each in wholes], axis=0), kind="stable")
     features, rules = (
-        [rows[at] for at in order.tolist() if found["is_rule"][at] is kind]
+        [rows[at] for at in order.tolist() if found["is_rule"][at] is kind and rows[at][1].text]
         for kind in (False, True)
     )
     aside = f"against {wholes[0].census.yardsticks.terms[0].against}"
@@ -176,8 +176,8 @@ def feature_blocks(
     sizes = sizes.group_by("feature", "is_rule", maintain_order=True).agg(pl.col(keys).max())
     sizes = sizes.with_row_index()
     listed = sizes if order == "psi" else sizes.filter(pl.col(order) > 0)
-    listed = listed.sort(keys, descending=True, maintain_order=True)
-    rules = listed.filter("is_rule")["index"]
+    listed = listed.sort(keys, descending=True, nulls_last=True, maintain_order=True)
+    rules = listed.filter("is_rule").drop_nulls(order)["index"]
     places = listed.filter(~pl.col("is_rule"))["index"].append(rules.head(_OPEN_ROWS))
     overall = _cells(whole.features, ".3f") if whole else []
     aside, blocks = f"against {history.census.yardsticks.terms[0].against}", list[Block]()
