@@ -3,11 +3,11 @@
 //! A sharp hinge is nearly a linear program, on which sweeps crawl. Its solutions use few stumps,
 //! so their Hessian can be formed and factored.
 
-use nalgebra::{Cholesky, DMatrix, DVector};
 use stumprank_data::stumps::alignments;
 use stumprank_data::{Monitor, Result};
 use stumprank_stats::math::{add_scaled, dot};
 
+use super::factor::Factor;
 use super::goal::Goal;
 use super::problem::Evaluation;
 use super::quadratic::Quadratic;
@@ -29,6 +29,8 @@ struct Member {
     column: Vec<f64>,
     /// The products of `column` with this and the earlier members' shapes.
     products: Vec<f64>,
+    /// The model's slope along it, at the current weights.
+    slope: f64,
     /// Zero for a free intercept.
     price: f64,
     stiffness: f64,
@@ -45,25 +47,35 @@ pub struct ActiveSet<'a> {
     /// By feature.
     stumps: Vec<Stumps>,
     members: Vec<Member>,
+    /// The members that may move, and the factor of their Hessian.
+    active: Vec<usize>,
+    factor: Factor,
 }
 
 impl<'a> ActiveSet<'a> {
     /// `None` if the point has too many stumps, or is not made of stumps alone.
     pub fn new(layout: &'a Layout, at: &'a Evaluation, model: &'a Quadratic<'a>) -> Option<Self> {
         let stumps = layout.blocks.iter().map(|block| block.penalty().kind().copied());
-        let mut set =
-            Self { layout, at, model, stumps: stumps.collect::<Option<_>>()?, members: Vec::new() };
+        let mut set = Self {
+            layout,
+            at,
+            model,
+            stumps: stumps.collect::<Option<_>>()?,
+            members: Vec::new(),
+            active: Vec::new(),
+            factor: Factor::default(),
+        };
         if !set.has_room(layout.size(&at.point).steps + 10) {
             return None;
         }
-        set.admit(None, layout.constant(&at.point));
+        set.admit(None, layout.constant(&at.point), &at.gradient);
         for (feature, (block, values)) in layout.parts(&at.point).enumerate() {
             for (place, (weight, _)) in set.stumps[feature]
                 .weights(&block.shares, values)
                 .enumerate()
                 .filter(|(_, stump)| stump.0 != 0.0)
             {
-                set.admit(Some((feature, place)), weight);
+                set.admit(Some((feature, place)), weight, &at.gradient);
             }
         }
         Some(set)
@@ -83,13 +95,14 @@ impl<'a> ActiveSet<'a> {
             paid.for_each(|member| member.weight *= factor.min(1.0));
         }
         let mut strength = Strength { l1: 0.0, ridge: goal.ridge() };
+        let gradient = self.gradient();
+        self.read_slopes(&gradient);
+        (0..self.members.len()).for_each(|member| self.activate(member, strength.ridge));
         for _ in 0..4 * MOST_STUMPS {
             monitor.check()?;
-            let active: Vec<usize> =
-                (0..self.members.len()).filter(|&k| self.members[k].sign != 0.0).collect();
             let wanted;
-            (wanted, strength.l1) = self.solve_face(&active, goal);
-            if self.advance(&active, &wanted) && !self.open_steepest(strength, tolerance) {
+            (wanted, strength.l1) = self.solve_face(goal);
+            if self.advance(&wanted) && !self.open_steepest(strength, tolerance) {
                 break;
             }
         }
@@ -107,7 +120,7 @@ impl<'a> ActiveSet<'a> {
         stumps <= MOST_STUMPS && stumps * self.at.point.len() <= MOST_ENTRIES
     }
 
-    fn admit(&mut self, name: Option<(usize, usize)>, weight: f64) {
+    fn admit(&mut self, name: Option<(usize, usize)>, weight: f64, gradient: &[f64]) {
         let feature = name.map_or(0, |name| name.0);
         let (block, stumps) = (&self.layout.blocks[feature], self.stumps[feature]);
         let (shape, price, stiffness) = match name {
@@ -127,19 +140,41 @@ impl<'a> ActiveSet<'a> {
         let mut products: Vec<f64> =
             self.members.iter().map(|member| self.along(member, &column)).collect();
         products.push(dot(&shape, &column[block.range.clone()]));
-        let sign = weight.signum();
+        let (sign, slope) = (weight.signum(), dot(&shape, &gradient[block.range.clone()]));
         self.members.push(Member {
             name,
             feature,
             shape,
             column,
             products,
+            slope,
             price,
             stiffness,
             start: weight,
             weight,
             sign,
         });
+    }
+
+    fn product(&self, a: usize, b: usize) -> f64 {
+        self.members[a.max(b)].products[a.min(b)]
+    }
+
+    fn activate(&mut self, member: usize, ridge: f64) {
+        self.active.push(member);
+        let mut row: Vec<f64> =
+            self.active.iter().map(|&other| self.product(member, other)).collect();
+        let own = &mut row[self.active.len() - 1];
+        // Stumps can depend on each other, so the diagonal entry is raised a little.
+        *own = (*own + 2.0 * ridge * self.members[member].stiffness) * (1.0 + 1e-13);
+        let least = (1e-13 * *own).max(1e-300);
+        self.factor.push(row, least);
+    }
+
+    fn read_slopes(&mut self, gradient: &[f64]) {
+        for at in 0..self.members.len() {
+            self.members[at].slope = self.along(&self.members[at], gradient);
+        }
     }
 
     fn along(&self, member: &Member, vector: &[f64]) -> f64 {
@@ -167,26 +202,12 @@ impl<'a> ActiveSet<'a> {
     }
 
     /// The best weights with the signs fixed, and the L1 penalty that goes with them.
-    fn solve_face(&self, active: &[usize], goal: Goal) -> (Vec<f64>, f64) {
-        let (gradient, ridge) = (self.gradient(), 2.0 * goal.ridge());
-        let members = || active.iter().map(|&k| &self.members[k]);
-        // Stumps can depend on each other, so each diagonal entry is raised a little.
-        let entry = |a: usize, b: usize| {
-            let (later, earlier) = (&self.members[active[a.max(b)]], active[a.min(b)]);
-            let product = later.products[earlier];
-            if a == b { (product + ridge * later.stiffness) * (1.0 + 1e-13) } else { product }
-        };
-        let hessian = DMatrix::from_fn(active.len(), active.len(), entry);
-        let tiny =
-            hessian.diagonal().iter().fold(1e-300, |most, entry| f64::max(most, 1e-13 * entry));
-        let factor = Cholesky::new_with_substitute(hessian, tiny);
-        let solve = |values: Vec<f64>| match &factor {
-            Some(factor) => factor.solve(&DVector::from_vec(values)).data.into(),
-            None => vec![0.0; values.len()],
-        };
-        let descent = members().map(|m| -self.along(m, &gradient) - ridge * m.stiffness * m.weight);
+    fn solve_face(&self, goal: Goal) -> (Vec<f64>, f64) {
+        let members = || self.active.iter().map(|&k| &self.members[k]);
+        let descent = members().map(|m| -m.slope - 2.0 * goal.ridge() * m.stiffness * m.weight);
         let costs: Vec<f64> = members().map(|member| member.price * member.sign).collect();
-        let (mut wanted, retreat) = (solve(descent.collect()), solve(costs.clone()));
+        let [mut wanted, retreat] =
+            [descent.collect(), costs.clone()].map(|each| self.factor.solve(each));
         wanted.iter_mut().zip(members()).for_each(|(wanted, member)| *wanted += member.weight);
         let l1 = match goal {
             Goal::Penalty(strength) => strength.l1,
@@ -205,25 +226,36 @@ impl<'a> ActiveSet<'a> {
     }
 
     /// Moves until a weight reaches zero, which then stays there. True if none did.
-    fn advance(&mut self, active: &[usize], wanted: &[f64]) -> bool {
-        let reach = |(&k, &to): (&usize, &f64)| {
+    fn advance(&mut self, wanted: &[f64]) -> bool {
+        let reach = |(place, (&k, &to)): (usize, (&usize, &f64))| {
             let member = &self.members[k];
             (member.price > 0.0 && to * member.sign < 0.0)
-                .then(|| (member.weight / (member.weight - to), k))
+                .then(|| (member.weight / (member.weight - to), place))
         };
-        let first = active.iter().zip(wanted).filter_map(reach).min_by(|a, b| a.0.total_cmp(&b.0));
-        for (&k, to) in active.iter().zip(wanted) {
-            let weight = &mut self.members[k].weight;
-            *weight += first.map_or(1.0, |first| first.0) * (to - *weight);
+        let reaches = self.active.iter().zip(wanted).enumerate().filter_map(reach);
+        let first = reaches.min_by(|a, b| a.0.total_cmp(&b.0));
+        let mut moves = vec![0.0; self.members.len()];
+        for (&k, to) in self.active.iter().zip(wanted) {
+            moves[k] = first.map_or(1.0, |first| first.0) * (to - self.members[k].weight);
+            self.members[k].weight += moves[k];
         }
-        first
-            .inspect(|&(_, k)| (self.members[k].weight, self.members[k].sign) = (0.0, 0.0))
-            .is_none()
+        let Some((_, place)) = first else { return true };
+        let mut changes = vec![0.0; moves.len()];
+        for (k, member) in self.members.iter().enumerate() {
+            changes[k] += dot(&member.products, &moves);
+            add_scaled(&mut changes[..k], moves[k], &member.products);
+        }
+        self.members.iter_mut().zip(changes).for_each(|(member, change)| member.slope += change);
+        let stopped = &mut self.members[self.active.remove(place)];
+        (stopped.weight, stopped.sign) = (0.0, 0.0);
+        self.factor.remove(place);
+        false
     }
 
     /// Frees the idle stump that most exceeds its price. False if there is none, or no room for it.
     fn open_steepest(&mut self, strength: Strength, tolerance: f64) -> bool {
         let gradient = self.gradient();
+        self.read_slopes(&gradient);
         let find = |name| self.members.iter().position(|member| member.name == name);
         let (mut steepest, mut best) = (strength.l1 + tolerance, None);
         let mut consider = |name, slope: f64, price: f64| {
@@ -249,9 +281,10 @@ impl<'a> ActiveSet<'a> {
             if !self.has_room(place + 1) {
                 return false;
             }
-            self.admit(name, 0.0);
+            self.admit(name, 0.0, &gradient);
         }
         self.members[place].sign = sign;
+        self.activate(place, strength.ridge);
         true
     }
 }

@@ -3,7 +3,7 @@
 //! The state is `shifts`: how far a step moves each sampled row's score. What a move adds to all
 //! rows is kept as one number, so a sparse term costs only its listed rows. With queries a row
 //! counts only by how far it moves against its query's mean, since a query that moves as a whole
-//! keeps its order.
+//! keeps its order. The queries' means are then like one more term, which has a turn now and then.
 
 mod kernels;
 
@@ -19,6 +19,9 @@ use kernels::Lanes;
 
 /// From this many rows, handing half of a dense term's work to another thread pays.
 const SHARED_ROWS: usize = 16_000;
+
+/// The queries' means have a turn once moves have visited this many cells a row.
+const CELLS_A_CENTRING: usize = 4;
 
 pub struct Coupling<'a> {
     layout: &'a Layout,
@@ -38,6 +41,8 @@ pub struct Coupling<'a> {
 pub struct Cursor<'c> {
     coupling: &'c Coupling<'c>,
     waiting: Option<usize>,
+    /// The cells moved since the queries were centred.
+    uncentred: usize,
     /// The waiting term's change, in at least [`BYTE_SLOTS`] values.
     by_slot: Vec<f64>,
     totals: Vec<f64>,
@@ -112,7 +117,7 @@ impl<'a> Coupling<'a> {
 
     pub fn cursor(&self) -> Cursor<'_> {
         let (by_slot, lanes) = (vec![0.0; BYTE_SLOTS], Box::new(Lanes::new()));
-        Cursor { coupling: self, waiting: None, by_slot, totals: Vec::new(), lanes }
+        Cursor { coupling: self, waiting: None, uncentred: 0, by_slot, totals: Vec::new(), lanes }
     }
 
     /// The step times the Hessian times the step.
@@ -132,6 +137,7 @@ impl<'a> Coupling<'a> {
         for (term, (_, change)) in self.layout.parts(step).enumerate() {
             cursor.push(&mut shifts, term, change);
         }
+        cursor.flush(&mut shifts);
         for (term, block) in self.layout.blocks.iter().enumerate() {
             cursor.response(&mut shifts, term, &mut product[block.range.clone()]);
         }
@@ -171,23 +177,31 @@ impl<'a> Coupling<'a> {
 impl Cursor<'_> {
     /// Adds `change` to a term's parameters. The shifts are whole only after a `flush`.
     pub fn push(&mut self, shifts: &mut [f64], term: usize, change: &[f64]) {
-        self.flush(shifts);
+        self.apply_waiting(shifts);
         let (coupling, block) = (self.coupling, &self.coupling.layout.blocks[term]);
         let parameters = &block.parameter_of_slot;
         let of_all = change[parameters[coupling.commons[term].unwrap_or(0)]];
-        if !coupling.has_queries {
-            shifts[coupling.rows] += of_all;
-            shifts[coupling.rows + 1] += dot(change, &coupling.diagonal[block.range.clone()]);
-        }
+        shifts[coupling.rows] += of_all;
+        shifts[coupling.rows + 1] += dot(change, &coupling.diagonal[block.range.clone()]);
         if change.iter().any(|&each| each != of_all) {
             self.by_slot.resize(self.by_slot.len().max(parameters.len()), 0.0);
             let slots = self.by_slot.iter_mut().zip(parameters);
             slots.for_each(|(own, &at)| *own = change[at] - of_all);
             self.waiting = Some(term);
+            self.uncentred += if coupling.has_queries { coupling.cells(term) } else { 0 };
         }
     }
 
     pub fn flush(&mut self, shifts: &mut [f64]) {
+        self.apply_waiting(shifts);
+        if self.coupling.has_queries {
+            split(self.coupling.pieces, shifts).for_each(|(piece, shifts)| centre(piece, shifts));
+            shifts[self.coupling.rows..].fill(0.0);
+            self.uncentred = 0;
+        }
+    }
+
+    fn apply_waiting(&mut self, shifts: &mut [f64]) {
         if let Some(term) = self.waiting.take() {
             for (piece, shifts) in split(self.coupling.pieces, shifts) {
                 apply(piece, (self.coupling.term(term), &self.by_slot), shifts);
@@ -198,6 +212,9 @@ impl Cursor<'_> {
     /// Writes the Hessian times the step, for one term's parameters.
     pub fn response(&mut self, shifts: &mut [f64], term: usize, out: &mut [f64]) {
         let coupling = self.coupling;
+        if self.uncentred > CELLS_A_CENTRING * coupling.rows {
+            self.flush(shifts);
+        }
         let (shifts, shared) = shifts.split_at_mut(coupling.rows);
         self.sum(shifts, term, out);
         add_scaled(out, shared[0], &coupling.diagonal[coupling.layout.blocks[term].range.clone()]);
@@ -260,14 +277,7 @@ fn respond(
         if let (Some((other, by_slot)), Form::Bytes(own)) = (moved, &column)
             && let (Form::Bytes(other), Some(by)) = (other.form(piece), by_slot.first_chunk())
         {
-            if piece.queries.is_none() {
-                lanes.move_and_sum(other, by, own, curvatures, shifts);
-            }
-            for Query { rows, curvature } in piece.queries.as_deref().unwrap_or_default() {
-                let (curvatures, shifts) = (&curvatures[rows.clone()], &mut shifts[rows.clone()]);
-                let total = kernels::move_and_weigh(&other[rows.clone()], by, curvatures, shifts);
-                lanes.centre_and_sum(&own[rows.clone()], curvatures, shifts, total / curvature);
-            }
+            lanes.move_and_sum(other, by, own, curvatures, shifts);
             continue;
         }
         moved.inspect(|&moved| apply(piece, moved, shifts));
@@ -292,9 +302,15 @@ fn apply(piece: &Piece, (term, by_slot): Move<'_>, shifts: &mut [f64]) {
         }
         Form::Wide(own) => shifts.iter_mut().zip(own).for_each(|(s, at)| *s += by_slot[at.index()]),
     }
+}
+
+fn centre(piece: &Piece, shifts: &mut [f64]) {
     for Query { rows, curvature } in piece.queries.as_deref().unwrap_or_default() {
         let shifts = &mut shifts[rows.clone()];
         let mean = dot(&piece.curvatures[rows.clone()], shifts) / curvature;
         shifts.iter_mut().for_each(|shift| *shift -= mean);
     }
 }
+
+#[cfg(test)]
+mod tests;

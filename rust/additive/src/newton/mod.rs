@@ -7,6 +7,7 @@ mod anderson;
 pub mod baseline;
 pub mod certificate;
 pub mod coupling;
+mod factor;
 pub mod folds;
 pub mod goal;
 pub mod problem;

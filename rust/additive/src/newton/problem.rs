@@ -13,13 +13,13 @@ use crate::passes::{
     LARGEST_THINNED_SHARE, Piece, Request, RowData, Source, Sums, THINNING, Tables, Task,
 };
 use crate::terms::census::Census;
-use crate::terms::layout::Layout;
+use crate::terms::layout::{Block, Layout};
 
 /// Up to this many rows the sample is all of them, and the Hessian is exact.
 const COMPLETE_SAMPLE_ROWS: f64 = 32_768.0;
 const FEWEST_THINNED_ROWS: f64 = 10_000.0;
 const SAMPLE_ROWS: f64 = 32_000.0;
-/// The sampled Hessian's error grows with the stumps in use for each sampled row.
+/// The sampled Hessian's error grows with the stumps in use, or a term's labels, for each sampled row.
 const SAMPLE_ROWS_A_STEP: f64 = 8.0;
 
 /// The mean risk at a point, and its derivatives by parameter.
@@ -173,10 +173,14 @@ impl<'a> Problem<'a> {
     }
 
     pub fn evaluate(&mut self, layout: &Layout, point: Vec<f64>) -> Result<Evaluation> {
-        let wanted = SAMPLE_ROWS.max(SAMPLE_ROWS_A_STEP * layout.size(&point).steps as f64);
+        let wanted = || {
+            let dense = layout.blocks.iter().filter(|block| !block.penalty().is_sparse());
+            let free = layout.size(&point).steps.max(dense.map(Block::anchor).max().unwrap_or(0));
+            SAMPLE_ROWS.max(SAMPLE_ROWS_A_STEP * free as f64)
+        };
         let rows = self.census.rows * self.row_share;
         let sample_share =
-            if rows <= COMPLETE_SAMPLE_ROWS.max(wanted) { 1.0 } else { wanted / rows };
+            if rows <= COMPLETE_SAMPLE_ROWS { 1.0 } else { (wanted() / rows).min(1.0) };
         // A fresh sample each time: a fixed one would repeat its worst error at every step.
         self.passes += 1;
         let task = Task::Derivatives { sample_share, seed: self.passes };

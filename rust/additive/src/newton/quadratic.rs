@@ -21,7 +21,10 @@ pub const LONGEST_STEP: f64 = 12.0;
 const SWEEP_MEMORY: usize = 6;
 /// One sweep in this many also visits the flat terms.
 const FULL_SWEEPS: usize = 4;
-/// A model's sweeps stop after visiting about this many cells.
+/// A model gets this many sweeps, since its last digits are wasted on a Newton step far from the end.
+/// Each earlier model of the solve that needed them all earns it half as many again.
+const SWEEPS_A_MODEL: usize = 40;
+/// After those first ones it stops once it has visited about this many cells.
 const CELLS_A_MODEL: usize = 400_000_000;
 
 /// When a model's sweeps may stop: at whichever of these comes first.
@@ -69,6 +72,7 @@ pub struct Quadratic<'a> {
     scratch: Scratch,
     /// The cells that its sweeps have visited.
     work: usize,
+    most_sweeps: usize,
     pub sweeps: usize,
 }
 
@@ -80,6 +84,7 @@ impl<'a> Quadratic<'a> {
         certificate: &'a Certificate,
         damping: f64,
         secants: &[Secant],
+        spent_models: usize,
     ) -> Self {
         let mut diagonal = coupling.diagonal().to_vec();
         let mut added = vec![0.0; diagonal.len()];
@@ -103,6 +108,7 @@ impl<'a> Quadratic<'a> {
             cursor: coupling.cursor(),
             scratch: Scratch::default(),
             work: 0,
+            most_sweeps: SWEEPS_A_MODEL * (2 + spent_models) / 2,
             sweeps: 0,
         };
         model.correct(secants);
@@ -136,8 +142,8 @@ impl<'a> Quadratic<'a> {
 
     /// Whether it has had all the sweeps that one model is worth.
     pub fn is_spent(&self) -> bool {
-        (self.sweeps >= 30 && self.work >= CELLS_A_MODEL)
-            || self.sweeps >= 2000
+        (self.sweeps >= SWEEPS_A_MODEL && self.work >= CELLS_A_MODEL)
+            || self.sweeps >= self.most_sweeps
             || (self.sweeps >= 12 && self.has_run_away())
     }
 

@@ -57,6 +57,7 @@ impl<'a> Solver<'a> {
 
     /// Returns the duality gap.
     pub fn solve(&mut self, goal: Goal, precision: Precision) -> Result<f64> {
+        self.stepping.spent_models = 0;
         match goal {
             Goal::Penalty(strength) if self.is_smooth(strength) => {
                 self.solve_smooth(strength, precision)

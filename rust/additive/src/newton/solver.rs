@@ -27,6 +27,8 @@ pub struct Stepping {
     pub damping: f64,
     pub radius_search: RadiusSearch,
     pub sweeps_crawl: bool,
+    /// The models of this solve that used up their sweeps.
+    pub spent_models: usize,
     pub secants: Vec<Secant>,
     /// Sweeps since the history was last written.
     pub sweeps: usize,

@@ -13,6 +13,8 @@ use super::solver::{FIRST_CORNER_WIDTH, Solver};
 use crate::terms::penalty::{Size, Strength};
 
 const SECANT_MEMORY: usize = 3;
+/// After this many models that use up their sweeps, a small problem is solved exactly.
+const SPENT_MODELS: usize = 3;
 
 impl Solver<'_> {
     /// False if no step lowers the objective.
@@ -81,6 +83,7 @@ impl Solver<'_> {
             certificate,
             self.stepping.damping,
             &self.stepping.secants,
+            self.stepping.spent_models,
         );
         let is_sharp = self.problem.loss.corner().is_some_and(|width| width < FIRST_CORNER_WIDTH);
         if (is_sharp || self.stepping.sweeps_crawl)
@@ -111,32 +114,32 @@ impl Solver<'_> {
             }
         }
         self.stepping.sweeps += model.sweeps;
-        self.stepping.sweeps_crawl |= model.is_spent() && !model.has_run_away();
+        if model.is_spent() && !model.has_run_away() {
+            self.stepping.spent_models += 1;
+            self.stepping.sweeps_crawl |= self.stepping.spent_models >= SPENT_MODELS;
+        }
         Ok((model.point().to_vec(), model.risk_change()))
     }
 
     /// Moves towards `target`, and returns the share of the predicted gain that the whole step made.
     fn search_line(&mut self, goal: Goal, target: Vec<f64>, modelled: f64) -> Result<Option<f64>> {
         // Inside the ball norm is free, and charging for it would hide the gain of using it.
-        let free_norm = match goal {
-            Goal::Radius { .. } => self.layout.size(&target).norm,
-            Goal::Penalty(_) => 0.0,
-        };
-        let cost = |point: &[f64]| {
-            let size = self.layout.size(point);
-            Size { norm: size.norm.max(free_norm), ..size }.cost(self.strength)
-        };
-        let start = self.at.risk + cost(&self.at.point);
-        let predicted = modelled + cost(&target) - cost(&self.at.point);
+        let wanted = self.layout.size(&target);
+        let free_norm = if matches!(goal, Goal::Radius { .. }) { wanted.norm } else { 0.0 };
+        let cost = |size: Size| Size { norm: size.norm.max(free_norm), ..size }.cost(self.strength);
+        let cost_here = cost(self.layout.size(&self.at.point));
+        let (start, added_cost) = (self.at.risk + cost_here, cost(wanted) - cost_here);
+        let predicted = modelled + added_cost;
         if predicted >= 0.0 || predicted.is_nan() {
             return Ok(None);
         }
         let step = difference(&target, &self.at.point);
-        let slope = dot(&self.at.gradient, &step) + cost(&target) - cost(&self.at.point);
+        let slope = dot(&self.at.gradient, &step) + added_cost;
         let (mut length, mut point, mut agreement) = (1.0, target, None);
         for _ in 0..20 {
             let next = self.problem.evaluate(&self.layout, point)?;
-            let change = next.risk + cost(&next.point) - start;
+            let size = if length == 1.0 { wanted } else { self.layout.size(&next.point) };
+            let change = next.risk + cost(size) - start;
             // Below this the risk's rounding hides the gain, and the model is trusted.
             let unmeasurable = -predicted < 1e-13 * start && change < 1e-11 * start;
             let agreement =

@@ -61,17 +61,21 @@ pub(super) fn answer(shard: &Shard, slot_counts: &[usize], request: &Request<'_>
         Task::Ndcg => return Sums { held_out: held_out_ndcg(shard, request), ..sums },
     };
 
-    // With a sampled Hessian the curvature sums are only a safeguard, and need few digits.
     let packs = match request.task {
         Task::Census { weighted } => !weighted && targets == Targets::Signs,
-        Task::Derivatives { sample_share, .. } => sample_share < 1.0,
-        _ => false,
+        task => is_sampled(task),
     };
     let tally = if packs { tally::packed } else { tally::exactly };
     let counts = slot_counts.iter().copied().chain(crosses.iter().map(|cross| cross.slots()));
     let columns: Vec<_> = terms.iter().map(Arc::as_ref).zip(counts).skip(first_tallied).collect();
     sums.by_slot = tally(&columns, &values);
     sums
+}
+
+/// With a sampled Hessian the solver aims for four digits, and the curvature sums are only a
+/// safeguard, so a pass may round.
+fn is_sampled(task: Task) -> bool {
+    matches!(task, Task::Derivatives { sample_share, .. } if sample_share < 1.0)
 }
 
 fn census(shard: &Shard, targets: Targets, weighted: bool) -> Vec<Pair> {
@@ -101,7 +105,7 @@ fn derivatives(
         derivatives.copy_from_slice(&given[shard.first_row..][..shard.len()]);
     } else {
         let mut scores = vec![0.0; shard.len()];
-        shard.quick_scores(terms, &request.tables, &mut scores);
+        shard.quick_scores(terms, &request.tables, is_sampled(request.task), &mut scores);
         match shard.queries().zip(request.loss.pair_cost()) {
             Some((queries, cost)) => {
                 of_queries(shard, queries, cost, request, &scores, &mut derivatives, sums);

@@ -4,6 +4,7 @@
 //! only a [`Source`] of sums, so memory, disk and a cluster all serve the same solver.
 
 mod answer;
+mod lookups;
 mod remote;
 mod sample;
 mod shard;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use stumprank_data::cells::{Cells, Picks};
+use stumprank_data::cells::{Cells, Picks, for_each_unlike};
 use stumprank_data::histogram::Pair;
 use stumprank_data::holdout::Unit;
 use stumprank_data::random::{bits, uniform};
@@ -19,7 +19,7 @@ const ROWS_A_QUERY: usize = 48;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Piece {
     /// One for each term.
-    pub columns: Vec<Arc<Cells>>,
+    pub columns: Arc<[Arc<Cells>]>,
     /// Each row's curvature over its chance of being drawn.
     pub curvatures: Vec<f64>,
     /// Empty, unless the rows themselves were asked for.
@@ -47,13 +47,13 @@ fn queries(starts: &[usize], curvatures: &[f64]) -> Vec<Query> {
 /// All of the shard's rows, with no copy of their slots.
 pub(super) fn whole(
     shard: &Shard,
-    terms: &[Arc<Cells>],
+    terms: &Arc<[Arc<Cells>]>,
     derivatives: &[Pair],
     with_gradients: bool,
 ) -> Piece {
     let curvatures: Vec<f64> = derivatives.iter().map(|pair| pair[1].max(0.0)).collect();
     Piece {
-        columns: terms.to_vec(),
+        columns: Arc::clone(terms),
         queries: shard.query_starts.as_ref().map(|starts| queries(starts, &curvatures)),
         curvatures,
         gradients: if with_gradients {
@@ -65,10 +65,24 @@ pub(super) fn whole(
     }
 }
 
+/// Flags each row with the chance that its curvature has to `certain`.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx512bw", "x86_64+avx2"))]
+fn toss<F: Fn(usize) -> usize>(
+    rows: &[Pair],
+    certain: f64,
+    seed: u64,
+    origin: F,
+    flags: &mut [u8],
+) {
+    for (at, (flag, row)) in flags.iter_mut().zip(rows).enumerate() {
+        *flag = u8::from(row[1] > certain * uniform(seed, origin(at) as u64));
+    }
+}
+
 /// About `share` of the shard's rows, or all that have curvature if `share` is one.
 pub(super) fn draw(
     shard: &Shard,
-    terms: &[Arc<Cells>],
+    terms: &Arc<[Arc<Cells>]>,
     derivatives: &[Pair],
     share: f64,
     seed: u64,
@@ -85,14 +99,17 @@ pub(super) fn draw(
     // A row with this much curvature or more is certain to be drawn.
     let certain = if share >= 1.0 { 0.0 } else { total / (share * shard.len() as f64) };
     let (mut rows, mut curvatures) = (Vec::new(), Vec::new());
+    let mut is_drawn = vec![0; shard.len()];
     let mut draw_among = |range: Range<usize>, certain: f64, chance: f64| {
-        for row in range {
-            let curvature = derivatives[row][1];
-            if curvature > certain * uniform(row_seed, shard.origin(row) as u64) {
-                rows.push(row);
-                curvatures.push(curvature.max(certain) / chance);
-            }
+        let (own, flags) = (&derivatives[range.clone()], &mut is_drawn[range.clone()]);
+        match &shard.origins {
+            Some(origins) => toss(own, certain, row_seed, |at| origins[range.start + at], flags),
+            None => toss(own, certain, row_seed, |at| shard.first_row + range.start + at, flags),
         }
+        for_each_unlike(flags, 0, |at| {
+            rows.push(range.start + at);
+            curvatures.push(own[at][1].max(certain) / chance);
+        });
         rows.len()
     };
     let mut ends = vec![0];

@@ -15,7 +15,7 @@ use stumprank_data::slots::{Slots, add_values};
 use stumprank_data::{Error, Result};
 use stumprank_stats::pairs::Queries;
 
-use super::Tables;
+use super::{Tables, lookups};
 
 pub(super) const SHARD_ROWS: usize = 1 << 14;
 
@@ -80,7 +80,7 @@ pub(super) struct Shard {
     pub first_row: usize,
     /// In a thinned shard: each row's number among all rows.
     pub origins: Option<Vec<usize>>,
-    pub columns: Vec<Arc<Cells>>,
+    pub columns: Arc<[Arc<Cells>]>,
     pub labels: Vec<f64>,
     pub weights: Option<Vec<f64>>,
     offsets: Option<Vec<f64>>,
@@ -100,7 +100,7 @@ impl Shard {
         rows: Range<usize>,
         first_row: usize,
     ) -> Result<Self> {
-        let columns: Vec<Arc<Cells>> = (encoding.bins.iter().zip(&batch.frame.columns))
+        let columns: Arc<[Arc<Cells>]> = (encoding.bins.iter().zip(&batch.frame.columns))
             .map(|(bins, column)| Arc::new(Cells::new(Slots::encode(bins, column, rows.clone()))))
             .collect();
         let query_starts: Option<Vec<usize>> = batch.queries.map(|starts| {
@@ -205,7 +205,10 @@ impl Shard {
     }
 
     /// A column for each feature, and then for each cross.
-    pub fn terms(&self, crosses: &[Arc<Cross>]) -> Vec<Arc<Cells>> {
+    pub fn terms(&self, crosses: &[Arc<Cross>]) -> Arc<[Arc<Cells>]> {
+        if crosses.is_empty() {
+            return Arc::clone(&self.columns);
+        }
         let crossed = |cross: &Arc<Cross>| {
             let encode = || Arc::new(Cells::new(cross.encode(|at| self.columns[at].slots())));
             let Some(kept) = &self.crossed else { return encode() };
@@ -225,8 +228,15 @@ impl Shard {
         self.add_offsets(out);
     }
 
-    /// The same but for rounding, at the cost of the stored cells alone.
-    pub fn quick_scores(&self, terms: &[Arc<Cells>], tables: &Tables, out: &mut [f64]) {
+    /// The same but for rounding, at the cost of the stored cells alone. With `seven_digits`, that
+    /// may be all that the tables' values keep.
+    pub fn quick_scores(
+        &self,
+        terms: &[Arc<Cells>],
+        tables: &Tables,
+        seven_digits: bool,
+        out: &mut [f64],
+    ) {
         let terms = working(terms, tables);
         let listed = || terms.iter().filter_map(|(cells, table)| Some((cells.sparse()?, table)));
         out.fill(
@@ -239,8 +249,17 @@ impl Shard {
                 .iter()
                 .for_each(|entry| out[entry.row()] += table[entry.slot()] - usual);
         }
-        let dense = terms.iter().filter(|(cells, _)| cells.sparse().is_none());
-        add_values(dense.map(|(cells, table)| (cells.slots(), *table)), out);
+        let bytes = terms.iter().filter_map(|&(cells, table)| match cells {
+            Cells::Dense(Slots::Bytes(slots)) => Some((slots.as_slice(), table)),
+            _ => None,
+        });
+        let is_rounded = seven_digits && lookups::add_rounded(&bytes.collect::<Vec<_>>(), out);
+        let rest = terms.iter().filter_map(|&(cells, table)| match cells {
+            Cells::Dense(Slots::Bytes(_)) if is_rounded => None,
+            Cells::Dense(slots) => Some((slots, table)),
+            Cells::Sparse(_) => None,
+        });
+        add_values(rest, out);
         self.add_offsets(out);
     }
 

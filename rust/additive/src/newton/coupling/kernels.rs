@@ -65,26 +65,6 @@ impl Lanes {
         }
     }
 
-    /// First takes `mean` off the shifts.
-    #[inline(always)]
-    pub fn centre_and_sum(
-        &mut self,
-        slots: &[u8],
-        curvatures: &[f64],
-        shifts: &mut [f64],
-        mean: f64,
-    ) {
-        let rows = curvatures.as_chunks::<LANES>().0.iter().zip(shifts.as_chunks_mut::<LANES>().0);
-        for (slots, (curvatures, shifts)) in slots.as_chunks::<LANES>().0.iter().zip(rows) {
-            *shifts = shifts.map(|shift| shift - mean);
-            self.add(slots, curvatures, shifts);
-        }
-        for row in slots.len() / LANES * LANES..slots.len() {
-            shifts[row] -= mean;
-            self.0[usize::from(slots[row])][row % LANES] += curvatures[row] * shifts[row];
-        }
-    }
-
     #[inline(always)]
     fn add(&mut self, slots: &[u8; LANES], curvatures: &[f64; LANES], shifts: &[f64; LANES]) {
         let products: [f64; LANES] = std::array::from_fn(|lane| curvatures[lane] * shifts[lane]);
@@ -92,25 +72,4 @@ impl Lanes {
             self.0[usize::from(slots[lane])][lane] += products[lane];
         }
     }
-}
-
-/// Returns Σ curvature · shift after the move.
-#[inline(always)]
-pub fn move_and_weigh(
-    moved: &[u8],
-    by: &BySlot<f64>,
-    curvatures: &[f64],
-    shifts: &mut [f64],
-) -> f64 {
-    let (whole, mut totals) = (moved.len() / LANES * LANES, [0.0; LANES]);
-    let rows = curvatures.as_chunks::<LANES>().0.iter().zip(shifts.as_chunks_mut::<LANES>().0);
-    for (moved, (curvatures, shifts)) in moved.as_chunks::<LANES>().0.iter().zip(rows) {
-        *shifts = std::array::from_fn(|lane| shifts[lane] + by[usize::from(moved[lane])]);
-        totals = std::array::from_fn(|lane| totals[lane] + curvatures[lane] * shifts[lane]);
-    }
-    for row in whole..moved.len() {
-        shifts[row] += by[usize::from(moved[row])];
-        totals[0] += curvatures[row] * shifts[row];
-    }
-    totals.iter().sum()
 }
