@@ -195,3 +195,10 @@ def test_a_rare_class_may_weigh_as_much_as_the_rest():
     frame = loans(3000).with_columns(label=pl.int_range(pl.len()) < 3)
     model = fit("additive", frame.with_columns(w=1.0 + 999 * pl.col("label")), "label", "w")
     assert model.training["sample_weight"] == "w"
+
+
+def test_a_score_that_tells_apart_the_few_loans_of_a_look_is_no_id():
+    panel = sr.datasets.make_loan_panel(2500).drop("loan")
+    model = additive(panel.with_columns(label=pl.col("status") == "default").drop("status"))
+    assert "credit_score" in model.features
+    assert "credit_score" in model.training["validation_group"]

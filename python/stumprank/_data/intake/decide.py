@@ -11,7 +11,7 @@ from stumprank._base.errors import warn
 from stumprank._base.messages import argument
 from stumprank._data.intake import amounts, columns, weights
 from stumprank._data.intake.census import Census, Counter
-from stumprank._data.intake.groups import Groups, exact_copies, find_groups
+from stumprank._data.intake.groups import Groups, exact_copies, find_cases
 from stumprank._data.intake.look import Look
 from stumprank._data.intake.plan import Intake
 from stumprank._data.intake.record import Record
@@ -75,21 +75,25 @@ def decide(
         look = Look.of(intake.parsed(glance), survey.rows, threads)
 
     reasons = columns.suspects(look, sample, has_queries=survey.has_queries)
-    is_open = intake.record.grouping is None and not intake.record.is_counted
-    if is_open and not survey.has_queries:
-        leaks = [name for name, reason in reasons.items() if reason == columns.LABEL]
-        searched = look.without([*columns.row_numbers(look), *leaks])
-        if groups := find_groups(searched, sample, wishes.kept):
-            reasons |= dict.fromkeys(groups.names, columns.GROUPS)
-            intake = _grouped(replace(intake, groups=groups), groups)
-
     ignored = [] if wishes.only is None else [n for n in sample.names if n not in wishes.only]
     varying = {each.name for each in look.columns if each.distinct > 1} - {*ignored}
-    dropped = {k: why for k, why in reasons.items() if k not in {*wishes.kept, *ignored}}
-    intake = replace(intake, dropped=_unless_all(dropped, varying), ignored=ignored)
+    spared = {*wishes.kept, *ignored}
+
+    def dropped() -> dict[str, str]:
+        return _unless_all({k: why for k, why in reasons.items() if k not in spared}, varying)
+
+    if is_open := intake.record.grouping is None and not intake.record.is_counted:
+        leaks = [name for name, reason in reasons.items() if reason == columns.LABEL]
+        unused = {*dropped(), *ignored}
+        if survey.has_queries:
+            groups = exact_copies(look.without(unused))
+        else:
+            groups = find_cases(look, sample, wishes.kept, leaks, unused)
+        if groups:
+            reasons |= dict.fromkeys(groups.names, columns.GROUPS)
+            intake = _grouped(intake, groups)
+    intake = replace(intake, dropped=dropped(), ignored=ignored)
     look = look.without({*intake.dropped, *ignored})
-    if is_open and intake.groups is None and (copies := exact_copies(look)):
-        intake = _grouped(replace(intake, copies=copies), copies)
     if (counts := intake.counts(sample)) is not None:
         intake = replace(intake, cases_a_row=weights.cases_a_row(survey, counts))
     elif not survey.has_queries:
@@ -154,7 +158,10 @@ def _unless_all(dropped: Mapping[str, str], varying: Collection[str]) -> dict[st
 
 def _grouped(intake: Intake, groups: Groups) -> Intake:
     named = groups.columns if groups.kind in ("id", "constant") else ()
-    return replace(intake, record=replace(intake.record, grouping=groups.kind, group_columns=named))
+    record = replace(intake.record, grouping=groups.kind, group_columns=named)
+    if groups.kind == "copies":
+        return replace(intake, record=record, copies=groups)
+    return replace(intake, record=record, groups=groups)
 
 
 def _counter(rows: Training, look: Look, wishes: Wishes, *, may_copy: bool) -> Counter:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank import _core
-from stumprank._data.intake.columns import names_groups
+from stumprank._data.intake.columns import names_groups, row_numbers
 from stumprank._data.intake.likeness import by_order, likeness, residuals, telling_likeness
 from stumprank._data.intake.look import Column, Look
 from stumprank._data.training import Training
@@ -35,6 +35,8 @@ _ALIKE, _SOMEWHAT_ALIKE = 0.6, 0.2
 # With no help from the labels, this share of the columns must be constant.
 _MOSTLY_CONSTANT = 0.4
 _MOST_TRIED = 3
+# An id's constant columns may part its groups into this many times as many.
+_MOST_SPLIT = 1.2
 _PLATEAU, _WIDEST_PRUNED = 0.995, 24
 _JITTERED_COLUMNS = range(3, 13)
 
@@ -74,11 +76,26 @@ class Groups:
         return ids
 
 
-def find_groups(look: Look, sample: Training, kept: Collection[str] = ()) -> Groups | None:
-    """Jittered copies are traced among the rows of `sample`. No `kept` column is an id."""
+def find_cases(
+    look: Look,
+    sample: Training,
+    kept: Collection[str] = (),
+    leaks: Collection[str] = (),
+    unused: Collection[str] = (),
+) -> Groups | None:
+    """Groups, or else exact copies.
+
+    `sample` has more rows, on which finds are confirmed. No `kept` column is an id. `leaks` are
+    copies of the label, and `unused` columns do not tell copies apart.
+    """
+    groups = _find_groups(look.without([*row_numbers(look), *leaks]), sample, kept)
+    return groups or exact_copies(look.without(unused))
+
+
+def _find_groups(look: Look, sample: Training, kept: Collection[str]) -> Groups | None:
     if look.size < 2 * _FEWEST_GROUPS or not look.columns:
         return None
-    tried = (_as_groups(look, *key, kept) for key in _likeliest_keys(look))
+    tried = (_as_groups(look, *key, kept, sample) for key in _likeliest_keys(look))
     return next(filter(None, tried), None) or _jittered(look, sample)
 
 
@@ -120,7 +137,7 @@ def _likeliest_keys(look: Look) -> Iterator[tuple[list[Column], Column | None]]:
 
 
 def _as_groups(
-    look: Look, constant: list[Column], by: Column | None, kept: Collection[str]
+    look: Look, constant: list[Column], by: Column | None, kept: Collection[str], sample: Training
 ) -> Groups | None:
     """The groups of a key, if they are cases and not just rows with features in common."""
     key = [by] if by else constant
@@ -154,6 +171,8 @@ def _as_groups(
     explained = max(0, smooth, by_order(look, ids, left))
     if not are_cases(facts, telling_likeness(ids[members], left[members]) - explained):
         return None
+    if by and not is_named and look.share < 1 and not _fixes(by, constant, sample):
+        return None
     if by is None and len(steady := _without_slow_columns(look, key)) < len(key):
         key, ids = steady, look.codes.joint([each.at for each in steady])
         sizes = np.bincount(ids)
@@ -166,6 +185,22 @@ def _as_groups(
     names = tuple(each.name for each in twins if by and names_groups(look, each))
     kind: Any = "id" if by else "constant"
     return Groups(kind, tuple(each.name for each in key), np.unique(common), names=names)
+
+
+def _fixes(by: Column, constant: list[Column], sample: Training) -> bool:
+    """Whether a supposed id still gives its constant columns among more rows.
+
+    A look at a sorted panel holds few cases, and a mere score may then tell them apart. A rate
+    that changes now and then splits true groups too, so one fine column is enough.
+    """
+    named = dict(zip(sample.names, sample.columns, strict=True))
+
+    def values(*columns: Column) -> int:
+        return pl.Series(_core.holdout.hash_rows([named[each.name] for each in columns])).n_unique()
+
+    others = sorted((each for each in constant if each != by), key=lambda each: each.collision)
+    most = _MOST_SPLIT * values(by)
+    return not others or any(values(by, each) <= most for each in others[:_MOST_TRIED])
 
 
 def _usual_groups(sizes: NDArray[np.intp], look: Look) -> NDArray[np.bool_] | None:

@@ -7,7 +7,7 @@ import polars as pl
 from stumprank._base.errors import InputError
 from stumprank._data import frames
 from stumprank._data.intake import columns
-from stumprank._data.intake.groups import exact_copies, find_groups
+from stumprank._data.intake.groups import find_cases
 from stumprank._data.intake.look import Look
 from stumprank._data.intake.record import Record
 from stumprank._data.streaming import Survey
@@ -16,7 +16,7 @@ from stumprank._data.types import FeatureType, feature_type, physical
 
 
 @dataclass(frozen=True)
-class Groups:
+class JudgedGroups:
     # One for each row, with no nulls.
     ids: pl.Series
     # Ends the sentence "Rows count as one case if they ...".
@@ -27,7 +27,7 @@ class Groups:
 
 def groups_in(
     frame: pl.DataFrame, labels: pl.Series | None, record: Record | None
-) -> Groups | None:
+) -> JudgedGroups | None:
     """By the columns that the fit used, or else as a fit would find them. A label may be null."""
     record = record or Record()
     if record.grouping in ("given", "id") and {*record.group_columns} & {*frame.columns}:
@@ -35,16 +35,15 @@ def groups_in(
         ids = frames.column(frame, name).alias("").rank("dense").cast(pl.Int64)
         # A row with no id stands alone.
         ids = ids.fill_null(-pl.int_range(len(ids), eager=True))
-        return Groups(ids.alias(name), f"share their {name!r}", (name,))
+        return JudgedGroups(ids.alias(name), f"share their {name!r}", (name,))
     rows = _as_training(frame, labels, record)
     if record.has_queries or record.is_counted or not rows.columns:
         return None
     look = Look.of(Survey.of(rows).glance, rows.rows, None)
-    look = look.without(columns.row_numbers(look))
-    if (found := find_groups(look, rows) or exact_copies(look)) is None:
+    if (found := find_cases(look, rows, unused=columns.row_numbers(look))) is None:
         return None
     defining = () if found.kind == "jitter" else found.columns
-    return Groups(pl.Series(found.ids(rows.columns)), found.text, defining)
+    return JudgedGroups(pl.Series(found.ids(rows.columns)), found.text, defining)
 
 
 def _as_training(frame: pl.DataFrame, labels: pl.Series | None, record: Record) -> Training:
