@@ -21,6 +21,8 @@ def stumprank(frame, y, threads=THREADS, **arguments):
 
 def as_matrix(frame):
     """A function from rows to numbers, with text as codes; and the places of the text columns."""
+    if not isinstance(frame, pl.DataFrame):
+        return lambda rows: rows, []
     text = [column for column in frame if column.dtype == pl.String]
     enums = {column.name: pl.Enum(column.drop_nulls().unique().sort()) for column in text}
 

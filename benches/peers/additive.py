@@ -26,24 +26,33 @@ def fit(frame, y, n_jobs=THREADS, **arguments):
     return sr.AdditiveClassifier(n_jobs=n_jobs, **arguments).fit(frame, y)
 
 
+def first_fit(arguments):
+    """The seconds, and the test AUC. A user's script has no second fit."""
+    _, y, frame, test, test_y = workload()
+    seconds, fitted = timed(
+        partial(sr.AdditiveClassifier(n_jobs=THREADS, **arguments).fit, frame, y)
+    )
+    return seconds, float(sr.metrics.auc(test_y, fitted.predict_score(test)))
+
+
 @comparison
 def fit_speed():
-    X, y, frame, test, test_y = workload()
+    X, y, _, test, test_y = workload()
     auc = partial(sr.metrics.auc, test_y)
     for name, arguments, target in (("radius 15", {"radius": RADIUS}, 120), ("defaults", {}, 80)):
-        seconds, model = timed(partial(fit, frame, y, **arguments), 3)
-        ours = auc(model.predict_score(test))
+        seconds, ours = min(in_fresh_process(first_fit, arguments) for _ in range(2))
         best = race(CLASSIFIERS, (X, y), test, auc, ours - 0.0005)
-        measure = f"1M × 50, {name}, to within 0.0005 of our test AUC of {ours:.4f}"
+        measure = f"1M × 50, {name}, a first fit, to within 0.0005 of our test AUC of {ours:.4f}"
         yield speedup(measure, seconds, best.label, best.seconds, target)
 
 
 @comparison
 def thread_scaling():
     _, y, frame, *_ = workload()
-    for name, arguments in (("radius 15", {"radius": RADIUS}), ("defaults", {})):
+    for name, arguments, most in (("radius 15", {"radius": RADIUS}, None), ("defaults", {}, 0.1)):
         one, two = (timed(partial(fit, frame, y, jobs, **arguments), 5)[0] for jobs in (1, 2))
         yield speedup(f"two threads against one, {name}", two, "one thread", one, 1.7)
+        yield Row(f"serial share by Amdahl's law, {name}", "", "", 2 * two / one - 1, at_most=most)
 
 
 def measure_memory(arguments):

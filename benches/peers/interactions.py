@@ -105,4 +105,4 @@ def growth():
             memory, seconds = np.divide(large, small)
             shown = f"{seconds:.1f} times the time, {memory:.1f} times the memory"
             measure = f"ten times the {kind}, interactions={interactions}"
-            yield Row(measure, shown, "", max(memory, seconds), at_most=13)
+            yield Row(measure, shown, "", max(memory, seconds), at_most=12)

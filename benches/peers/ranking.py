@@ -162,4 +162,4 @@ def ranker_real_speed():
         times.append((ours, theirs))
         yield speedup(name, ours, "LightGBM", theirs, None)
     ours, theirs = np.sum(times, axis=0)
-    yield speedup("all four", ours, "LightGBM", theirs, 3)
+    yield speedup("all four", ours, "LightGBM", theirs, 5)

@@ -9,7 +9,7 @@ import polars as pl
 import stumprank as sr
 from benches import THREADS, tools
 from benches.harness import Row, comparison, duration, speedup, timed
-from tests.support.data import FOURTEEN_SETS, read_set
+from tests.support.data import BROAD_SETS, FOURTEEN_SETS, read_set
 from tests.support.workloads import folds, with_noise
 
 TOOLS = {
@@ -26,7 +26,7 @@ LIGHTGBM_LOG_LOSS = 0.3126
 
 def splits(name):
     """Each fold's training frame and labels, then its test frame and labels."""
-    (label, positive), frame = FOURTEEN_SETS[name], read_set(name)
+    (label, positive), frame = (FOURTEEN_SETS | BROAD_SETS)[name], read_set(name)
     y, frame = (frame[label] == positive).to_numpy(), frame.drop(label)
     return [(frame.filter(a), y[a], frame.filter(b), y[b]) for a, b in folds(frame.height)]
 
@@ -82,24 +82,32 @@ def real_robustness():
 def raced(name, tool, threads):
     """Seconds from frame to model on the first fold, and the test AUC there."""
     train, y, test, test_y = splits(name)[0]
-    repeats = 3 if tool.startswith("stumprank") else 2 if tool == "LightGBM" else 1
-    seconds, predict = timed(partial(TOOLS[tool], train, y, threads), repeats)
+    work = partial(TOOLS[tool], train, y, threads)
+    seconds, predict = timed(work)
+    if seconds < 1:
+        seconds = min(seconds, timed(work, 2 if seconds < 0.3 else 1)[0])
     return seconds, float(sr.metrics.auc(test_y, predict(test)))
 
 
-def ratios(tool, peer, threads, each, total):
-    times = np.array([[raced(name, t, threads)[0] for t in (tool, peer)] for name in FOURTEEN_SETS])
-    for name, (ours, theirs) in zip(FOURTEEN_SETS, times, strict=True):
+def ratios(tool, peer, threads, each, total, sets=FOURTEEN_SETS):
+    times = np.array([[raced(name, t, threads)[0] for t in (tool, peer)] for name in sets])
+    for name, (ours, theirs) in zip(sets, times, strict=True):
         yield speedup(f"{name}: {tool}, {threads} threads", ours, peer, theirs, each)
     ours, theirs = times.sum(axis=0)
-    yield speedup(f"all fourteen: {tool}, {threads} threads", ours, peer, theirs, total)
+    yield speedup(f"all {len(sets)}: {tool}, {threads} threads", ours, peer, theirs, total)
 
 
 @comparison
 def real_speed():
     for threads in (1, THREADS):
-        yield from ratios("stumprank", "LightGBM", threads, 3, 10)
+        yield from ratios("stumprank", "LightGBM", threads, 3, 15)
     yield from ratios("stumprank, interactions", "LightGBM", THREADS, None, 4)
+
+
+@comparison
+def broad_speed():
+    yield from ratios("stumprank", "LightGBM", 1, 5, 15, BROAD_SETS)
+    yield from ratios("stumprank, interactions", "LightGBM", 1, None, 5, BROAD_SETS)
 
 
 @comparison
