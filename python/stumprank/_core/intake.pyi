@@ -29,6 +29,7 @@ def tally_labels(
     ids: NDArray[np.uint64] | None,
     identity: Sequence[pl.Series],
     least: int,
+    all_rows: bool,
     threads: int | None,
 ) -> list[
     tuple[

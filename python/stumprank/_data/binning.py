@@ -88,7 +88,9 @@ class Binning:
     def _edge_rule(self, feature: Feature) -> tuple[int | None, list[float], bool]:
         room = MAX_BINS - len(feature.levels)
         most = None if self.max_bins is None else min(self.max_bins, room)
-        codes = [float(code) for level in feature.literal.levels for code in level]
+        codes = [
+            float(code) for level in (feature.levels and feature.literal.levels) for code in level
+        ]
         return 1 if feature.edges else most, codes, feature.type in CLOCK_TYPES
 
     def _without_search(self, column: pl.Series, kind: FeatureType, training: Training) -> Feature:
@@ -103,9 +105,10 @@ class Binning:
             feature = Feature(name, kind, None, levels, categorical=True)
         else:
             edges = self._edges(name, kind) if name in self.edges else None
-            feature = Feature(name, kind, edges, self._codes(column, kind))
-            feature = replace(feature, decimal=training.decimals.get(name))
-        is_unbounded = name in self.every_label and name not in {*self.groups, *self.ordered}
+            codes = self._codes(column, kind) if name in self.special else ()
+            feature = Feature(name, kind, edges, codes, decimal=training.decimals.get(name))
+        is_free = name not in self.groups and name not in self.ordered
+        is_unbounded = is_free and name in self.every_label
         if feature.missing_slot > MAX_BINS and not (is_unbounded and feature.categorical):
             raise InputError(
                 f"column {name!r} is given {feature.missing_slot} bins; the limit is {MAX_BINS}"

@@ -47,6 +47,6 @@ def _require_exact(column: pl.Series) -> None:
 
 
 def count_labels(column: pl.Series) -> Labels:
-    ((firsts, counts, *_),) = _core.intake.tally_labels([column], None, [], 1, 1)
+    ((firsts, counts, *_),) = _core.intake.tally_labels([column], None, [], 1, True, 1)
     values = labels_at(column, firsts)
     return Labels(values, counts).where(np.array([each is not None for each in values], bool))

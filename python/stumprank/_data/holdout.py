@@ -17,7 +17,7 @@ from stumprank._data.feature import Feature
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Training, read_training
 from stumprank._data.types import physical
-from stumprank._data.vectors import Floats, dot
+from stumprank._data.vectors import Floats, are_numbers, dot
 
 _FEWEST_GROUPS = 10
 # A design effect under this is the noise of its estimate.
@@ -58,7 +58,7 @@ class Holdout:
             return cls(seed)
         # Only whether labels are equal, and which is usual, bears on it.
         labels = sample.labels.alias("label")
-        numbers = labels if labels.dtype.is_numeric() else labels.cast(pl.String).rank("dense")
+        numbers = labels if are_numbers(labels) else labels.cast(pl.String).rank("dense")
         ranks = np.ascontiguousarray(numbers.cast(pl.Float64).to_numpy())
         share, has_queries = sample.rows / survey.rows, survey.has_queries
         common = _core.holdout.survey(features, sample.columns, ranks, share, has_queries, threads)

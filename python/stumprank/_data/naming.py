@@ -25,6 +25,8 @@ def column_list(argument: str, given: Any, training: Training) -> list[str]:
 
 
 def column_names(argument: str, keys: Collection[Any], training: Training) -> list[str]:
+    if not keys:
+        return []
     known = {key: name for at, name in enumerate(training.candidates) for key in (at, name)}
     for key in keys:
         # A mask's True and False are not the positions 1 and 0.

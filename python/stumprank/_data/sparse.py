@@ -28,9 +28,9 @@ else:
 class SparseColumn(StandsForSeries):
     """Stands in for the Series that `written_out` gives, and passes on to it what it is asked."""
 
-    # Plain attributes here, where a Series has properties.
-    name: str = ""
-    dtype: pl.DataType = pl.Null()
+    __slots__ = ("_length", "dtype", "name", "stored", "written_out")
+    name: str
+    dtype: pl.DataType
 
     def __init__(
         self,

@@ -34,7 +34,7 @@ _READ_IN_PLACE = {
     *(pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64),
     *(pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64),
 }
-_READ_AS: dict[str, set[Any]] = dict.fromkeys(("number", "boolean"), {*_READ_IN_PLACE, pl.Boolean})
+_READ_AS = dict.fromkeys(("number", "boolean"), frozenset({*_READ_IN_PLACE, pl.Boolean}))
 _TYPES: dict[Any, FeatureType] = {
     **dict.fromkeys((pl.String, pl.Categorical, pl.Enum), "text"),
     pl.Boolean: "boolean",

@@ -89,6 +89,10 @@ def _from_items(items: Any) -> pl.Series:
     return pl.Series(plain, strict=not only_numbers)
 
 
+def are_numbers(series: pl.Series) -> bool:
+    return series.dtype.is_numeric() or series.dtype == pl.Boolean
+
+
 def describe(series: pl.Series, role: str) -> str:
     return f"{role} (column {series.name!r})" if series.name else role
 
@@ -117,7 +121,7 @@ def real_values(values: Any, role: str) -> Floats:
     """A complete numeric vector as contiguous float64; infinities pass."""
     series = as_series(values, role)
     require_complete(series, role)
-    if len(series) and not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+    if len(series) and not are_numbers(series):
         raise InputError(f"{describe(series, role)} must be numbers, not {series.dtype}")
     return np.ascontiguousarray(series.cast(pl.Float64).to_numpy())
 

@@ -192,8 +192,8 @@ fn is_worth_listing(others: usize, rows: usize) -> bool {
 
 /// A few rows from all over a column, at steps that fall in with no period.
 pub fn probed_rows(rows: usize) -> impl Iterator<Item = usize> + Clone {
-    let count = rows.min(PROBED_ROWS);
-    (0..count).map(move |at| at * rows / count + at * at % (rows / count))
+    let step = (rows / PROBED_ROWS).max(1);
+    (0..rows.min(PROBED_ROWS)).map(move |at| at * step + at * at % PROBED_ROWS * step / PROBED_ROWS)
 }
 
 /// The value that over half of them have, by the vote of Boyer and Moore.

@@ -135,6 +135,10 @@ impl Coded {
         self.codes.at(row)
     }
 
+    pub fn slots(&self) -> &Slots {
+        self.codes.slots()
+    }
+
     pub fn codes(&self) -> impl Iterator<Item = u32> {
         let codes = self.codes.slots();
         (0..codes.len()).map(|row| codes.at(row) as u32)

@@ -6,6 +6,8 @@
 
 use rayon::prelude::*;
 use stumprank_data::random::bits;
+use stumprank_data::slots::Slot;
+use stumprank_data::with_slots;
 
 use crate::coded::Coded;
 
@@ -100,15 +102,15 @@ impl Search<'_> {
                 .links(),
         };
         let stride = links.len().div_ceil(MOST_LINKS).max(1);
-        let mut weighed: Vec<_> = links.iter().step_by(stride).map(|&l| self.weigh(l)).collect();
+        let mut weighed = self.weigh(&links.iter().step_by(stride).copied().collect::<Vec<_>>());
         weighed.sort_by(|a, b| b.0.total_cmp(&a.0));
 
         let mut keys: Vec<(Mask, Key)> = Vec::new();
         let sizes = std::iter::successors(Some(weighed.len()), |size| Some(size / 3));
         for size in sizes.take_while(|&size| size >= FEWEST_LINKS) {
             let is_steady = |&at: &usize| {
-                let agreeing = weighed[..size].iter().filter(|link| link.1 >> at & 1 == 1);
-                agreeing.count() as f64 >= STEADY * size as f64
+                let mut disagreeing = weighed[..size].iter().filter(|link| link.1 >> at & 1 == 0);
+                disagreeing.nth(size - (STEADY * size as f64).ceil() as usize).is_none()
             };
             let steady: Vec<usize> = (0..self.columns.len()).filter(is_steady).collect();
             let mask = steady.iter().fold(0, |mask, at| mask | 1 << at);
@@ -125,16 +127,20 @@ impl Search<'_> {
         keys.into_iter().map(|key| key.1).collect()
     }
 
-    /// How surprising a link's agreements are, which they are, and the product of its outcomes.
-    fn weigh(&self, [a, b]: [usize; 2]) -> (f32, Mask, f64) {
-        let (mut surprise, mut mask) = (0.0, 0);
+    /// How surprising each link's agreements are, which they are, and the product of its outcomes.
+    fn weigh(&self, links: &[[usize; 2]]) -> Vec<(f32, Mask, f64)> {
+        let start = |&[a, b]: &[usize; 2]| (0.0, 0, self.outcomes[a] * self.outcomes[b]);
+        let mut weighed: Vec<_> = links.iter().map(start).collect();
         for (at, ((_, coded), surprises)) in self.columns.iter().zip(&self.surprises).enumerate() {
-            if coded.code(a) == coded.code(b) {
-                surprise += surprises[coded.code(a)];
-                mask |= 1 << at;
-            }
+            let bit: [Mask; 2] = [0, 1 << at];
+            with_slots!(coded.slots(), codes => for (link, &[a, b]) in weighed.iter_mut().zip(links) {
+                // With no branch, since agreement is a coin's toss.
+                let agrees = codes[a] == codes[b];
+                link.0 += surprises[codes[a].index()] * [0.0, 1.0][usize::from(agrees)];
+                link.1 |= bit[usize::from(agrees)];
+            });
         }
-        (surprise, mask, self.outcomes[a] * self.outcomes[b])
+        weighed
     }
 }
 

@@ -9,6 +9,8 @@ use stumprank_data::random::bits;
 
 use crate::coded::Coded;
 
+const FEW_COLUMNS: usize = 4;
+
 /// What makes two rows one case.
 #[derive(Clone, Copy)]
 pub enum Cases<'a> {
@@ -66,7 +68,8 @@ fn words_at(column: &Column<'_>, rows: &[usize]) -> Vec<u64> {
     }
 }
 
-pub fn tally(column: &Coded, cases: Cases<'_>, least: usize) -> Tally {
+/// If these are `all_rows`, no witness is of further use.
+pub fn tally(column: &Coded, cases: Cases<'_>, least: usize, all_rows: bool) -> Tally {
     let counts = &column.counts;
     let mut tally = Tally { first_rows: column.firsts(), rows: counts.clone(), ..Tally::default() };
     if matches!(cases, Cases::Rows) {
@@ -74,15 +77,29 @@ pub fn tally(column: &Coded, cases: Cases<'_>, least: usize) -> Tally {
         return tally;
     }
     tally.is_proven = vec![false; counts.len()];
-    // A label's first few rows nearly always prove it, so most rows are never hashed.
-    for most in [2 * least, usize::MAX] {
-        let open = counts.iter().zip(&tally.is_proven).filter(|each| !each.1);
-        let wanted = open.map(|each| most.min(*each.0 as usize)).sum();
+    let some = match cases {
+        Cases::Copies(columns) if columns.len() > FEW_COLUMNS => {
+            Some(Cases::Copies(&columns[..FEW_COLUMNS]))
+        }
+        _ => None,
+    };
+    // A label's first few rows nearly always prove it, and in a few columns, so most cells are
+    // never hashed.
+    let rounds =
+        [(some, 2 * least, false), (Some(cases), 2 * least, true), (Some(cases), usize::MAX, true)];
+    for (cases, most, is_whole) in rounds {
+        let Some(cases) = cases else { continue };
+        let fewest = if all_rows || !is_whole { least } else { 0 };
+        let is_open = |label: usize| !tally.is_proven[label] && counts[label] as usize >= fewest;
+        let wanted = (0..counts.len())
+            .filter(|&at| is_open(at))
+            .map(|at| most.min(counts[at] as usize))
+            .sum();
         let mut taken = vec![0; counts.len()];
         let is_wanted = |&row: &usize| {
             let label = column.code(row);
             taken[label] += 1;
-            !tally.is_proven[label] && taken[label] <= most
+            is_open(label) && taken[label] <= most
         };
         let rows: Vec<usize> = (0..column.rows()).filter(is_wanted).take(wanted).collect();
         tally.witnesses =
@@ -93,7 +110,9 @@ pub fn tally(column: &Coded, cases: Cases<'_>, least: usize) -> Tally {
             tally.is_proven[own[0].0 as usize] = own.len() >= least;
         }
         tally.witnesses.retain(|witness| !tally.is_proven[witness.0 as usize]);
-        if tally.witnesses.iter().all(|witness| counts[witness.0 as usize] as usize <= most) {
+        if is_whole
+            && tally.witnesses.iter().all(|witness| counts[witness.0 as usize] as usize <= most)
+        {
             break;
         }
     }
@@ -111,14 +130,20 @@ mod tests {
         let ids: Vec<u64> = (0..3000).map(|row| row / 12).collect();
         let column = Coded::new(ids.iter().map(|&id| bits(1, id) % 60));
         let amounts: Vec<f64> = ids.iter().map(|&id| id as f64).collect();
-        let columns = [amounts.as_slice().into()];
+        let constant = vec![0.0; ids.len()];
+        let columns =
+            [&constant, &constant, &constant, &constant, &amounts].map(|c| c.as_slice().into());
         let cases_of = |label: u32| {
             let own = ids.iter().zip(column.codes()).filter(|each| each.1 == label);
             own.map(|each| each.0).collect::<BTreeSet<_>>().len()
         };
         let naive: Vec<usize> = (0..column.counts.len() as u32).map(cases_of).collect();
-        for cases in [Cases::Ids(&ids), Cases::Copies(&columns)] {
-            let found = tally(&column, cases, 5);
+        for cases in [Cases::Ids(&ids), Cases::Copies(&columns), Cases::Copies(&columns[4..])] {
+            assert_eq!(
+                tally(&column, cases, 5, true).is_proven,
+                tally(&column, cases, 5, false).is_proven
+            );
+            let found = tally(&column, cases, 5, false);
             assert_eq!(found.is_proven, naive.iter().map(|&n| n >= 5).collect::<Vec<_>>());
             assert_eq!(found.witnesses.len(), naive.iter().filter(|&&n| n < 5).sum());
         }

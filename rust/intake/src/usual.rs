@@ -2,6 +2,7 @@
 
 use stumprank_data::binning::Bins;
 use stumprank_data::binning::edges::sample_rows;
+use stumprank_data::cells::majority;
 use stumprank_data::column::Column;
 use stumprank_data::holdout::word_of;
 use stumprank_data::random::bits;
@@ -79,8 +80,11 @@ impl Look {
     }
 
     fn commonest(&self) -> f64 {
-        let counts = Coded::new(self.ordinary.iter().map(|&x| word_of(x))).counts;
-        counts.into_iter().max().unwrap_or(0).into()
+        let words = self.ordinary.iter().map(|&x| word_of(x));
+        match majority(words.clone()) {
+            Some(most) => words.filter(|&word| word == most).count() as f64,
+            None => Coded::new(words).counts.into_iter().max().unwrap_or(0).into(),
+        }
     }
 
     /// At least `commonest`, with no sort: equal values share a bucket.

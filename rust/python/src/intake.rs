@@ -128,6 +128,7 @@ pub mod intake {
         ids: Option<PyReadonlyArray1<'py, u64>>,
         identity: PyFrame,
         least: usize,
+        all_rows: bool,
         threads: Option<usize>,
     ) -> PyResult<Vec<PyTally<'py>>> {
         let cases = match slice(&ids)? {
@@ -135,7 +136,8 @@ pub mod intake {
             None if identity.0.columns.is_empty() => Cases::Rows,
             None => Cases::Copies(&identity.0.columns),
         };
-        let tally = |column| labels::tally(&Coded::of(column, frame.0.rows), cases, least);
+        let tally =
+            |column| labels::tally(&Coded::of(column, frame.0.rows), cases, least, all_rows);
         let tallies: Vec<_> =
             run(py, threads, || Result::Ok(frame.0.columns.par_iter().map(tally).collect()))?;
         let convert = |Tally { first_rows, rows, is_proven, witnesses }| {

@@ -93,7 +93,7 @@ class Counter:
         """`cases` has each row's, where rows are known to share them."""
         named = dict(zip(rows.names, rows.columns, strict=True))
         own, identity = ([named[name] for name in each] for each in (self.names, self.identity))
-        found = _core.intake.tally_labels(own, cases, identity, self.least, self.threads)
+        found = _core.intake.tally_labels(own, cases, identity, self.least, is_all, self.threads)
         tallies = {}
         for column, (firsts, counts, proven, doubtful, witnesses) in zip(own, found, strict=True):
             values, seen = labels_at(column, firsts), None

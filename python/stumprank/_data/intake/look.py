@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stumprank import _core
 from stumprank._data.streaming import glanced_rows
 from stumprank._data.training import Training
-from stumprank._data.vectors import Floats, dot
+from stumprank._data.vectors import Floats, are_numbers, dot
 
 if TYPE_CHECKING:
     from stumprank._core.intake import Codes
@@ -28,8 +28,7 @@ _FIRST_TEXTS = 40
 _CROWDED = 0.5
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     at: int
     name: str
     is_text: bool
@@ -73,8 +72,8 @@ class Look:
 
     def without(self, names: Collection[str]) -> "Look":
         """Rows that differ only in those columns are then copies."""
-        places = [each.at for each in self.columns if each.name not in names]
-        if len(places) == len(self.columns):
+        places = [at for at, name in enumerate(self.rows.names) if name not in names]
+        if len(places) == len(self.rows.names):
             return self
         columns = [self.rows.columns[at] for at in places]
         types = [self.rows.types[at] for at in places]
@@ -127,7 +126,7 @@ class Look:
     @cached_property
     def all_outcomes(self) -> Floats:
         labels = self.rows.labels.alias("")
-        ordered = labels if labels.dtype.is_numeric() else labels.cast(pl.String)
+        ordered = labels if are_numbers(labels) else labels.cast(pl.String)
         ranks = ordered.rank().to_numpy() if labels.count() else np.zeros(len(labels))
         centred: Floats = np.nan_to_num(ranks - np.nanmean(ranks))
         return centred / (math.sqrt(dot(centred, centred) / max(labels.count(), 1)) or 1)

@@ -22,7 +22,7 @@ from stumprank._fit.additive.targets import Signs, Targets
 from stumprank._fit.class_weights import ClassWeights
 from stumprank._fit.clicks.log import ClickLog
 from stumprank._model.model import Model
-from stumprank._spec.bodies.additive import Additive, main_effect
+from stumprank._spec.bodies.additive import Additive, main_effects
 from stumprank._spec.link import Link
 from stumprank._spec.model import About
 from stumprank._spec.terms import Places, Table, Term
@@ -65,11 +65,9 @@ class Rule:
     # Slots with the same number here share a value.
     ties: list[int] | None = None
 
-    def term(
-        self, feature: Feature, scores: Floats, census: Floats, groups: NDArray[np.uintp]
-    ) -> Term:
-        """Its finished table. Slots with one number in `groups` were fitted as one."""
-        term = main_effect(feature, scores, census, fixed=self.fixed or self.locks is not None)
+    def finished(self, term: Term, groups: NDArray[np.uintp]) -> Term:
+        """Its table, from the main effect. Slots with one number in `groups` were fitted as one."""
+        feature = term.axes[0]
         is_joined = feature.categorical and len(np.unique(groups[1:-1])) < len(feature.levels)
         if self.locks:
             locked = np.where(self.locks.is_locked, self.locks.values, term.table.scores)
@@ -232,7 +230,11 @@ class Plan:
         rules = tables.rule_terms(features, found, targets.unit, census[len(fit["census"]) :])
         in_rules = {name for term in rules for name in term.names}
 
-        main = []
+        fixed = [rule.fixed or rule.locks is not None for rule in self.settings.rules]
+        main, effects = (
+            [],
+            main_effects(features, scores[: len(fixed)], census[: len(fixed)], fixed),
+        )
         for at, (feature, rule) in enumerate(zip(features, self.settings.rules, strict=True)):
             groups = fit["groups"][at]
             if not groups.any() or (feature.name in in_rules and not np.ptp(scores[at])):
@@ -247,10 +249,10 @@ class Plan:
                 # An unseen label gets the prior's mean, which the solver gave it.
                 main.append(Term((feature,), Table.of(scores[at], census[at])))
             elif rule.role == "stumps":
-                main.append(rule.term(feature, scores[at], census[at], groups))
+                main.append(rule.finished(effects[at], groups))
         if not main:
             # A model without a feature still needs a column, to count its rows.
-            main.append(main_effect(features[0], 0 * scores[0], census[0], fixed=False))
+            main = main_effects(features[:1], [0 * scores[0]], census[:1], [False])
         link = fit["link"] and Link(*fit["link"][:2], base_rate=fit["link"][2])
         about = replace(targets.described(self.about, link), top_cut=fit["top_cut"])
         terms = [*main, *crossed, *rules]

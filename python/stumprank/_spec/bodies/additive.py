@@ -1,9 +1,9 @@
 """A sum of printed tables: one for each feature and each interaction, and any rules."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
-from itertools import starmap
+from itertools import compress, pairwise, starmap
 from typing import ClassVar
 
 import polars as pl
@@ -92,20 +92,43 @@ class Additive(Body):
         return [sum(t.table.importance() for t in own) for own in parts_of(self.terms(features))]
 
 
-def main_effect(feature: Feature, scores: Floats, census: Floats, *, fixed: bool) -> Term:
-    """The finished term from a value, and a row of `census`, for each candidate slot.
+def main_effects(
+    features: Sequence[Feature],
+    scores: Sequence[Floats],
+    census: Sequence[Floats],
+    fixed: Sequence[bool],
+) -> list[Term]:
+    """The finished terms from a value, and a row of `census`, for each candidate slot.
 
     Equal neighbours merge, unless the bins are `fixed`. A slot outside the intervals that no
-    training row reached gets the feature's mean.
+    training row reached gets the feature's mean. All features' slots are taken end to end, since
+    a call to NumPy costs more than a small table.
     """
-    first = feature.intervals
-    if not census[first:, 0].all() and (total := census[:, 1].sum()):
-        mean, scores = (scores * census[:, 1]).sum() / total, scores.copy()
-        scores[first:][census[first:, 0] == 0] = mean
-    if fixed or not feature.edges:
-        return Term((feature,), Table.of(scores, census))
-    feature, places = feature.merged(scores)
-    return Term((feature,), Table.joining(scores, census, places))
+    if not features:
+        return []
+    values, tallies = np.concatenate(scores), np.concatenate(census)
+    starts = np.cumsum([0, *map(len, scores)])
+    owners = np.repeat(np.arange(len(features)), np.diff(starts))
+    slots = np.arange(len(values)) - starts[owners]
+    is_interval = slots < np.array([feature.intervals for feature in features])[owners]
+
+    totals, moments = (np.bincount(owners, tallies[:, 1] * each)[owners] for each in (1, values))
+    is_unreached = ~is_interval & (tallies[:, 0] == 0) & (totals != 0)
+    values[is_unreached] = moments[is_unreached] / totals[is_unreached]
+    may_merge = is_interval & (slots > 0) & ~np.array(fixed)[owners]
+    is_new = ~may_merge | (values != np.roll(values, 1))
+    places = np.cumsum(is_new) - 1
+    counts, *sums = (np.bincount(places, each) for each in tallies.T)
+    columns = [tuple(each.tolist()) for each in (values[is_new] + 0.0, counts.astype(int), *sums)]
+
+    terms, steps, ends = [], is_new.tolist(), [*places[starts[:-1]].tolist(), len(counts)]
+    for feature, start, (low, high) in zip(features, starts.tolist(), pairwise(ends), strict=False):
+        axis = feature
+        if feature.edges and high - low < feature.slot_count:
+            edges = compress(feature.edges, steps[start + 1 : start + feature.intervals])
+            axis = replace(feature, edges=tuple(edges))
+        terms.append(Term((axis,), Table(*[column[low:high] for column in columns])))
+    return terms
 
 
 def assemble(
@@ -115,8 +138,6 @@ def assemble(
     census: Sequence[Floats],
     fixed: Collection[str] = (),
 ) -> tuple[tuple[Feature, ...], Additive]:
-    """A model of one `main_effect` for each feature."""
-    parts = zip(features, scores, census, strict=True)
-    return Additive.of(
-        intercept, [main_effect(*each, fixed=each[0].name in fixed) for each in parts]
-    )
+    """A model of one main effect for each feature."""
+    are_fixed = [feature.name in fixed for feature in features]
+    return Additive.of(intercept, main_effects(features, scores, census, are_fixed))

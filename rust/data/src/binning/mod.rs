@@ -60,7 +60,7 @@ impl Shape {
 pub struct Bins {
     shape: Shape,
     edges: Vec<f64>,
-    search: Option<Box<EdgeSearch>>,
+    search: Option<EdgeSearch>,
     /// Numeric level members with their slots, in ascending order.
     codes: Vec<(f64, u32)>,
     /// Present exactly for text features.
@@ -85,7 +85,7 @@ impl Bins {
         codes.sort_by(|a: &(f64, u32), b| a.0.total_cmp(&b.0));
         let shape = Shape { intervals, levels };
         let fits_byte = shape.slots() <= BYTE_SLOTS && texts.is_none();
-        let search = fits_byte.then(|| Box::new(EdgeSearch::new(&edges)));
+        let search = fits_byte.then(|| EdgeSearch::new(&edges));
         Ok(Self { shape, edges, search, codes, texts })
     }
 

@@ -5,18 +5,68 @@ use super::BYTE_SLOTS;
 /// Node `i` has the children `2i` and `2i + 1`. NaN pads it: no value is at or above NaN.
 type Heap<T> = [T; BYTE_SLOTS];
 
+/// Comparing a value with up to so many edges is quicker than a search, and needs no heap built.
+const FEW_EDGES: usize = 12;
+
 #[derive(Debug, Clone)]
-pub struct EdgeSearch {
+pub enum EdgeSearch {
+    Few(Vec<f64>),
+    Many(Box<Heaps>),
+}
+
+impl EdgeSearch {
+    pub fn new(edges: &[f64]) -> Self {
+        if edges.len() <= FEW_EDGES {
+            Self::Few(edges.to_vec())
+        } else {
+            Self::Many(Box::new(Heaps::new(edges)))
+        }
+    }
+
+    pub fn locate_f32(&self, values: &[f32], out: &mut [u8]) {
+        match self {
+            Self::Few(edges) => count_passed(edges.iter().map(|&edge| raised(edge)), values, out),
+            Self::Many(heaps) => heaps.locate_f32(values, out),
+        }
+    }
+
+    pub fn locate_f64(&self, values: &[f64], out: &mut [u8]) {
+        match self {
+            Self::Few(edges) => count_passed(edges.iter().copied(), values, out),
+            Self::Many(heaps) => heaps.locate_f64(values, out),
+        }
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
+fn count_passed<T: Copy + PartialOrd, I: Iterator<Item = T>>(
+    edges: I,
+    values: &[T],
+    out: &mut [u8],
+) {
+    out.fill(0);
+    for edge in edges {
+        out.iter_mut().zip(values).for_each(|(out, &value)| *out += u8::from(value >= edge));
+    }
+}
+
+/// The edge rounded up to float32, which float32 values cannot tell from the edge itself.
+fn raised(edge: f64) -> f32 {
+    let nearest = edge as f32;
+    if f64::from(nearest) < edge { nearest.next_up() } else { nearest }
+}
+
+#[derive(Debug, Clone)]
+pub struct Heaps {
     depth: u32,
     exact: Heap<f64>,
-    /// Each edge rounded up to float32, which float32 values cannot tell from the edge itself.
     raised: Heap<f32>,
     #[cfg(target_arch = "x86_64")]
     narrowed: Option<avx512::Narrowed>,
 }
 
-impl EdgeSearch {
-    pub fn new(edges: &[f64]) -> Self {
+impl Heaps {
+    fn new(edges: &[f64]) -> Self {
         let depth = usize::BITS - edges.len().leading_zeros();
         let exact: Heap<f64> = std::array::from_fn(|node| {
             if node == 0 || node >= 1 << depth {
@@ -26,14 +76,10 @@ impl EdgeSearch {
             let rank = ((2 * (node - (1 << level)) + 1) << (depth - 1 - level)) - 1;
             edges.get(rank).copied().unwrap_or(f64::NAN)
         });
-        let raised = exact.map(|edge| {
-            let nearest = edge as f32;
-            if f64::from(nearest) < edge { nearest.next_up() } else { nearest }
-        });
         Self {
             depth,
             exact,
-            raised,
+            raised: exact.map(raised),
             #[cfg(target_arch = "x86_64")]
             narrowed: avx512::Narrowed::new(edges, &exact),
         }
@@ -194,7 +240,7 @@ mod tests {
         for count in 0..=254 {
             let edges: Vec<f64> = (0..count).map(f64::from).collect();
             let values: Vec<f64> = (-3..520).map(|k| f64::from(k) / 2.0).collect();
-            let (search, mut out) = (EdgeSearch::new(&edges), vec![0; values.len()]);
+            let (search, mut out) = (Heaps::new(&edges), vec![0; values.len()]);
             descend(&search.exact, search.depth, &values, &mut out);
             for (&slot, value) in out.iter().zip(&values) {
                 assert_eq!(usize::from(slot), edges.iter().filter(|&edge| edge <= value).count());

@@ -35,6 +35,7 @@ pub struct Order {
     /// Row `r` goes to the places from `starts[r]` to `starts[r + 1]` of `places`.
     starts: Vec<u32>,
     places: Vec<u32>,
+    has_repeats: bool,
 }
 
 impl Order {
@@ -44,8 +45,11 @@ impl Order {
         places.sort_by_key(|&place| rows[place as usize]);
         let mut starts = vec![0; among + 1];
         rows.iter().for_each(|&row| starts[row + 1] += 1);
+        let has_repeats = starts.iter().any(|&count| count > 1);
         (0..among).for_each(|row| starts[row + 1] += starts[row]);
-        Self { starts, places }
+        // So that a row that is not taken has a place to read.
+        places.push(0);
+        Self { starts, places, has_repeats }
     }
 }
 
@@ -63,14 +67,23 @@ impl Listed<'_> {
     }
 
     pub fn take(&self, order: &Order) -> List {
-        let (mut entries, mut places) = (Vec::new(), Vec::new());
-        for (entry, &row) in self.rows.iter().enumerate() {
-            for at in order.starts[row as usize]..order.starts[row as usize + 1] {
-                entries.push(entry);
-                places.push(order.places[at as usize]);
+        let span =
+            |row: u32| order.starts[row as usize] as usize..order.starts[row as usize + 1] as usize;
+        let (entries, mut pairs) = (self.rows.iter().zip(self.all_values()), Vec::new());
+        if order.has_repeats {
+            for (&row, value) in entries {
+                pairs.extend(order.places[span(row)].iter().map(|&place| (place, value)));
             }
+        } else {
+            // Each is written, and only those taken are kept: a branch would be a coin's toss.
+            pairs.resize(self.rows.len(), (0, 0.0));
+            let mut kept = 0;
+            for (&row, value) in entries {
+                pairs[kept] = (order.places[span(row).start], value);
+                kept += span(row).len();
+            }
+            pairs.truncate(kept);
         }
-        let mut pairs: Vec<_> = places.into_iter().zip(self.values.gather(&entries)).collect();
         pairs.sort_unstable_by_key(|pair| pair.0);
         let (rows, values) = pairs.into_iter().unzip();
         List { usual: self.usual, rows, values }
@@ -97,10 +110,15 @@ impl Numbers for Listed<'_> {
 
     fn gather(&self, rows: &[usize]) -> Vec<f64> {
         let (mut entries, mut places, mut entry) = (Vec::new(), Vec::new(), 0);
+        // Among a few rows, each is sought by halving.
+        let is_far = self.rows.len() > 8 * rows.len();
         for (place, &row) in rows.iter().enumerate() {
-            if self.rows.get(entry).is_some_and(|&next| (next as usize) < row) {
-                entry += self.rows[entry..].partition_point(|&next| (next as usize) < row);
-            }
+            let (rest, is_before) = (&self.rows[entry..], |next: &u32| (*next as usize) < row);
+            entry += if is_far {
+                rest.partition_point(is_before)
+            } else {
+                rest.iter().take_while(|next| is_before(next)).count()
+            };
             if self.rows.get(entry).is_some_and(|&next| next as usize == row) {
                 entries.push(entry);
                 places.push(place);
@@ -186,7 +204,8 @@ mod tests {
             listed.read(1500..18_500, &mut read);
             assert_eq!(words(&read), words(&column[1500..18_500]));
 
-            let mut rows: Vec<usize> = (0..9000).map(|at| bits(4, at) as usize % 20_000).collect();
+            let row = |at| if seed == 0 { 19_000 - 2 * at } else { bits(4, at) % 20_000 };
+            let mut rows: Vec<usize> = (0..9000).map(|at| row(at) as usize).collect();
             let naive = |rows: &[usize]| rows.iter().map(|&row| column[row]).collect::<Vec<_>>();
             let taken = listed.take(&Order::new(&rows, column.len()));
             Listed { usual, rows: &taken.rows, values: &taken.values.as_slice() }
