@@ -57,6 +57,22 @@ def test_a_refit_with_one_row_fewer_hardly_moves_a_score(gridded):
     assert moved.abs().mean() < 3
 
 
+@pytest.mark.parametrize("change", [0, -15])
+def test_a_lock_holds_beside_a_grid_and_beside_rules(gridded, ruled, change):
+    for card in (
+        gridded.refit(BOOK, "label", random_state=1),
+        ruled.refit(BOOK, "label", monotone={"debt": "increasing"}),
+    ):
+        text, points = card.table().filter(feature="debt", kind="interval")["bin", "points"].row(-1)
+        locked = card.refit(BOOK, "label", fixed_points={"debt": {text: points + change}})
+        assert locked.interactions == card.interactions
+        assert locked.table().filter(feature="debt", bin=text)["points"].item() == points + change
+        assert locked.predict_probability(BOOK).mean() == pytest.approx(BOOK["label"].mean(), 0.02)
+        assert not rises_with_debt(locked)
+        if not change:
+            assert (locked.points(LATER) - card.points(LATER)).abs().mean() < 2
+
+
 def test_a_cell_does_not_cancel_its_features_table(gridded):
     parts = gridded.contributions(BOOK)
     for name in "home", "debt":

@@ -1,6 +1,6 @@
 """The classifier behind a card. It keeps only what the data support, and obeys the modeller."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import polars as pl
 from stumprank._base import checks
 from stumprank._base.errors import InputError
 from stumprank._card import scaling
+from stumprank._card.grids import Transfer
 from stumprank._card.kept import Kept, KeptPlan
 from stumprank._card.policy import Policy
 from stumprank._data.intake.plan import Intake
@@ -44,6 +45,8 @@ class CardClassifier(AdditiveClassifier):
     given: Mapping[str, Any]
     # In a refit.
     kept: Kept | None = None
+    # For the features that have locks and grids.
+    transfers: Sequence[Transfer] = ()
     # The labels of each Enum, in order.
     orders: Mapping[str, list[str]]
 
@@ -90,7 +93,9 @@ class CardClassifier(AdditiveClassifier):
             unlocked, link = self._content(plan, fit, model), model._about.link
             if link is None:
                 raise InputError(f"points need log-odds, which cost={self.cost!r} does not give")
-            settings = self.policy.locked(plan.settings, unlocked, link.slope)
+            terms = model._spec.terms or ()
+            self.transfers = self.policy.transfers(plan.settings, fit, unlocked, terms, link.slope)
+            settings = self.policy.locked(plan.settings, unlocked, self.transfers, link.slope)
             plan = replace(plan, settings=settings)
             fit, model = super()._run(plan, *rows)
         self.content = self._content(plan, fit, model)
@@ -116,6 +121,7 @@ class CardClassifier(AdditiveClassifier):
             anchored=anchored,
             centred={n for n, rule in rules.items() if rule.categorical and is_free} - anchored,
             orders=self.orders,
+            transfers=self.transfers,
         )
         content = scaling.content_of(model._spec, self.positive, self.scale, demands)
         reasons = {

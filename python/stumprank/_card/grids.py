@@ -28,6 +28,44 @@ def in_order(grid: Term, orders: Mapping[str, Sequence[float | str]]) -> Term:
     return bins.rebinned(grid, [*map(ordered, grid.axes)])
 
 
+@dataclass(frozen=True)
+class Transfer:
+    """Whole points that a feature's table prints, and that the solver holds in one of its grids."""
+
+    # With the points that each gains.
+    table: Term
+    grid: Term
+
+    @classmethod
+    def between(
+        cls, printed: Term, solved: Floats, grids: Sequence[Term], tied: Sequence[Sequence[int]]
+    ) -> "list[Transfer]":
+        """Those that take the `solved` points of a table's bins nearest to the `printed` ones."""
+        places = [(grid, grid.names.index(printed.name)) for grid in grids]
+        sides = [_Side.of(printed, grid.axes[at], tied, is_still=False) for grid, at in places]
+        if not sides:
+            return []
+        reached = np.array(printed.table.counts) > 0
+        moves = np.hstack([side.of_bin for side in sides])[reached]
+        whole = np.rint(np.linalg.lstsq(moves, (sides[0].points - solved)[reached])[0])
+        shifts = np.split(whole, np.cumsum([side.of_bin.shape[1] for side in sides])[:-1])
+        return [
+            cls(
+                printed.with_scores(side.of_bin @ shift),
+                grid.with_scores(-(side.of_band @ shift)[np.indices(grid.shape)[at].ravel()]),
+            )
+            for (grid, at), side, shift in zip(places, sides, shifts, strict=True)
+        ]
+
+    def applied(self, term: Term) -> Term:
+        for own in (self.table, self.grid):
+            if own.names == term.names and not term.is_rule:
+                slots = (a.slots_in(b) for a, b in zip(term.axes, own.axes, strict=True))
+                gains = np.reshape(own.table.scores, own.shape)[np.ix_(*slots)]
+                return term.with_scores(term.table.scores + gains.ravel())
+        return term
+
+
 def uncancelled(
     terms: Sequence[Term],
     slack: float,

@@ -1,8 +1,8 @@
 """What a modeller decides about a card, whatever the data say."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stumprank._base import checks
 from stumprank._base.errors import InputError
 from stumprank._base.messages import within
 from stumprank._card import bins, editing
+from stumprank._card.grids import Transfer
 from stumprank._card.kept import KeptPlan
 from stumprank._data.feature import Feature
 from stumprank._data.naming import by_column, column_list
@@ -17,7 +18,10 @@ from stumprank._data.training import Training
 from stumprank._fit.additive.arguments import for_each_column
 from stumprank._fit.additive.plan import Locks, Rule, Settings
 from stumprank._spec.card import Content
-from stumprank._spec.terms import CROSS
+from stumprank._spec.terms import CROSS, Term
+
+if TYPE_CHECKING:
+    from stumprank._core.additive import Fit
 
 _MISSING = ("fitted", "neutral", "worst")
 # Beyond these log-odds a probability is 0 or 1, and nothing can be fitted around it.
@@ -100,17 +104,48 @@ class Policy:
                 "missing_points only for the columns that take no part in one"
             )
 
-    def locked(self, settings: Settings, unlocked: Content, slope: float) -> Settings:
+    def transfers(
+        self, settings: Settings, fit: "Fit", unlocked: Content, terms: Sequence[Term], slope: float
+    ) -> list[Transfer]:
+        """A lock is in printed points, of which the solver may hold a part in the feature's grids.
+
+        `fit`, the `terms` of its model and the card `unlocked` are what `settings` gave.
+        """
+        found = []
+        for feature, scores, census in zip(
+            settings.features, fit["tables"], fit["census"], strict=False
+        ):
+            if feature.name in self.fixed_points:
+                own = unlocked.characteristics[editing.find_feature(unlocked, feature.name)[0]]
+                places, size = feature.slots_in(own.feature), len(own.points)
+                weights, sums = (np.bincount(places, census[1] * x, size) for x in (1, scores))
+                solved = sums / (weights + 1e-300) * -(unlocked.scale.factor * slope)
+                crossed = [t for t in terms if feature.name in t.names and len(t.axes) > 1]
+                found += Transfer.between(
+                    own.term, solved, [t for t in crossed if not t.is_rule], own.tied
+                )
+        return found
+
+    def locked(
+        self, settings: Settings, unlocked: Content, transfers: Sequence[Transfer], slope: float
+    ) -> Settings:
         """`unlocked` is the card that `settings` gave. `slope` turns scores into log-odds."""
         rules = [
-            replace(rule, locks=self._locks(feature, rule, unlocked, slope))
+            replace(rule, locks=self._locks(feature, rule, unlocked, transfers, slope))
             if feature.name in self.fixed_points
             else rule
             for feature, rule in zip(settings.features, settings.rules, strict=True)
         ]
         return replace(settings, rules=rules)
 
-    def _locks(self, feature: Feature, rule: Rule, unlocked: Content, slope: float) -> Locks:
+    def _locks(
+        self,
+        feature: Feature,
+        rule: Rule,
+        unlocked: Content,
+        transfers: Sequence[Transfer],
+        slope: float,
+    ) -> Locks:
         name, given = feature.name, self.fixed_points[feature.name]
         own = unlocked.characteristics[editing.find_feature(unlocked, name)[0]]
         points, held = np.array(own.points, dtype=np.float64), dict[int, int]()
@@ -144,6 +179,9 @@ class Policy:
             f"fixed_points[{name!r}]={dict(given)} contradicts monotone[{name!r}]="
             f"{rule.monotone!r}: the other bins cannot keep that shape of risk, and their mean, "
             "around those points. Higher risk means fewer points"
+        )
+        points -= sum(
+            np.array(each.table.table.scores) for each in transfers if each.table.name == name
         )
         values = points[places] / -(unlocked.scale.factor * slope)
         is_locked = np.isin(places, locked).tolist()

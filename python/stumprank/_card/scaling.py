@@ -40,6 +40,8 @@ class Demands:
     anchored: Collection[str] = ()
     # The categories of these features are to average no points, as intervals do.
     centred: Collection[str] = ()
+    # For locked features. Being whole, they do not disturb the rounding.
+    transfers: Sequence[grids.Transfer] = ()
     # The labels of each column that has an order of its own.
     orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
@@ -62,6 +64,8 @@ def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = Non
         if term.name in demands.centred and any(weights):
             intercept += (mean := float(np.average(scores[1:-1], weights=weights)))
             exact[at] = term.with_scores(scores - mean)
+    for transfer in demands.transfers:
+        exact = [*map(transfer.applied, exact)]
     exact = grids.uncancelled(
         exact, scale.pdo / 2, {*demands.anchored, *demands.locked}, demands.tied
     )
