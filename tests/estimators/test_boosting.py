@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import stumprank as sr
+from tests.support.estimators import WEIGHT_CHECKS
 
 BASES = ["stump", "tree", "hyperplane", "box", "ball"]
 
@@ -175,7 +176,7 @@ def test_the_progress_bar_counts_rounds(loans, capsys):
 
 def expected_failures(estimator):
     reason = "folds, subsampling and leaf sizes count rows, whatever their weights"
-    weighted = {"check_sample_weight_equivalence_on_dense_data": reason}
+    weighted = dict.fromkeys(WEIGHT_CHECKS, reason)
     undone = {"check_class_weight_classifiers": "AdaBoost's own weights soon undo those of classes"}
     return undone if estimator.algorithm == "adaboost" else weighted
 

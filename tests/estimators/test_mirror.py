@@ -16,6 +16,7 @@ from stumprank import MirrorAveragingClassifier as Mirror
 from tests.support import oracle
 from tests.support.books import loans
 from tests.support.data import BINARY_SETS, read_set
+from tests.support.estimators import WEIGHT_CHECKS
 from tests.support.workloads import folds
 
 COSTS = list(oracle.COSTS)
@@ -328,7 +329,7 @@ def test_ctrl_c_leaves_the_learner_as_it_was():
 
 
 def expected_failures(_):
-    return {"check_sample_weight_equivalence_on_dense_data": "an online fit depends on row order"}
+    return dict.fromkeys(WEIGHT_CHECKS, "an online fit depends on row order")
 
 
 @pytest.mark.filterwarnings("ignore:the rows seem to be sorted")

@@ -16,16 +16,24 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import stumprank as sr
-from tests.support.estimators import CLASSIFIERS, RANKERS, each, fit, mixed, quick, scores
+from tests.support.estimators import (
+    CLASSIFIERS,
+    RANKERS,
+    WEIGHT_CHECKS,
+    each,
+    fit,
+    mixed,
+    quick,
+    scores,
+)
 
 TRAIN = mixed()
 X, Y = TRAIN.drop("y"), TRAIN["y"]
 
 
 def expected_failures(estimator):
-    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
     if estimator.get_params().get("algorithm") in ("logitboost", "newton"):
-        return dict.fromkeys(names, "subsampling and leaf sizes count rows, not weights")
+        return dict.fromkeys(WEIGHT_CHECKS, "subsampling and leaf sizes count rows, not weights")
     return {}
 
 

@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import stumprank as sr
 from tests.support.data import read_set
+from tests.support.estimators import WEIGHT_CHECKS
 
 KERNELS = ["linear", "rbf"]
 
@@ -253,7 +254,7 @@ def test_integer_weights_repeat_rows_to_the_solvers_tolerance(kernel):
 
 def expected_failures(_):
     reason = "it asks for agreement to 1e-7, which is finer than the solver's tolerance"
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+    return dict.fromkeys(WEIGHT_CHECKS, reason)
 
 
 @parametrize_with_checks(

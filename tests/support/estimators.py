@@ -60,3 +60,7 @@ def mixed(rows=240, seed=0):
 def scores(model, X):
     """As a list, so that `==` compares every bit."""
     return model.predict_score(X).to_list()
+
+
+# scikit-learn's comparisons of weights with repeated rows.
+WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
