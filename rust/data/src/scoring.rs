@@ -13,7 +13,7 @@ use crate::histogram::GROUP;
 use crate::slots::{Slots, add_values};
 use crate::{Error, Result};
 pub use rules::Rule;
-use rules::Rules;
+use rules::{MOST_CONDITIONS, Rules};
 
 const BLOCK_ROWS: usize = 16_384;
 
@@ -64,9 +64,9 @@ impl AdditiveScorer {
         let fits = |(feature, inside): &(usize, Vec<bool>)| {
             self.bins.get(*feature).is_some_and(|bins| bins.shape().slots() == inside.len())
         };
-        if !rules.iter().all(|rule| !rule.conditions.is_empty() && rule.conditions.iter().all(fits))
-        {
-            return Err(Error::Input("a rule's conditions do not match the features".into()));
+        let is_short = |rule: &Rule| (1..=MOST_CONDITIONS).contains(&rule.conditions.len());
+        if !rules.iter().all(|rule| is_short(rule) && rule.conditions.iter().all(fits)) {
+            return Err(Error::Input("a rule needs up to three conditions on the features".into()));
         }
         Ok(Self { rules: Rules::new(rules), ..self })
     }

@@ -11,12 +11,29 @@ use multiversion::multiversion;
 use crate::slots::{Slot, Slots};
 use crate::with_slots;
 
+pub const MOST_CONDITIONS: usize = 3;
 const TILE_ROWS: usize = 512;
+/// Rules whose rows stay in the first-level cache while they are added.
+const HELD_RULES: usize = 128;
 /// Rows whose scores stay in registers while every rule is added.
 const HELD_ROWS: usize = 32;
 
 /// A bit for each row of a tile.
-type RowSet = [u8; TILE_ROWS / 8];
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct RowSet([u8; TILE_ROWS / 8]);
+
+const NO_ROWS: RowSet = RowSet([0; _]);
+
+impl RowSet {
+    #[inline(always)]
+    fn with(mut self, other: &Self, combine: impl Fn(u8, u8) -> u8) -> Self {
+        for (own, &other) in self.0.iter_mut().zip(&other.0) {
+            *own = combine(*own, other);
+        }
+        self
+    }
+}
 
 /// Each bit of a byte, spread over a word.
 static SPREAD: [[u64; 8]; 256] = {
@@ -28,66 +45,84 @@ static SPREAD: [[u64; 8]; 256] = {
     table
 };
 
+/// A feature, and whether each of its slots is inside.
+type Condition = (usize, Vec<bool>);
+
 /// A value for the rows that meet every condition.
 #[derive(Debug, Clone)]
 pub struct Rule {
-    /// A feature, and whether each of its slots is inside.
-    pub conditions: Vec<(usize, Vec<bool>)>,
+    pub conditions: Vec<Condition>,
     pub value: f64,
 }
 
-/// What the rules ask of one feature.
+/// The distinct conditions on one feature.
 struct Tests {
     feature: usize,
     class_of_slot: Vec<u32>,
     classes: usize,
-    /// A rule, and the classes at which its condition turns on or off, counting from the last.
-    turns: Vec<(usize, Vec<u32>)>,
+    /// For each condition, the classes after which it turns on or off. It is off beyond the last.
+    turns: Vec<Vec<u32>>,
 }
 
 impl Tests {
-    fn new(feature: usize, conditions: &[(usize, &[bool])]) -> Self {
-        let mut class_of_slot = vec![0; conditions[0].1.len()];
-        let mut classes = 1;
+    fn new(conditions: &[&Condition]) -> Self {
+        let (feature, first) = conditions[0];
+        let (mut class_of_slot, mut classes) = (vec![0; first.len()], 1);
         for (_, inside) in conditions {
             let mut split = vec![[None; 2]; std::mem::take(&mut classes)];
-            for (class, &is_inside) in class_of_slot.iter_mut().zip(*inside) {
+            for (class, &is_inside) in class_of_slot.iter_mut().zip(inside) {
                 *class = *split[*class as usize][usize::from(is_inside)].get_or_insert_with(|| {
                     classes += 1;
                     classes as u32 - 1
                 });
             }
         }
-        let turns = |&(rule, inside): &(usize, &[bool])| {
+        let turns = |(_, inside): &&Condition| {
             let mut by_class = vec![false; classes + 1];
             class_of_slot.iter().zip(inside).for_each(|(&at, &is)| by_class[at as usize] = is);
             let turns = (0..classes).filter(|&class| by_class[class] != by_class[class + 1]);
-            (rule, turns.map(|class| class as u32).collect())
+            turns.map(|class| class as u32).collect()
         };
         let turns = conditions.iter().map(turns).collect();
-        Self { feature, class_of_slot, classes, turns }
+        Self { feature: *feature, class_of_slot, classes, turns }
+    }
+
+    /// Sets `up_to` to the rows of each class.
+    fn sort(&self, slots: &[impl Slot], up_to: &mut [RowSet]) {
+        up_to.fill(NO_ROWS);
+        let mut mark = |byte: usize, slots: &[_]| {
+            for (bit, &slot) in slots.iter().enumerate() {
+                up_to[self.class_of_slot[Slot::index(slot)] as usize].0[byte] |= 1 << bit;
+            }
+        };
+        let (whole, rest) = slots.as_chunks::<8>();
+        (0..TILE_ROWS / 8).zip(whole).for_each(|(byte, slots)| mark(byte, slots));
+        mark(whole.len(), rest);
     }
 }
 
 pub struct Rules {
     rules: Vec<Rule>,
     tests: Vec<Tests>,
+    /// Each rule's conditions, by their places among those of all the tests. It may repeat one.
+    places: Vec<[usize; MOST_CONDITIONS]>,
     values: Vec<f64>,
 }
 
 impl Rules {
-    /// All conditions on one feature must have the same number of slots.
+    /// Each has from one to [`MOST_CONDITIONS`]. Those on a feature agree on its number of slots.
     pub fn new(rules: Vec<Rule>) -> Self {
-        let mut conditions = Vec::new();
-        for (at, rule) in rules.iter().enumerate() {
-            conditions.extend(rule.conditions.iter().map(|(j, inside)| (*j, (at, &inside[..]))));
-        }
-        conditions.sort_by_key(|&(feature, _)| feature);
-        let tests = conditions.chunk_by(|a, b| a.0 == b.0).map(|own| {
-            Tests::new(own[0].0, &own.iter().map(|&(_, condition)| condition).collect::<Vec<_>>())
-        });
-        let (tests, values) = (tests.collect(), rules.iter().map(|rule| rule.value).collect());
-        Self { rules, tests, values }
+        let mut distinct: Vec<&Condition> =
+            rules.iter().flat_map(|rule| &rule.conditions).collect();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let tests = distinct.chunk_by(|a, b| a.0 == b.0).map(Tests::new).collect();
+        let places = |Rule { conditions, .. }: &Rule| {
+            from_fn(|at| distinct.partition_point(|&own| *own < conditions[at % conditions.len()]))
+        };
+        let places = rules.iter().map(places).collect();
+        let values = rules.iter().map(|rule| rule.value).collect();
+        Self { rules, tests, places, values }
     }
 
     pub fn features(&self) -> impl Iterator<Item = usize> {
@@ -97,47 +132,54 @@ impl Rules {
     /// Adds to each row's score the value of each rule that it meets, in the rules' order.
     pub fn add(&self, columns: &[Slots], scores: &mut [f64]) {
         let Some(classes) = self.tests.iter().map(|tests| tests.classes).max() else { return };
-        let mut up_to = vec![[0; _]; classes];
-        let mut inside = vec![[0; _]; self.values.len()];
+        let (mut up_to, mut met) = (vec![NO_ROWS; classes], Vec::new());
+        let mut inside = [NO_ROWS; HELD_RULES];
         for (tile, scores) in scores.chunks_mut(TILE_ROWS).enumerate() {
             let rows = tile * TILE_ROWS..tile * TILE_ROWS + scores.len();
-            inside.fill([u8::MAX; _]);
+            met.clear();
             for tests in &self.tests {
-                let up_to: &mut [RowSet] = &mut up_to[..tests.classes];
-                up_to.fill([0; _]);
-                with_slots!(&columns[tests.feature], slots => {
-                    for (row, slot) in slots[rows.clone()].iter().enumerate() {
-                        up_to[tests.class_of_slot[slot.index()] as usize][row / 8] |= 1 << (row % 8);
-                    }
-                });
-                narrow(up_to, &tests.turns, &mut inside);
+                let up_to = &mut up_to[..tests.classes];
+                with_slots!(&columns[tests.feature], own => tests.sort(&own[rows.clone()], up_to));
+                push_met(up_to, &tests.turns, &mut met);
             }
-            add_inside(&inside, &self.values, scores);
+            for (places, values) in
+                self.places.chunks(HELD_RULES).zip(self.values.chunks(HELD_RULES))
+            {
+                intersect(&met, places, &mut inside);
+                add_inside(&inside, values, scores);
+            }
         }
     }
 
     /// As [`Self::add`], for one row, given its slot in each feature.
     pub fn add_to_one(&self, slots: &[u32], score: f64) -> f64 {
-        let holds = |(feature, inside): &(usize, Vec<bool>)| inside[slots[*feature] as usize];
+        let holds = |(feature, inside): &Condition| inside[slots[*feature] as usize];
         let met = self.rules.iter().filter(|rule| rule.conditions.iter().all(holds));
         met.fold(score, |score, rule| score + rule.value)
     }
 }
 
-/// Keeps in each rule the rows that meet its condition. `up_to` starts as each class's own rows.
+/// Appends the rows that meet each condition. `up_to` starts as each class's own rows.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-fn narrow(up_to: &mut [RowSet], turns: &[(usize, Vec<u32>)], inside: &mut [RowSet]) {
-    let mut seen: RowSet = [0; _];
+fn push_met(up_to: &mut [RowSet], turns: &[Vec<u32>], met: &mut Vec<RowSet>) {
+    let mut seen = NO_ROWS;
     for own in up_to.iter_mut() {
-        seen.iter_mut().zip(&*own).for_each(|(seen, own)| *seen |= own);
+        seen = seen.with(own, |a, b| a | b);
         *own = seen;
     }
-    for (rule, turns) in turns {
-        let mut met: RowSet = [0; _];
+    for turns in turns {
+        let mut rows = NO_ROWS;
         for &class in turns {
-            met.iter_mut().zip(&up_to[class as usize]).for_each(|(met, rows)| *met ^= rows);
+            rows = rows.with(&up_to[class as usize], |a, b| a ^ b);
         }
-        inside[*rule].iter_mut().zip(met).for_each(|(inside, met)| *inside &= met);
+        met.push(rows);
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
+fn intersect(met: &[RowSet], places: &[[usize; MOST_CONDITIONS]], inside: &mut [RowSet]) {
+    for (inside, &[a, b, c]) in inside.iter_mut().zip(places) {
+        *inside = met[a].with(&met[b], |a, b| a & b).with(&met[c], |a, b| a & b);
     }
 }
 
@@ -163,7 +205,7 @@ fn add_under_masks(inside: &[RowSet], values: &[f64], scores: &mut [f64; TILE_RO
         // SAFETY: both are 1,024 bytes, and any bits are valid in either.
         let mut held = unsafe { transmute::<[f64; 128], [__m512d; 16]>(*scores) };
         for (rows, &value) in inside.iter().zip(values) {
-            for (sum, &mask) in held.iter_mut().zip(&rows.as_chunks::<16>().0[at]) {
+            for (sum, &mask) in held.iter_mut().zip(&rows.0.as_chunks::<16>().0[at]) {
                 *sum = _mm512_mask_add_pd(*sum, mask, *sum, _mm512_set1_pd(value));
             }
         }
@@ -178,7 +220,7 @@ fn add_spread(inside: &[RowSet], values: &[f64], scores: &mut [f64]) {
         let mut held: [f64; HELD_ROWS] = from_fn(|row| scores.get(row).copied().unwrap_or(0.0));
         for (rows, value) in inside.iter().zip(values) {
             for byte in 0..HELD_ROWS / 8 {
-                let masks = &SPREAD[usize::from(rows[at * (HELD_ROWS / 8) + byte])];
+                let masks = &SPREAD[usize::from(rows.0[at * (HELD_ROWS / 8) + byte])];
                 for bit in 0..8 {
                     held[byte * 8 + bit] += f64::from_bits(value.to_bits() & masks[bit]);
                 }
