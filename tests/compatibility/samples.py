@@ -14,6 +14,7 @@ import polars as pl
 import stumprank as sr
 from stumprank._spec.link import Link
 from tests.support.estimators import mixed
+from tests.support.subjects import rules
 
 FOLDER = Path(__file__).parent / "format-1"
 
@@ -77,7 +78,27 @@ _FITS_3 = {
     "floor": lambda d: sr.AdditiveRegressor(radius=3, **_BINS).fit(*d),
     "base_rate": _with_base_rate,
 }
-VERSIONS = {kind: at for at, fits in enumerate((_FITS, _FITS_2, _FITS_3), 1) for kind in fits}
+
+
+def _with_rules(data):
+    """Random ones, over a column of every type."""
+    model = sr.AdditiveClassifier(radius=6, **_BINS).fit(*data).model_
+    body = replace(model._body, rules=tuple(rules(model._features, 20)))
+    return sr.Model(model._features, body, model._about)
+
+
+_FITS_4 = {
+    "rules": _with_rules,
+    "rule_scorecard": lambda d: sr.Scorecard.from_model(_with_rules(d)),
+    "slopes": lambda d: sr.AdditiveClassifier(
+        linear=["count", "chance"], special={"count": [0]}
+    ).fit(*d),
+    "offset_scorecard": lambda d: sr.fit_scorecard(
+        _with_more(d[0]).drop("role", "door"), d[1], bad=1, offset="prior", radius=6, **_BINS
+    ),
+}
+_FORMATS = (_FITS, _FITS_2, _FITS_3, _FITS_4)
+VERSIONS = {kind: at for at, fits in enumerate(_FORMATS, 1) for kind in fits}
 
 
 def _draw(rows, seed):
@@ -122,6 +143,8 @@ def results(kind, rows):
         rows = pl.concat(
             [_with_more(rows), _with_more(rows).with_columns(pl.col("door").reverse())]
         )
+    if kind in _FITS_4:
+        rows = _with_more(rows)
     if kind in _FITS_3:
         rows = _as_written(rows)
     if kind.endswith("scorecard"):
@@ -146,7 +169,7 @@ def write_absent():
             "colour": pl.lit("new"),
         }
         pl.concat([rows, rows.head(3).with_columns(**odd)]).write_parquet(FOLDER / "rows.parquet")
-    for kind, fit in (_FITS | _FITS_2 | _FITS_3).items():
+    for kind, fit in (each for fits in _FORMATS for each in fits.items()):
         if not path_of(kind).exists():
             fit(_draw(600, seed=0)).save(path_of(kind))
             expected = json.dumps(results(kind, read_rows()))
