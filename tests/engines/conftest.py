@@ -33,6 +33,7 @@ NAMES = [
     *(f"handmade-{name}" for name in (*subjects.BUILDERS, "float32")),
     *(f"{data}-{kind}" for data in SETS for kind in KINDS),
     "hmeq-forest",
+    "hmeq-rules",
     "lgd-regressor",
     "be_mtpl97-regressor",
 ]
@@ -78,10 +79,13 @@ def fitted(data, kind):
         trees = sr.BoostingClassifier(base="tree", **given, **rounds)
         return trees.fit(frame, label).model_, frame
     settings = {"interactions": PAIRS[data]} if kind == "grids" else {}
+    if kind == "rules":
+        settings = {"interactions": "auto", "linear": ["LOAN"]}
     arguments = {"offset": "prior"} if kind == "offset" else {}
     frame = frame.with_columns(prior=np.sin(np.arange(frame.height))) if arguments else frame
     model = sr.AdditiveClassifier(**given, **settings).fit(frame, label, **arguments).model_
-    assert bool(model.interactions) == (kind == "grids")
+    assert bool(model.interactions) == bool(settings)
+    assert bool(model._body.rules) == (kind == "rules")
     return model, frame
 
 

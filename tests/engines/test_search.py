@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose
 import stumprank as sr
 from stumprank._data.feature import Feature
 from tests.engines.tools import conda, free_port, serving
-from tests.support import awkward, search
+from tests.support import awkward, search, subjects
 from tests.support.data import ROOT, read_set
 from tests.test_docs import FENCE
 
@@ -316,6 +316,14 @@ def test_solrs_log_proves_a_model_and_exposes_another(solr_core, build, form, tm
     assert checked("stumprank").is_empty()
     wrong = checked("b")
     assert (wrong["feature"] == "amount").sum() > 0.9 * wrong.height > 0
+
+
+def test_painless_adds_slopes(painless):
+    model = subjects.with_slopes()
+    frame = search.rows().select("amount", "kind").head(12)
+    rates = pl.Series([-9, 0, None, 0.1, -1, 2, -14.5, 14.25, 1, 3, -2, 5], dtype=pl.Float64)
+    frame = frame.with_columns(rate=rates, growth=rates.reverse())
+    assert assert_shifted(*painless(frame, model)(), model, frame) > 0
 
 
 def test_painless_adds_an_offset_and_keeps_large_numbers_apart(painless):

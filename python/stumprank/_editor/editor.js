@@ -15,6 +15,8 @@ function make(tag, { key, label, ...properties }, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   // Focus returns to the control of the same key after each redraw.
   if (key) node.dataset.key = key;
+  // JupyterLab would take the arrows and letters for its own. It asks the focused node itself.
+  node.dataset.lmSuppressShortcuts = "true";
   if (label) node.setAttribute("aria-label", label);
   node.append(...children.flat().filter((child) => child || child === 0));
   return node;
@@ -35,7 +37,7 @@ function mark(className, [low, high], from, to = from) {
 
 function tile({ name, now, first }, digits) {
   const shown = (value) => value?.toFixed(digits) ?? "none";
-  const change = now === first ? "as at first" : `${signed(now - first, digits)} on ${shown(first)}`;
+  const change = now === first ? "as at first" : `${signed(now - first, digits)} from ${shown(first)}`;
   return make("div", { className: "tile" }, text("quiet", name), make("b", {}, shown(now)), text("quiet", change));
 }
 
@@ -190,8 +192,6 @@ function openFeature(view, chosen, send) {
 function render({ model, el }) {
   const [body, status, code] = [make("div", {}), make("p", { role: "status" }), make("pre", {})];
   const root = make("div", { className: "sr-editor" }, body, status, make("details", {}, make("summary", {}, "Code"), code));
-  // JupyterLab would take these keys for its own shortcuts.
-  root.dataset.lmSuppressShortcuts = "true";
   const chosen = new Set();
 
   function send(action) {
