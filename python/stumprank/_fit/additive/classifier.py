@@ -33,8 +33,8 @@ class AdditiveClassifier(AdditiveEstimator, Classifier):
             `"auto"` is tuned along with `radius="auto"`, and is 0 otherwise.
         top: A fraction u: fit for the local AUC of the top u, if that does better than the plain
             fit on held-out rows. `top_cut_` is then the score that selects the top u.
-        interactions: Tables of two features. `"auto"`: those that held-out rows support. A number:
-            at most that many. A list of tuples of names: exactly those.
+        interactions: `"auto"`: the grids and rules that held-out rows support. A number: at most
+            that many grids. A list of tuples of names: exactly those grids.
         linear: Columns that get one slope in place of a table. It goes on beyond the training
             range, lies outside the radius and is in no interaction. `monotone` gives its sign.
             Missing values and special codes have entries of their own.

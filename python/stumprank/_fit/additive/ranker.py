@@ -36,8 +36,8 @@ class AdditiveRanker(AdditiveEstimator, Ranker):
         top: A fraction u: fit for the local AUC of the top u, if that does better than the plain
             fit on held-out rows. `top_cut_` is then the score that selects the top u. Not with
             `qid`.
-        interactions: Tables of two features. `"auto"`: those that held-out rows support. A number:
-            at most that many. A list of tuples of names: exactly those.
+        interactions: `"auto"`: the grids and rules that held-out rows support. A number: at most
+            that many grids. A list of tuples of names: exactly those grids.
         linear: Columns that get one slope, as in `AdditiveClassifier`.
         monotone: `{column: "increasing" | "decreasing" | "peak" | "valley" | "auto" |
             "where_supported"}`, or one of the last two for every numeric column. `"auto"` takes

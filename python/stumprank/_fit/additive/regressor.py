@@ -28,8 +28,8 @@ class AdditiveRegressor(RegressorMixin, AdditiveEstimator):  # type: ignore[misc
             unit is the label's standard deviation. `"auto"` chooses it on held-out rows.
         smoothing: A ridge on the stumps' weights, which spreads a slope over many small steps.
             `"auto"` is tuned along with `radius="auto"`, and is 0 otherwise.
-        interactions: Tables of two features. `"auto"`: those that held-out rows support. A number:
-            at most that many. A list of tuples of names: exactly those.
+        interactions: `"auto"`: the grids and rules that held-out rows support. A number: at most
+            that many grids. A list of tuples of names: exactly those grids.
         linear: Columns that get one slope, as in `AdditiveClassifier`.
         monotone: As in `AdditiveClassifier`; "increasing" makes the prediction rise.
         special: `{column: [codes]}`, or one list for every numeric column. Each code gets its own
