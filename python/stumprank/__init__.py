@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stumprank._card.estimator import ScorecardClassifier
     from stumprank._card.fit import fit_scorecard
     from stumprank._card.load import load
+    from stumprank._card.path import lines_path
     from stumprank._card.scorecard import Scorecard
     from stumprank._editor.edit import edit
     from stumprank._fit.additive.classifier import AdditiveClassifier
@@ -52,6 +53,7 @@ _HOMES = {
     "fairness": "_lending.fairness",
     "fit_scorecard": "_card.fit",
     "infer_rejects": "_lending.rejects",
+    "lines_path": "_card.path",
     "load": "_card.load",
     "screen": "_lending.screening",
     "monitor": "_report.monitoring",
@@ -82,6 +84,7 @@ __all__ = [
     "fairness",
     "fit_scorecard",
     "infer_rejects",
+    "lines_path",
     "load",
     "monitor",
     "report",

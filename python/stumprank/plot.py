@@ -19,7 +19,7 @@ from stumprank.metrics._docs import documented
 with needing("plot", "stumprank.plot"):
     import altair as alt
 
-__all__ = ["calibration", "local_auc", "path", "roc", "shapes"]
+__all__ = ["calibration", "lines_path", "local_auc", "path", "roc", "shapes"]
 
 
 def shapes(
@@ -184,6 +184,28 @@ def path(estimator: Any) -> alt.LayerChart:
         tips=risks.columns,
     )
     return _altair(marks.layered(marks.level("x", x, estimator.radius_), lines))
+
+
+def lines_path(path: pl.DataFrame | Mapping[str, pl.DataFrame]) -> alt.LayerChart:
+    """The held-out AUC against the number of lines, with its 95% interval.
+
+    Args:
+        path: What `stumprank.lines_path` returns, or a mapping from names to several such frames.
+
+    Examples:
+        >>> import stumprank as sr
+        >>> path = sr.lines_path(sr.datasets.make_loans(4000), "label", bad=1, max_lines=30)
+        >>> sr.plot.lines_path(path).save("lines.html")
+    """
+
+    def checked(frame: Any) -> pl.DataFrame:
+        if not isinstance(frame, pl.DataFrame) or {"lines", "auc"} - {*frame.columns}:
+            raise InputError("plot.lines_path takes the frame that stumprank.lines_path returns")
+        return frame
+
+    sizes = marks.stacked(_curves(path, checked))
+    x, y = Axis("lines", "lines", "d"), Axis("auc", "held-out AUC", zero=False)
+    return _altair(marks.layered(marks.lines(sizes, x, y), *marks.dots(sizes, x, y)))
 
 
 def _curves(score: Any, trace: Callable[[Any], pl.DataFrame]) -> charts.Curves:

@@ -59,12 +59,13 @@ def test_a_planted_box_with_no_main_effects_is_a_rule_and_no_grid(features):
     assert len(rules_of(model)) < 10
 
 
-def test_the_regressor_and_the_ranker_find_it_too():
+def test_the_regressor_the_ranker_and_the_card_find_it_too():
     x, truth, rng = planted(6000)
     noisy, qid = truth + rng.normal(size=6000), np.arange(6000) // 20
     for fitted in (
         sr.AdditiveRegressor(interactions="auto").fit(x, noisy),
         sr.AdditiveRanker(interactions="auto").fit(x, np.digitize(noisy, [0, 1.5]), qid=qid),
+        sr.fit_scorecard(x, rng.logistic(size=6000) < truth, bad=True, interactions="auto"),
     ):
         assert rules_of(fitted)[0].sentence == "x1 < 5 and x3 >= 5 and x7 < 5"
 

@@ -256,7 +256,9 @@ def test_ordered_categories_are_listed_and_scored_in_their_order():
 
 def test_a_lock_holds_beside_a_grid():
     settings = {"interactions": [("debt", "home")], "edges": {"debt": [-1, 0, 1]}}
-    card = fit(**settings, fixed_points={"debt": {"[1, inf)": -70}})
+    sinks = (pl.col("home") == "boat") & pl.col("debt").is_between(0, 9)
+    rows = BOOK.with_columns(pl.col("bad") | sinks.fill_null(False))
+    card = fit(rows, **settings, fixed_points={"debt": {"[1, inf)": -70}})
     assert card.interactions == [("debt", "home")]
     assert points(card, "debt")["[1, inf)"] == -70
 

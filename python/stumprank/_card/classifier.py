@@ -1,5 +1,6 @@
 """The classifier behind a card. It keeps only what the data support, and obeys the modeller."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from stumprank._core.additive import Fit
 
 DEFAULTS = {"monotone": "where_supported", "max_levels": 8, "min_bin_share": 0.02}
+_COARSEST_FACTOR = 10 / math.log(2)
 _REASONS = {
     "constant": "its rows do not differ in any way that can earn points",
     "copy": "it is all but identical to {other!r}",
@@ -50,6 +52,12 @@ class CardClassifier(AdditiveClassifier):
     # The labels of each Enum, in order.
     orders: Mapping[str, list[str]]
 
+    # Budgets below `max_lines`, and the cards of those that can be met.
+    smaller_budgets: Sequence[int] = ()
+    smaller: list[Content]
+
+    _is_card = True
+
     @classmethod
     def of(cls, scale: Scale, bad: Any, arguments: Mapping[str, Any]) -> "CardClassifier":
         """Beside those of `fit_scorecard`, `arguments` may have the `only` of `Wishes`."""
@@ -73,7 +81,10 @@ class CardClassifier(AdditiveClassifier):
             plan = self.kept.applied(plan, survey, checks.threads(self.n_jobs))
             self.policy.check_ties(plan)
         settings = self.policy.applied(plan.settings)
-        return replace(plan, settings=replace(settings, selects=True))
+        # Under two points, a step may round to one. A coarse scale has no points to spare.
+        step = 2 / max(self.scale.factor, _COARSEST_FACTOR)
+        settings = replace(settings, max_lines=[*self.smaller_budgets, *settings.max_lines])
+        return replace(plan, settings=replace(settings, selects=True, least_step=step))
 
     def _fill_in_defaults(self, sample: Training) -> None:
         """An argument that is given by column leaves the other columns their default."""
@@ -99,6 +110,7 @@ class CardClassifier(AdditiveClassifier):
             plan = replace(plan, settings=settings)
             fit, model = super()._run(plan, *rows)
         self.content = self._content(plan, fit, model)
+        self.smaller = [self._content(plan, each, plan.model(each)) for each in fit["smaller"]]
         self.found_nothing = len(fit["dropped"]) == len(plan.settings.features)
         return fit, model
 

@@ -68,6 +68,7 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         groups: Any = None,
         interactions: Any = None,
         max_features: int | None = None,
+        max_lines: int | None = None,
         max_levels: Any = 8,
         max_bins: int = 255,
         min_bin_share: float | None = 0.02,
@@ -99,6 +100,7 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.groups = groups
         self.interactions = interactions
         self.max_features = max_features
+        self.max_lines = max_lines
         self.max_levels = max_levels
         self.max_bins = max_bins
         self.min_bin_share = min_bin_share

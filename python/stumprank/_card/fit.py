@@ -56,7 +56,8 @@ def fit_scorecard(
         **additive_arguments: Arguments of `AdditiveClassifier`, such as `special`, `edges`,
             `groups`, `max_features`, `min_label_rows` and `monotone`. A direction in `monotone` is
             that of the risk, so "increasing" makes the points fall. Columns that it leaves out keep
-            the default, and None frees a column.
+            the default, and None frees a column. `max_lines=50` gives the best card of fifty lines,
+            some of which are rules if there are `interactions`.
 
     Examples:
         >>> import stumprank as sr

@@ -36,6 +36,8 @@ class Fit(TypedDict):
     census: list[NDArray[np.float64]]
     crosses: list[Cross]
     rules: list[FoundRule]
+    # The fits for the budgets of lines before the last.
+    smaller: list[Fit]
     scale: float
     relaxation: int
     radius: float

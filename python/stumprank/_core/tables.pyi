@@ -14,6 +14,7 @@ def sample_rows(rows: int, size: int) -> NDArray[np.uintp]: ...
 def find_edges(
     columns: Sequence[pl.Series],
     rules: Sequence[tuple[int | None, Sequence[float], bool]],
+    short: bool,
     weights: NDArray[np.float64] | None,
     threads: int | None,
 ) -> list[tuple[list[float], bool] | None]: ...

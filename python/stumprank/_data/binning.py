@@ -38,6 +38,8 @@ class Binning:
     every_label: Collection[str] = ()
     # The columns whose categories, if they have any, must come in order.
     ordered: Collection[str] = ()
+    # Whether edges leave their quantiles a little for numbers that people would write.
+    short_edges: bool = False
 
     @classmethod
     def of(cls, estimator: Any, training: Training) -> "Binning":
@@ -73,7 +75,7 @@ class Binning:
         search = [j for j, f in enumerate(features) if not f.categorical and f.edges != ()]
         rules = [self._edge_rule(features[j]) for j in search]
         columns = [training.columns[j] for j in search]
-        found = _core.tables.find_edges(columns, rules, training.weights, threads)
+        found = _core.tables.find_edges(columns, rules, self.short_edges, training.weights, threads)
         for j, searched in zip(search, found, strict=True):
             if searched is not None:
                 edges = features[j].edges or tuple(searched[0])

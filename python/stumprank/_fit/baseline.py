@@ -131,7 +131,7 @@ def in_quantiles(
     """With intervals of about equal weight in place of their own. Labels and codes stay."""
     every, ordered = list(features), [at for at, f in enumerate(features) if not f.categorical]
     rules = [(bins, [float(c) for lv in every[at].levels for c in lv], False) for at in ordered]
-    found = _core.tables.find_edges([columns[at] for at in ordered], rules, weights, threads)
+    found = _core.tables.find_edges([columns[at] for at in ordered], rules, False, weights, threads)
     for at, own in zip(ordered, found, strict=True):
         edges, rounded = (None, False) if own is None else (tuple(own[0]), own[1])
         every[at] = replace(every[at], edges=edges, rounded=rounded)

@@ -1,11 +1,12 @@
 //! The additive solver: the least risk, over rows or over pairs, in the L1 ball of stumps.
 //!
 //! Each folder uses only those before it: `passes`, `terms`, `newton`, `interactions`,
-//! `tuning`.
+//! `page`, `tuning`.
 
 mod finish;
 mod interactions;
 mod newton;
+mod page;
 pub mod passes;
 mod plan;
 mod settings;
@@ -25,8 +26,8 @@ pub use interactions::listing::Rule;
 use interactions::listing::with_rules_apart;
 use newton::goal::{Goal, Precision};
 use newton::problem::Problem;
-use newton::solver::FIRST_CORNER_WIDTH;
 pub use newton::solver::Step;
+use newton::solver::{FIRST_CORNER_WIDTH, Solver};
 use passes::{Source, Tables, Task};
 use plan::Choices;
 pub use settings::{PairWeight, Radius, Settings};
@@ -73,6 +74,8 @@ pub struct Fit {
     pub top_cut: Option<f64>,
     pub path: Vec<PathPoint>,
     pub history: Vec<Step>,
+    /// The fits for the budgets of lines before the last.
+    pub smaller: Vec<Fit>,
 }
 
 /// `validation` holds any rows of the user's own that take the place of folds.
@@ -113,59 +116,66 @@ pub fn fit(
     let screen = || Support::without_copies(&problem, &mut layout, &mut rules);
     let mut support = settings.limits.selects.then(screen).transpose()?;
 
-    let Choices { mut solver, mut goal, reweighting, mut path, relaxation, shift } =
+    let Choices { mut solver, mut goal, reweighting, path, relaxation, shift, folds } =
         Choices::new(problem, Arc::new(layout), settings, &rules)?;
     if let Some(support) = &mut support {
-        support.eliminate(&mut solver, goal, &rules)?;
+        support.eliminate(&mut solver, goal, &rules, &folds)?;
     }
+    drop(folds);
     if let Some(reweighting) = reweighting {
         solver.solve(goal, Precision::Rough)?;
         goal = reweighting.apply(&mut solver, goal)?;
     }
-    settings.limits.apply(&mut solver, goal, &rules, &settings.interactions)?;
-    let gap = solver.solve(goal, Precision::Final)?;
+    let solvers = settings.limits.apply(solver, goal, &rules, &settings.interactions)?;
+    let dropped = support.map(|support| support.dropped).unwrap_or_default();
+    let finished = |mut solver: Solver<'_>| -> Result<Fit> {
+        let gap = solver.solve(goal, Precision::Final)?;
+        let is_tuned = solver.problem.is_tuned && settings.smoothing.is_none();
+        settings.limits.thin(&mut solver, &rules, is_tuned)?;
 
-    let mut last = PathPoint { smoothing: goal.ridge(), ..PathPoint::of(&solver) };
-    if let Goal::Radius { radius, .. } = goal {
-        last.radius = radius;
-    }
-    if settings.loss.corner().is_some() {
-        solver.problem.loss.smooth_corner(0.0);
-        let exact = solver.problem.pass(Task::Risk, solver.layout.tables(&solver.at.point))?;
-        last.training_risk = exact.training.risk / exact.training.weight;
-    }
-    if path.is_empty() {
-        path.push(last);
-    }
-    let mut tables = finish::tables(&mut solver, settings.fit_intercept)?;
-    tables.intercept += shift;
-    let reweighted = reweighting.is_some();
-    let for_top =
-        settings.top.map(|top| finish::for_top(&solver.problem, &mut tables, top, reweighted));
-    let (top_cut, link) = for_top.transpose()?.unzip();
-    let blocks = &solver.layout.blocks;
-    Ok(with_rules_apart(Fit {
-        tables,
-        rules: Vec::new(),
-        groups: blocks.iter().map(|block| block.parameter_of_slot.clone()).collect(),
-        dropped: support.map(|support| support.dropped).unwrap_or_default(),
-        held: solver
-            .layout
-            .features()
-            .iter()
-            .map(|block| block.penalty().kind::<Held>().is_some())
-            .collect(),
-        census: blocks.iter().map(|block| Arc::clone(&block.census)).collect(),
-        radius: last.radius,
-        smoothing: last.smoothing,
-        gap,
-        tolerance: solver.tolerance(),
-        scale: solver.problem.baseline.scale,
-        relaxation,
-        reweighted,
-        link: link.flatten(),
-        top_cut,
-        path,
-        history: solver.history,
-    }))
+        let mut last = PathPoint { smoothing: goal.ridge(), ..PathPoint::of(&solver) };
+        if let Goal::Radius { radius, .. } = goal {
+            last.radius = radius;
+        }
+        if settings.loss.corner().is_some() {
+            solver.problem.loss.smooth_corner(0.0);
+            let exact = solver.problem.pass(Task::Risk, solver.layout.tables(&solver.at.point))?;
+            last.training_risk = exact.training.risk / exact.training.weight;
+        }
+        let mut tables = finish::tables(&mut solver, settings.fit_intercept)?;
+        tables.intercept += shift;
+        let reweighted = reweighting.is_some();
+        let for_top =
+            settings.top.map(|top| finish::for_top(&solver.problem, &mut tables, top, reweighted));
+        let (top_cut, link) = for_top.transpose()?.unzip();
+        let blocks = &solver.layout.blocks;
+        Ok(with_rules_apart(Fit {
+            tables,
+            rules: Vec::new(),
+            groups: blocks.iter().map(|block| block.parameter_of_slot.clone()).collect(),
+            dropped: dropped.clone(),
+            held: solver
+                .layout
+                .features()
+                .iter()
+                .map(|block| block.penalty().kind::<Held>().is_some())
+                .collect(),
+            census: blocks.iter().map(|block| Arc::clone(&block.census)).collect(),
+            radius: last.radius,
+            smoothing: last.smoothing,
+            gap,
+            tolerance: solver.tolerance(),
+            scale: solver.problem.baseline.scale,
+            relaxation,
+            reweighted,
+            link: link.flatten(),
+            top_cut,
+            path: if path.is_empty() { vec![last] } else { path.clone() },
+            history: solver.history,
+            smaller: Vec::new(),
+        }))
+    };
+    let mut smaller = solvers.into_iter().map(finished).collect::<Result<Vec<_>>>()?;
+    let last = smaller.pop().ok_or_else(|| Error::Input("no budget of lines can be met".into()))?;
+    Ok(Fit { smaller, ..last })
 }

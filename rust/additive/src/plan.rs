@@ -28,6 +28,8 @@ pub struct Choices<'a> {
     pub relaxation: i32,
     /// What held-out rows add to the intercept.
     pub shift: f64,
+    /// They may be none.
+    pub folds: Folds<'a>,
 }
 
 impl<'a> Choices<'a> {
@@ -120,9 +122,11 @@ impl<'a> Choices<'a> {
         let is_shifted = can_judge && classifies && solver.layout.blocks.iter().any(is_sparse);
         let shift = if is_shifted { folds.held_out_shift()? } else { 0.0 };
         let reweighting = match candidate {
-            Some(candidate) => (can_judge && candidate.helps(folds, goal)?).then_some(candidate),
+            Some(candidate) => {
+                (can_judge && candidate.helps(folds.clone(), goal)?).then_some(candidate)
+            }
             None => (settings.pair_weight == Some(PairWeight::Ndcg)).then_some(Reweighting::Ndcg),
         };
-        Ok(Self { solver, goal, reweighting, path, relaxation, shift })
+        Ok(Self { solver, goal, reweighting, path, relaxation, shift, folds })
     }
 }

@@ -31,8 +31,10 @@ struct PySettings {
     min_bin_share: Option<f64>,
     min_bin_bads: Option<f64>,
     max_features: Option<usize>,
+    max_lines: Vec<usize>,
     selects: bool,
     bands: Vec<Vec<GivenAxis>>,
+    least_step: f64,
     seed: u64,
 }
 
@@ -91,6 +93,7 @@ impl PyRule {
         let rule = FeatureRule {
             monotone,
             categorical,
+            ordered_labels: is_ordered,
             fixed,
             role,
             max_levels,
@@ -128,7 +131,17 @@ impl PySettings {
         let ties = self.rules.iter().map(|rule| rule.ties.clone()).collect();
         let rules = self.rules.into_iter().zip(&self.features.0);
         let (features, locks) = rules.map(|(rule, bins)| rule.convert(bins)).unzip();
-        let Self { min_bin_share, min_bin_bads: min_bin_events, max_features, selects, .. } = self;
+        let limits = Limits {
+            min_bin_share: self.min_bin_share,
+            min_bin_events: self.min_bin_bads,
+            max_features: self.max_features,
+            max_lines: self.max_lines,
+            selects: self.selects,
+            least_step: self.least_step,
+            locks,
+            bands: GivenBands(self.bands),
+            edges: self.features.0.iter().map(|bins| bins.edges().to_vec()).collect(),
+        };
         Ok(Settings {
             loss: Loss::named(&self.loss.0, self.loss.1).map_err(to_python)?,
             pair_weight: self.pair_weight.map(|name| match name.as_str() {
@@ -145,14 +158,7 @@ impl PySettings {
             smoothing: self.smoothing,
             fit_intercept: self.fit_intercept,
             top: self.top,
-            limits: Limits {
-                min_bin_share,
-                min_bin_events,
-                max_features,
-                selects,
-                locks,
-                bands: GivenBands(self.bands),
-            },
+            limits,
             features,
             ties,
             interval_means: self.interval_means,
@@ -214,6 +220,8 @@ fn fit_to_dict(py: Python<'_>, fit: Fit) -> PyResult<Bound<'_, PyDict>> {
     )?;
     dict.set_item("crosses", crosses.collect::<Vec<_>>())?;
     dict.set_item("rules", rules)?;
+    let smaller = fit.smaller.into_iter().map(|fit| fit_to_dict(py, fit));
+    dict.set_item("smaller", smaller.collect::<PyResult<Vec<_>>>()?)?;
     dict.set_item("scale", fit.scale)?;
     dict.set_item("relaxation", fit.relaxation)?;
     dict.set_item("radius", fit.radius)?;

@@ -69,6 +69,7 @@ pub mod tables {
         py: Python<'_>,
         columns: PyFrame,
         rules: Vec<(Option<usize>, Vec<f64>, bool)>,
+        short: bool,
         weights: Option<PyReadonlyArray1<'_, f64>>,
         threads: Option<usize>,
     ) -> PyResult<Vec<Option<PyEdges>>> {
@@ -78,7 +79,7 @@ pub mod tables {
             let find = |(column, (max_intervals, special, clock)): (&Column<'_>, _)| {
                 monitor.check()?;
                 let Column::Numbers(numbers) = column else { return Ok(None) };
-                let rule = EdgeRule { max_intervals, special, clock };
+                let rule = EdgeRule { max_intervals, special, clock, short };
                 Ok(finder.find(numbers.as_ref(), &rule).map(|edges| (edges.values, edges.rounded)))
             };
             columns.0.columns.par_iter().zip(rules).map(find).collect()

@@ -51,6 +51,7 @@ from stumprank._spec.reading import Reading
 @click.option("--loss", type=click.Choice(LOSSES), help="Fit a regressor, with this loss.")
 @click.option("--power", type=float, help="The variance's power, for --loss tweedie.")
 @click.option("--interactions", multiple=True, metavar="A,B", help="Or auto, or the most to find.")
+@click.option("--max-lines", type=int, metavar="N", help="The best model of at most N lines.")
 @click.option("--radius", metavar="NUMBER", help="The L1 radius; by default, found by validation.")
 @click.option("--top", type=float, metavar="FRACTION", help="Fit for the local AUC of this share.")
 @click.option(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
 from sklearn.exceptions import ConvergenceWarning
@@ -43,6 +43,9 @@ _MANY_LABELS = 64
 _MOST_BINS_IN_ALL = 64_000
 _FEWEST_BINS = 32
 
+# The search for lines is cubic in their number.
+_MOST_LINES = 1_000
+
 _PATH_SCHEMA = {
     "radius": pl.Float64,
     "smoothing": pl.Float64,
@@ -71,9 +74,12 @@ class AdditiveEstimator(Estimator):
     max_levels: Any
     min_bin_share: float | None
     max_features: int | None
+    max_lines: int | None
     memory_limit: int | None
     random_state: Any
     verbose: bool | None
+
+    _is_card: ClassVar = False
 
     radius_: float
     smoothing_: float
@@ -125,6 +131,7 @@ class AdditiveEstimator(Estimator):
         smoothing = (
             None if is_auto(self.smoothing) else number_or("smoothing", self.smoothing, '"auto"')
         )
+        max_lines = optional(checks.integer, "max_lines", self.max_lines, 2, _MOST_LINES)
         settings = Settings(
             features=(),
             rules=(),
@@ -140,6 +147,7 @@ class AdditiveEstimator(Estimator):
             )
             or None,
             max_features=optional(checks.integer, "max_features", self.max_features, 1),
+            max_lines=[] if max_lines is None else [max_lines],
             seed=checks.seed(self.random_state),
             **self._objective(survey),
         )
@@ -153,7 +161,7 @@ class AdditiveEstimator(Estimator):
             if is_wanted and not takes_priors:
                 raise InputError(f"{name} cannot go with cost='hinge' or fit_intercept=False")
         levels = arguments.for_each_column(checks.integer, "max_levels", self.max_levels, sample, 1)
-        is_grouped = settings.min_bin_share is not None or settings.min_bin_bads
+        is_grouped = settings.min_bin_share is not None or settings.min_bin_bads or max_lines
         may_shrink = takes_priors and settings.radius == "auto" and not is_grouped
         every_label = {name for name in sample.names if may_shrink and name not in levels}
         kept = column_list("keep", self.keep, sample)
@@ -168,6 +176,7 @@ class AdditiveEstimator(Estimator):
         )
         listed = settings.interactions if isinstance(settings.interactions, list) else []
         slopes.require_plain(linear, sample, binning, chain.from_iterable(listed))
+        binning = replace(binning, short_edges=self._is_card or max_lines is not None)
         features, rules = binning.features(sample, threads), []
         for feature, direction in zip(
             features, directions(self.monotone, features, sample, ordered), strict=True

@@ -57,6 +57,8 @@ class AdditiveClassifier(AdditiveEstimator, Classifier):
         min_bin_bads: The fewest positive rows in each of those. A bin of special codes or of
             missing values that has fewer scores zero, and its feature lies outside the radius.
         max_features: The most features in the model.
+        max_lines: The most lines in the model's table. Features, bins and groups of labels are
+            chosen together under that budget, and with `interactions` so are rules.
         fit_intercept: If False, the constant is one more stump, paid for out of the radius, so
             that no score exceeds the radius in size.
         memory_limit: Bytes of binned rows to keep in memory; the rest go to a temporary file.
@@ -108,6 +110,7 @@ class AdditiveClassifier(AdditiveEstimator, Classifier):
         min_bin_share: float | None = None,
         min_bin_bads: int | None = None,
         max_features: int | None = None,
+        max_lines: int | None = None,
         fit_intercept: bool = True,
         memory_limit: int | None = None,
         n_jobs: int | None = None,
@@ -136,6 +139,7 @@ class AdditiveClassifier(AdditiveEstimator, Classifier):
         self.min_bin_share = min_bin_share
         self.min_bin_bads = min_bin_bads
         self.max_features = max_features
+        self.max_lines = max_lines
         self.fit_intercept = fit_intercept
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs

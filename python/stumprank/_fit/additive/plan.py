@@ -108,6 +108,10 @@ class Settings:
     bands: Sequence[list[tuple[int, list[int] | None]]] = ()
     # By the place of each linear feature: the mean value in each of its intervals.
     interval_means: dict[int, list[float]] = field(default_factory=dict)
+    # Ascending budgets, each of which gets a fit.
+    max_lines: Sequence[int] = ()
+    # Neighbouring bins whose scores differ by less are one.
+    least_step: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -145,7 +149,7 @@ class Plan:
                 )
 
     def warn_of_lost_tables(self, model: Model) -> None:
-        for places in self._listed_tables:
+        for places in [] if self.settings.max_lines else self._listed_tables:
             names = tuple(self.settings.features[at].name for at in places)
             if names not in model.interactions:
                 warn(

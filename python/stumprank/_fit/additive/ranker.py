@@ -56,6 +56,8 @@ class AdditiveRanker(AdditiveEstimator, Ranker):
             number, or `{column: number}`.
         min_bin_share: The least share of the rows in each of those.
         max_features: The most features in the model.
+        max_lines: The most lines in the model's table. Features, bins and groups of labels are
+            chosen together under that budget, and with `interactions` so are rules.
         fit_intercept: Whether to add the constant that makes the mean training score zero.
         memory_limit: Bytes of binned rows to keep in memory; the rest go to a temporary file.
             The default is 512 MiB for a LazyFrame, and no limit otherwise.
@@ -108,6 +110,7 @@ class AdditiveRanker(AdditiveEstimator, Ranker):
         max_levels: Any = None,
         min_bin_share: float | None = None,
         max_features: int | None = None,
+        max_lines: int | None = None,
         fit_intercept: bool = True,
         memory_limit: int | None = None,
         n_jobs: int | None = None,
@@ -133,6 +136,7 @@ class AdditiveRanker(AdditiveEstimator, Ranker):
         self.max_levels = max_levels
         self.min_bin_share = min_bin_share
         self.max_features = max_features
+        self.max_lines = max_lines
         self.fit_intercept = fit_intercept
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs

@@ -45,6 +45,8 @@ class AdditiveRegressor(RegressorMixin, AdditiveEstimator):  # type: ignore[misc
             number, or `{column: number}`.
         min_bin_share: The least share of the rows in each of those.
         max_features: The most features in the model.
+        max_lines: The most lines in the model's table. Features, bins and groups of labels are
+            chosen together under that budget, and with `interactions` so are rules.
         memory_limit: Bytes of binned rows to keep in memory; the rest go to a temporary file.
             The default is 512 MiB for a LazyFrame, and no limit otherwise.
         n_jobs: Threads; every core by default. The result does not depend on it.
@@ -89,6 +91,7 @@ class AdditiveRegressor(RegressorMixin, AdditiveEstimator):  # type: ignore[misc
         max_levels: Any = None,
         min_bin_share: float | None = None,
         max_features: int | None = None,
+        max_lines: int | None = None,
         memory_limit: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -111,6 +114,7 @@ class AdditiveRegressor(RegressorMixin, AdditiveEstimator):  # type: ignore[misc
         self.max_levels = max_levels
         self.min_bin_share = min_bin_share
         self.max_features = max_features
+        self.max_lines = max_lines
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state

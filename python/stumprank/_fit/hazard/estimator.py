@@ -88,6 +88,7 @@ class AdditiveHazard(BaseEstimator):  # type: ignore[misc]
         min_bin_share: float | None = None,
         min_bin_bads: int | None = None,
         max_features: int | None = None,
+        max_lines: int | None = None,
         memory_limit: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -110,6 +111,7 @@ class AdditiveHazard(BaseEstimator):  # type: ignore[misc]
         self.min_bin_share = min_bin_share
         self.min_bin_bads = min_bin_bads
         self.max_features = max_features
+        self.max_lines = max_lines
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -72,6 +72,7 @@ pub fn select<'a>(
 fn coverage(problem: &Problem<'_>, settings: &Settings, rules: &[FeatureRule]) -> Option<Coverage> {
     let limits = &settings.limits;
     let is_limited = limits.selects
+        || !limits.max_lines.is_empty()
         || limits.max_features.is_some()
         || limits.min_bin_share.or(limits.min_bin_events).is_some()
         || rules.iter().any(|rule| rule.max_levels.is_some());

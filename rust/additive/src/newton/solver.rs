@@ -61,10 +61,12 @@ impl Solver<'_> {
         self.move_to(self.at.point.clone())
     }
 
-    /// Gives the features these groupings. A cross on a feature that is dropped goes with it.
+    /// Gives the features these groupings. A cross on a feature that this drops goes with it.
     pub fn regroup(&mut self, groupings: Vec<Grouping>) -> Result<()> {
         let mut terms = self.layout.terms();
-        let is_dropped: Vec<bool> = groupings.iter().map(Grouping::is_dropped).collect();
+        let goes =
+            |(new, old): (&Grouping, &(_, Grouping))| new.is_dropped() && !old.1.is_dropped();
+        let is_dropped: Vec<bool> = groupings.iter().zip(&terms).map(goes).collect();
         terms.iter_mut().zip(groupings).for_each(|(term, grouping)| term.1 = grouping);
         terms.retain(|(census, _)| census.crossed_features().all(|feature| !is_dropped[feature]));
         let point = self.lay_out(terms);

@@ -58,6 +58,8 @@ pub struct FeatureRule {
     pub monotone: Monotone,
     /// Whether its levels are categories, which may be grouped, and not special codes.
     pub categorical: bool,
+    /// Whether its intervals are labels in their order, the first being that of unseen ones.
+    pub ordered_labels: bool,
     /// Whether the user chose its bins, which then stay.
     pub fixed: bool,
     pub role: Role,

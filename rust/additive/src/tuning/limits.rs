@@ -1,24 +1,23 @@
 //! Limits on the fitted table. Each is read from the fit so far and fixed in the layout, and then
 //! the values are refitted under it.
 
-use crate::interactions::banding::{self, Banding, Bands, GivenBands, axes_of};
-use crate::interactions::{Interactions, monotone};
-use crate::terms::rules::{FeatureRule, Monotone};
 use rayon::prelude::*;
 use stumprank_data::Result;
 
 use super::holds::{self, Locks};
+use super::shapes;
+use crate::interactions::banding::{self, Banding, Bands, GivenBands, axes_of};
+use crate::interactions::{Interactions, monotone};
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;
-use crate::terms::chain::{Chain, JumpCost};
+use crate::page::{self, Brief, rounding, runs, thin};
 use crate::terms::direction::Direction;
 use crate::terms::grouping::Grouping;
+use crate::terms::rules::{FeatureRule, Monotone, Role};
 use crate::terms::segments::{self, Item};
 use crate::terms::stumps::Stumps;
 use crate::tuned::holdout::TABLE_ROWS;
-use crate::tuned::page::shapes::{
-    CONTRADICTING_EVIDENCE, CONTRADICTING_SHARE, CROSSED_SHARE, MOST_LIMITED_BANDS,
-};
+use crate::tuned::page::MOST_LIMITED_BANDS;
 
 #[derive(Debug, Clone, Default)]
 pub struct Limits {
@@ -26,39 +25,89 @@ pub struct Limits {
     /// The fewest positive rows in a bin.
     pub min_bin_events: Option<f64>,
     pub max_features: Option<usize>,
-    /// Whether a feature needs evidence to stay.
+    /// Ascending budgets of lines, each of which gets a fit. Empty, if there is no limit.
+    pub max_lines: Vec<usize>,
+    /// Whether it is a card: a feature then needs evidence to stay, and so does a bin.
     pub selects: bool,
+    /// Neighbouring bins that differ by less are one.
+    pub least_step: f64,
     /// For each feature; or empty, if none has any.
     pub locks: Vec<Option<Locks>>,
     pub bands: GivenBands,
+    /// Each feature's candidate edges, of which a card or a page takes round ones.
+    pub edges: Vec<Vec<f64>>,
 }
 
 impl Limits {
-    pub fn apply(
+    /// The solver under these limits: one for each budget that can be met, or just one.
+    pub fn apply<'a>(
         &self,
-        solver: &mut Solver<'_>,
+        mut solver: Solver<'a>,
         goal: Goal,
         rules: &[FeatureRule],
         interactions: &Interactions,
-    ) -> Result<()> {
-        if rules.iter().any(|rule| !matches!(rule.monotone, Monotone::Given(_))) {
+    ) -> Result<Vec<Solver<'a>>> {
+        let chooses = rules.iter().any(|rule| !matches!(rule.monotone, Monotone::Given(_)));
+        let has_budget = !self.max_lines.is_empty();
+        if chooses || has_budget {
             solver.solve(goal, Precision::Rough)?;
-            choose_directions(solver, |feature| Some(rules[feature].monotone))?;
+        }
+        let directions = shapes::directions(&solver, |feature| Some(rules[feature].monotone))?;
+        if chooses && !has_budget {
+            shapes::impose(&mut solver, &directions)?;
         }
         if let Some(most) = self.max_features.filter(|&most| most < rules.len()) {
-            select_features(solver, goal, most, rules)?;
+            select_features(&mut solver, goal, most, rules)?;
+            if has_budget {
+                solver.solve(goal, Precision::Rough)?;
+            }
         }
-        self.simplify(solver, goal, rules, interactions)?;
-        holds::apply(solver, goal, rules, &self.locks, self.least_events())
+        let mut solvers = if has_budget {
+            let (least_bin, least_step, edges) =
+                (self.least_bin(&solver), self.least_step, &self.edges);
+            let brief = Brief {
+                rules,
+                directions: &directions,
+                interactions,
+                least_bin,
+                least_step,
+                edges,
+            };
+            page::pages(&solver, &brief, &self.max_lines)?
+        } else {
+            self.simplify(&mut solver, goal, rules, interactions)?;
+            vec![solver]
+        };
+        for solver in &mut solvers {
+            holds::apply(solver, goal, rules, &self.locks, self.least_bin(solver)[1])?;
+        }
+        Ok(solvers)
     }
 
-    /// A regressor's outcomes may sum to less than zero.
-    fn least_events(&self) -> f64 {
-        self.min_bin_events.unwrap_or(f64::NEG_INFINITY)
+    /// Joins the bins of a finished fit that hardly differ. Unless its penalties were all `tuned`,
+    /// the user has asked for their optimum; and bins that were chosen under a limit are few already.
+    pub fn thin(&self, solver: &mut Solver<'_>, rules: &[FeatureRule], tuned: bool) -> Result<()> {
+        let is_plain = self.max_lines.is_empty() && !rules.iter().any(|rule| self.coarsens(rule));
+        let spends = is_plain && tuned && !solver.layout.constant_is_paid;
+        let is_free = |at: usize| {
+            let is_locked = matches!(self.locks.get(at), Some(Some(_)));
+            rules[at].role == Role::Stumps && !rules[at].fixed && !is_locked
+        };
+        if spends || self.least_step > 0.0 {
+            thin::thin(solver, rules, is_free, self.least_step, spends)?;
+        }
+        Ok(())
+    }
+
+    /// The fewest rows and events. A regressor's outcomes may sum to less than zero.
+    fn least_bin(&self, solver: &Solver<'_>) -> [f64; 2] {
+        let rows = self.min_bin_share.unwrap_or(0.0) * solver.problem.census.rows;
+        [rows * (1.0 - 1e-12), self.min_bin_events.unwrap_or(f64::NEG_INFINITY)]
     }
 
     fn coarsens(&self, rule: &FeatureRule) -> bool {
-        rule.max_levels.is_some() || self.min_bin_share.is_some() || self.min_bin_events.is_some()
+        let has_least = self.min_bin_share.is_some() || self.min_bin_events.is_some();
+        self.selects || has_least || rule.max_levels.is_some()
     }
 
     /// Joins the bins of features and of grids.
@@ -86,18 +135,29 @@ impl Limits {
         };
         let mut bands = banding.plan(solver);
         if coarsens {
-            let groupings = each_feature(solver, |solver, feature| {
-                self.coarsen(solver, feature, rules[feature], &bands)
-            })?;
+            let price = if self.selects { thin::line_price(solver) } else { 0.0 };
+            let coarsen = |(feature, &rule): (usize, &FeatureRule)| {
+                solver
+                    .problem
+                    .monitor
+                    .check()
+                    .map(|()| self.coarsen(solver, feature, rule, &bands, price))
+            };
+            let groupings: Vec<_> =
+                rules.par_iter().enumerate().map(coarsen).collect::<Result<_>>()?;
             follow_groups(solver, &groupings, &mut bands);
             // A feature without a cut of its own is not dropped, so no cross goes.
             solver.regroup(groupings)?;
             if rules.iter().any(|rule| rule.monotone.turns()) {
-                choose_directions(solver, |at| Some(rules[at].monotone).filter(|way| way.turns()))?;
+                let turning = |at: usize| Some(rules[at].monotone).filter(|way| way.turns());
+                shapes::impose(solver, &shapes::directions(solver, turning)?)?;
             }
         }
         if crosses(solver) > 0 {
             banding::apply(solver, self.bands.imposed(solver, bands))?;
+            if self.selects {
+                rounding::round_rules(solver, &self.edges, self.least_bin(solver)[0])?;
+            }
             monotone::constrain(solver, &self.bands)?;
         }
         Ok(())
@@ -109,87 +169,56 @@ impl Limits {
         feature: usize,
         rule: FeatureRule,
         bands: &[Option<Bands>],
+        price: f64,
     ) -> Grouping {
-        let (block, census) =
-            (&solver.layout.blocks[feature], &solver.layout.blocks[feature].census);
-        let mut grouping = block.grouping.clone();
-        if rule.fixed || !self.coarsens(&rule) || grouping.is_dropped() {
-            return grouping;
+        let block = &solver.layout.blocks[feature];
+        let has_stumps = block.penalty().kind::<Stumps>().is_some() && !block.grouping.is_dropped();
+        if rule.fixed || !self.coarsens(&rule) || !has_stumps {
+            return block.grouping.clone();
         }
-        let Some(mut stumps) = block.penalty().kind::<Stumps>().copied() else { return grouping };
-        let most = rule.max_levels.unwrap_or(usize::MAX);
-        let least_events = self.least_events();
-        let least = self.min_bin_share.unwrap_or(0.0) * solver.problem.census.rows * (1.0 - 1e-12);
+        let (census, most) = (&block.census, rule.max_levels.unwrap_or(usize::MAX));
+        let least @ [least_rows, least_events] = self.least_bin(solver);
         let (values, curvatures) =
             (&solver.at.point[block.range.clone()], solver.newton_targets(block).0);
+        // Over this, a squared error is in nats.
+        let nat = 2.0 * solver.penalty_units().ridge;
         let cut_gains = cut_gains(solver, feature, bands);
         let item = |slot: usize| {
             let at = block.parameter_of_slot[slot];
             Item {
                 value: values[at],
-                weight: curvatures[at],
+                weight: curvatures[at] / nat,
                 count: census.counts[slot],
                 events: census.events[slot],
-                cut_gain: cut_gains[slot],
+                cut_gain: cut_gains[slot] / nat - price,
             }
         };
 
         let mut slots: Vec<usize> = (0..census.shape.intervals).collect();
         if rule.categorical {
             slots = (census.shape.first_level()..census.shape.missing()).collect();
-            let is_large =
-                |&slot: &usize| census.counts[slot] >= least && census.events[slot] >= least_events;
-            if slots.len() <= most && slots.iter().all(is_large) {
-                return grouping;
+            let is_large = |&slot: &usize| {
+                census.counts[slot] >= least_rows && census.events[slot] >= least_events
+            };
+            // Labels that are alike on their own may differ in a grid.
+            let stays_apart = !self.selects || solver.layout.is_crossed(feature);
+            if slots.len() <= most && slots.iter().all(is_large) && stays_apart {
+                return block.grouping.clone();
             }
             slots.sort_by(|&a, &b| item(a).value.total_cmp(&item(b).value));
         }
-        let segments = segments::split(
-            &slots.iter().map(|&slot| item(slot)).collect::<Vec<_>>(),
-            most,
-            least,
-            least_events,
-        );
-        let runs = segments.last().map_or(0, |last| last + 1);
-        let mut others = runs..;
-        for (slot, group) in grouping.group_of_slot.iter_mut().enumerate() {
-            let place = slots.iter().position(|&member| member == slot);
-            *group =
-                place.map(|place| segments[place]).or_else(|| group.and_then(|_| others.next()));
+        let items: Vec<Item> = slots.iter().map(|&slot| item(slot)).collect();
+        let mut runs = segments::split(&items, most, least_rows, least_events);
+        if self.selects && !self.edges[feature].is_empty() {
+            rounding::round_runs(&items, &mut runs, &self.edges[feature], least, price);
         }
+        let mut grouping = runs::grouping(block, values, &slots, &runs);
         if rule.monotone.turns() {
             // The turn is chosen again among the new bins.
             grouping.direction = Direction::Free;
         }
-        if rule.categorical && runs > 0 {
-            // The groups were read off the fit, so each keeps its labels' ridge, and its price
-            // grows as their noise does. As one label it would take that noise for signal.
-            let (mut counts, mut sums) = (vec![0.0; runs], vec![0.0; runs]);
-            for (&slot, &segment) in slots.iter().zip(&segments) {
-                counts[segment] += 1.0;
-                sums[segment] += item(slot).value - values[block.anchor()];
-            }
-            // All groups share one factor, so it is that of the groups that pay most.
-            let squares = || sums.iter().zip(&counts).map(|(sum, count)| (sum / count).powi(2));
-            let paid: f64 = squares().zip(&counts).map(|(square, count)| square * count).sum();
-            let members = (paid / squares().sum::<f64>()).max(1.0);
-            stumps.stiffness[1] *= members;
-            stumps.price *= members.sqrt();
-        }
-        stumps.recut(block.intervals(), runs);
-        Grouping { penalty: Box::new(stumps), ..grouping }
+        grouping
     }
-}
-
-/// The grouping that `choose` reads off the fit for each feature.
-fn each_feature(
-    solver: &Solver<'_>,
-    choose: impl Fn(&Solver<'_>, usize) -> Grouping + Sync,
-) -> Result<Vec<Grouping>> {
-    let features = (0..solver.layout.features().len()).into_par_iter();
-    features
-        .map(|feature| solver.problem.monitor.check().map(|()| choose(solver, feature)))
-        .collect()
 }
 
 /// By slot: the squared error that a feature's grids lose if it joins the interval before it.
@@ -232,78 +261,6 @@ fn follow_groups(solver: &Solver<'_>, groupings: &[Grouping], bands: &mut [Optio
             }
         }
     }
-}
-
-/// For the features to which `monotone` gives a rule.
-fn choose_directions(
-    solver: &mut Solver<'_>,
-    monotone: impl Fn(usize) -> Option<Monotone> + Sync,
-) -> Result<()> {
-    let choose = |solver: &Solver<'_>, feature: usize| match monotone(feature) {
-        Some(monotone) => choose_direction(solver, feature, monotone),
-        None => solver.layout.blocks[feature].grouping.clone(),
-    };
-    solver.regroup(each_feature(solver, choose)?)
-}
-
-/// Compares one Newton step for this feature alone, taken in each direction that it may have.
-fn choose_direction(solver: &Solver<'_>, feature: usize, monotone: Monotone) -> Grouping {
-    let block = &solver.layout.blocks[feature];
-    let mut grouping = block.grouping.clone();
-    if matches!(monotone, Monotone::Given(_)) || block.intervals() < 2 {
-        return grouping;
-    }
-    let Some(stumps) = block.penalty().kind::<Stumps>() else { return grouping };
-    let (curvatures, mut targets) = solver.newton_targets(block);
-    targets.truncate(block.intervals());
-    let spring = solver.strength.ridge * stumps.stiffness[0] / 2.0;
-    let objective = |direction: Direction, price: f64| {
-        let mut values = vec![0.0; targets.len()];
-        Chain::default().solve(
-            &curvatures,
-            &targets,
-            JumpCost { price, spring },
-            direction,
-            &mut values,
-        );
-        let fit = values
-            .iter()
-            .zip(curvatures.iter().zip(&targets))
-            .map(|(t, (h, y))| t * (h * t / 2.0 - y));
-        let jumps = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
-        fit.sum::<f64>() + jumps.map(|jump| jump * (price + spring * jump / 2.0)).sum::<f64>()
-    };
-    let price = solver.strength.l1 * stumps.price / 2.0;
-    let choices = monotone.choices(block.intervals());
-    let costs: Vec<f64> = choices.iter().map(|&way| objective(way, price)).collect();
-    let least = costs.iter().copied().fold(f64::INFINITY, f64::min);
-    let mut best: Vec<Direction> =
-        choices.into_iter().zip(costs).filter(|each| each.1 == least).map(|each| each.0).collect();
-    if best.len() > 1 {
-        // Where the penalty makes no difference between them, the unpenalised fits decide.
-        let costs = best.iter().map(|&way| (objective(way, 0.0), way));
-        best = costs.min_by(|a, b| a.0.total_cmp(&b.0)).iter().map(|each| each.1).collect();
-    }
-    let [free, flat] = [price, f64::MAX].map(|price| objective(Direction::Free, price));
-    let loss = least - free;
-    let contradicted = loss > CONTRADICTING_EVIDENCE * solver.penalty_units().ridge
-        && loss > CONTRADICTING_SHARE * (flat - free);
-    if monotone != Monotone::WhereSupported || !(contradicted || is_mostly_crossed(solver, feature))
-    {
-        grouping.direction = best.first().copied().unwrap_or(grouping.direction);
-    }
-    grouping
-}
-
-/// Whether one of a feature's grids varies so much, beside its main effect, that the score is
-/// likely to rise with it for some rows and fall for others.
-fn is_mostly_crossed(solver: &Solver<'_>, feature: usize) -> bool {
-    let layout = &solver.layout;
-    let spread = |block| layout.spread(block, &solver.at.point);
-    let crosses = &layout.blocks[layout.features().len()..];
-    let mut own =
-        crosses.iter().filter(|block| block.census.crossed_features().any(|at| at == feature));
-    own.any(|block| spread(block) > CROSSED_SHARE * spread(&layout.blocks[feature]))
 }
 
 /// Backward elimination. Each round drops the weaker half of the excess, so that of two features

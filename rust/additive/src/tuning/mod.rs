@@ -10,5 +10,6 @@ pub mod path;
 pub mod penalized;
 pub mod reweighting;
 mod scales;
+mod shapes;
 pub mod support;
 pub mod validation;

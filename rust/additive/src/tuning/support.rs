@@ -6,25 +6,27 @@
 //! when few candidates stand, and short when most do.
 //!
 //! Few rows cannot show a modest effect. So where nearly all candidates seem real, those that the
-//! rows do not speak against come back.
+//! rows do not speak against come back. So do as many as held-out rows ask for, where the signal is
+//! spread over effects that are each too small to show.
 
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 use stumprank_data::Result;
-use stumprank_stats::math::sigmoid;
+use stumprank_stats::math::{dot, sigmoid};
 
 use super::bayes_factor;
 use super::likeness::{self, Profile};
+use crate::newton::folds::Folds;
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::problem::Problem;
 use crate::newton::solver::Solver;
+use crate::passes::Task;
 use crate::terms::layout::Layout;
 use crate::terms::rules::FeatureRule;
-use crate::tuned::page::support::{
-    BETTER_COPY, CAUTION, CLEAR_NATS, COPY, DISTINCTNESS, INFORMATION, LEAST_FACTOR,
-    LEAST_LENIENT_FACTOR, LEAST_OWN, LEAST_STANDING, MOST_COMPARED, STALE,
+use crate::tuned::page::{
+    CAUTION, CLEAR_NATS, COPY, INFORMATION, LEAST_STANDING, MOST_COMPARED, SPARE_SHARE,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,7 +77,7 @@ impl Support {
                 None => originals.push(at),
                 Some(place) => {
                     let other = originals[place];
-                    if alone[at] > alone[other] + BETTER_COPY && !rules[other].stays() {
+                    if alone[at] > alone[other] + CLEAR_NATS && !rules[other].stays() {
                         (originals[place], dropped[other]) = (at, Some(Dropped::CopyOf(other)));
                         let copies = dropped.iter_mut().flatten();
                         copies
@@ -101,6 +103,7 @@ impl Support {
         solver: &mut Solver<'_>,
         goal: Goal,
         rules: &[FeatureRule],
+        folds: &Folds<'_>,
     ) -> Result<()> {
         solver.solve(goal, Precision::Rough)?;
         let mut standing: Vec<usize> =
@@ -111,23 +114,30 @@ impl Support {
         let may_go: Vec<bool> = (0..rules.len())
             .map(|at| !rules[at].stays() && !solver.layout.is_crossed(at))
             .collect();
-        let (mut nats, mut inputs) = (vec![0.0; rules.len()], vec![[f64::NAN; 2]; rules.len()]);
-        let mut needed;
-        loop {
+        let weigh =
+            |at: usize, [gain, own]: [f64; 2]| bayes_factor::nats(solver, at, rules[at], gain, own);
+        let mut inputs: Vec<[f64; 2]> = (0..rules.len()).map(|at| overlap.of(at)).collect();
+        let mut nats: Vec<f64> =
+            inputs.par_iter().enumerate().map(|(at, &own)| weigh(at, own)).collect();
+        let needed = loop {
             solver.problem.monitor.check()?;
-            for &at in &standing {
-                let now @ [gain, own] = overlap.of(at);
-                if !(0..2).all(|k| (now[k] / inputs[at][k] - 1.0).abs() < STALE) {
-                    (nats[at], inputs[at]) =
-                        (bayes_factor::nats(solver, at, rules[at], gain, own), now);
-                }
-            }
-            // Of equals, the later column goes.
-            let open = standing.iter().copied().rev().filter(|&at| may_go[at]);
-            let weakest = open.min_by(|&a, &b| nats[a].total_cmp(&nats[b]));
             let odds = (doubted.len() + 1) as f64 / standing.len() as f64;
-            needed = (CAUTION * odds).max(LEAST_FACTOR).ln();
-            let Some(at) = weakest.filter(|&at| nats[at] < needed) else { break };
+            let needed = (CAUTION * odds.max(1.0)).ln();
+            // Of equals, the later column goes.
+            let open = || standing.iter().copied().rev().filter(|&at| may_go[at]);
+            let weakest = open().min_by(|&a, &b| nats[a].total_cmp(&nats[b]));
+            // Evidence mostly grows as others go, so all are weighed again only at the end.
+            let weak = weakest.filter(|&at| nats[at] < needed);
+            let is_stale =
+                |&at: &usize| weak.is_none_or(|weak| weak == at) && inputs[at] != overlap.of(at);
+            let stale: Vec<usize> = open().filter(is_stale).collect();
+            for &at in &stale {
+                (nats[at], inputs[at]) = (weigh(at, overlap.of(at)), overlap.of(at));
+            }
+            if !stale.is_empty() {
+                continue;
+            }
+            let Some(at) = weak else { break needed };
             standing.retain(|&other| other != at);
             overlap.remove(at);
             // One that only repeats others is no sign that candidates tend to be noise.
@@ -137,16 +147,22 @@ impl Support {
                 self.dropped[at] = Some(Dropped::Chance);
                 doubted.push(at);
             }
-        }
+        };
 
         let weighed: Vec<f64> = standing.iter().chain(&doubted).map(|&at| nats[at]).collect();
         if standing.len() as f64 >= LEAST_STANDING * weighed.len() as f64 {
             let information = solver.mean_curvature() / solver.penalty_units().ridge;
-            let least = (information / INFORMATION).powi(2).max(LEAST_LENIENT_FACTOR);
+            let least = (information / INFORMATION).powi(2);
             let enough = (CAUTION * odds_of_noise(&weighed).powi(2)).max(least).ln();
-            let returns = |&at: &usize| nats[at] >= enough && inputs[at][1] >= LEAST_OWN;
-            (0..rules.len()).filter(returns).for_each(|at| self.dropped[at] = None);
+            doubted
+                .iter()
+                .filter(|&&at| nats[at] >= enough)
+                .for_each(|&at| self.dropped[at] = None);
         }
+        doubted.retain(|&at| self.dropped[at].is_some());
+        let kept: Vec<usize> = (0..rules.len()).filter(|&at| self.dropped[at].is_none()).collect();
+        let returning = missed(solver, folds, rules, &kept, &doubted)?;
+        doubted.iter().rev().take(returning).for_each(|&at| self.dropped[at] = None);
         for at in (0..rules.len()).filter(|&at| self.dropped[at].is_some()) {
             groupings[at].drop_term();
         }
@@ -156,6 +172,51 @@ impl Support {
         }
         solver.regroup(groupings)
     }
+}
+
+/// How many of the `doubted` features must come back, for held-out rows to lose no more than a
+/// spare share of what all features gain there. Each fold ranks the features for itself.
+fn missed(
+    solver: &Solver<'_>,
+    folds: &Folds<'_>,
+    rules: &[FeatureRule],
+    kept: &[usize],
+    doubted: &[usize],
+) -> Result<usize> {
+    let spreads = solver.layout.spreads(&solver.at.point);
+    let at_stake: f64 = doubted.iter().map(|&at| spreads[at]).sum();
+    if folds.0.is_empty() || at_stake <= CAUTION.powi(2) * SPARE_SHARE * spreads.iter().sum::<f64>()
+    {
+        return Ok(0);
+    }
+    let halves =
+        std::iter::successors(Some(doubted.len()), |&count| (count > 0).then_some(count / 2));
+    let counts: Vec<usize> = halves.collect();
+    let risks_of = |fold: &Solver<'_>| -> Result<Vec<f64>> {
+        let weighed = |&at: &usize| (bayes_factor::nats(fold, at, rules[at], 1.0, 1.0), at);
+        let mut ranked: Vec<(f64, usize)> = kept.iter().chain(doubted).map(weighed).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (mut point, mut judge) = (fold.at.point.clone(), fold.problem.judge());
+        let risk = |count: &usize| {
+            for (_, at) in ranked.drain(kept.len() + count..) {
+                let range = fold.layout.blocks[at].range.clone();
+                let mean = dot(&point[range.clone()], &fold.layout.masses[range.clone()]);
+                point[range].fill(mean);
+            }
+            let sums = judge.pass(Task::Risk, fold.layout.tables(&point))?.held_out;
+            Ok(sums.risk)
+        };
+        counts.iter().map(risk).collect()
+    };
+    let by_fold = folds.0.par_iter().map(risks_of).collect::<Result<Vec<_>>>()?;
+    let weight = folds.0.iter().map(|fold| Ok(fold.held_out()?.weight)).sum::<Result<f64>>()?;
+    let risk = |at: usize| by_fold.iter().map(|risks| risks[at]).sum::<f64>() / weight;
+    let least = (0..counts.len()).map(risk).fold(f64::INFINITY, f64::min);
+    let spare = SPARE_SHARE * (folds.constant_risk()? - least);
+    // The least of many noisy risks is too low, so the first return needs more.
+    let doubt = CAUTION.powi(2) * spare.max(CLEAR_NATS * folds.held_out_dispersion()?);
+    let most = least + if risk(counts.len() - 1) > least + doubt { spare } else { doubt };
+    Ok((0..counts.len()).rfind(|&at| risk(at) <= most).map_or(0, |at| counts[at]))
 }
 
 /// The odds that a feature is noise, from all their Bayes factors and one imagined sure case of
@@ -190,7 +251,7 @@ impl Overlap {
         effects.iter().enumerate().for_each(|(place, each)| place_of_feature[each.0] = Some(place));
         let profiles: Vec<&Profile<'_>> = effects.iter().map(|each| &each.1).collect();
         let identity = DMatrix::identity(profiles.len(), profiles.len());
-        let factor = (likeness::correlations(&profiles) + &identity * DISTINCTNESS).cholesky();
+        let factor = (likeness::correlations(&profiles) + &identity * (1.0 - COPY)).cholesky();
         let sizes: Vec<f64> = profiles.iter().map(|profile| profile.length).collect();
         let inverse = factor.map_or(identity, |factor| factor.inverse());
         Self { place_of_feature, inverse, fitted: sizes.clone(), sizes }

@@ -46,6 +46,8 @@ pub struct EdgeRule {
     pub special: Vec<f64>,
     /// Whether the values are microseconds.
     pub clock: bool,
+    /// Whether an edge may leave its quantile, by up to half an interval, for a shorter number.
+    pub short: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -107,11 +109,21 @@ impl<'a> EdgeFinder<'a> {
         let rounded = tally.rounded();
         let (is_rounded, tally) = (rounded.is_some(), rounded.unwrap_or(tally));
         let cuts = cut_points(&tally.weights, rule.max_intervals.unwrap_or(usize::MAX));
-        let edge = |at: usize| match (tally.values[at], tally.values[at + 1]) {
+        let between = |low: usize, high: usize| match (tally.values[low], tally.values[high]) {
             (low, high) if is_rounded => shortest_between_rounded(low as f32, high as f32),
             (low, high) => shortest_between(low, high, rule.clock),
         };
-        Some(Edges { values: cuts.into_iter().map(edge).collect(), rounded: is_rounded })
+        let edge = |(place, &at): (usize, &usize)| {
+            let before = place.checked_sub(1).map_or(0, |last| cuts[last] + 1);
+            let after = cuts.get(place + 1).copied().unwrap_or(tally.values.len() - 1);
+            // An interval of one value keeps it to itself.
+            if rule.short && before < at && at + 1 < after {
+                between((before + at).div_ceil(2), (at + 1 + after).div_ceil(2))
+            } else {
+                between(at, at + 1)
+            }
+        };
+        Some(Edges { values: cuts.iter().enumerate().map(edge).collect(), rounded: is_rounded })
     }
 }
 

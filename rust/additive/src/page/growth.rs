@@ -1,0 +1,74 @@
+//! The rounds in which a page grows to its budget, and then settles.
+
+use stumprank_data::Result;
+
+use super::exchange::Exchange;
+use super::line::Page;
+use super::menu::Menu;
+use super::polish::polish;
+use super::sample::Sample;
+use super::shortlist::{self, Banded};
+use crate::tuned::page::{INVISIBLE_SHARE, RULE_TOLL};
+
+/// The rounds that may pass without a longer page. Later ones gain next to nothing.
+const SETTLING_ROUNDS: usize = 5;
+
+pub struct Growth<'a> {
+    pub menu: Menu,
+    pub sample: Sample<'a>,
+    /// By ladder, for those that a rule may name.
+    pub banded: Vec<Option<Banded>>,
+    /// The table of each feature before any line.
+    pub blank: Vec<Vec<f64>>,
+    pub page: Page,
+    /// The limit in the last round. It grows slowly, since a shortlist soon goes stale.
+    pub most: usize,
+    /// In nats, as is the price of a line.
+    pub gained: f64,
+    pub least_price: f64,
+}
+
+impl Growth<'_> {
+    pub fn settle(&mut self, budget: usize) -> Result<()> {
+        let (mut idle, mut longest) = (0, self.page.printed);
+        while idle < SETTLING_ROUNDS {
+            self.most = if idle > 0 { budget } else { budget.min(self.most + 4 + self.most / 3) };
+            let (price, toll) = self.price_and_toll();
+            let Self { menu, sample, page, .. } = self;
+            sample.move_to(&menu.tables(page, &self.blank))?;
+            polish(menu, sample, page, price.max(toll), None);
+            let listed = shortlist::cuts(menu, sample, page).chain(shortlist::rules(
+                menu,
+                sample,
+                &self.banded,
+            ));
+            let mut exchange = Exchange::new(menu, sample, page, listed.collect(), price, toll);
+            exchange.resize(self.most);
+            if self.most == budget {
+                exchange.swap(budget);
+            }
+            let gain;
+            (*page, gain) = exchange.page();
+            self.gained += gain;
+            idle += usize::from(page.printed <= longest);
+            longest = longest.max(page.printed);
+            if gain < price && self.most == budget {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The page with round edges, given each feature's candidates.
+    pub fn rounded(&mut self, edges: &[Vec<f64>]) -> Result<Page> {
+        let mut page = self.page.clone();
+        self.sample.move_to(&self.menu.tables(&page, &self.blank))?;
+        polish(&self.menu, &mut self.sample, &mut page, f64::INFINITY, Some(edges));
+        Ok(page)
+    }
+
+    fn price_and_toll(&self) -> (f64, f64) {
+        let usual = self.gained.max(0.0) / self.page.printed.max(1) as f64;
+        (self.least_price.max(INVISIBLE_SHARE * usual), RULE_TOLL * usual)
+    }
+}
