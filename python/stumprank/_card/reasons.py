@@ -58,7 +58,8 @@ def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> R
     baselines = [level / unit for level in levels]
     terms = [each.term for each in scored]
     # Against the best that each table offers, no fact helps.
-    gates = [None] * len(terms) if baseline == "max" else gates_of(terms, baselines)
+    is_gated = baseline != "max" and (content.gated or any(term.is_rule for term in terms))
+    gates = gates_of(terms, baselines) if is_gated else [None] * len(terms)
     return Ranking(terms, baselines, priorities, pools, texts, gates)
 
 

@@ -93,6 +93,7 @@ def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = Non
     good, bad = (negative, positive) if points_to_bad else (positive, negative)
     about = about_points(spec.about, rate * link.slope)
     content = Content(about, good, bad, scale, round(intercept), tuple(kept or every[:1]))
+    content = replace(content, gated=any(each.crossed and not each.term.is_rule for each in kept))
     fitted = {name for term in terms if term.has_effect for name in term.names}
     on_card = {each.feature.name for each in content.scored if content.earns_points}
     absent = (name for name in about.inputs if name not in on_card)

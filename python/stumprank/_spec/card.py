@@ -216,6 +216,8 @@ class Content:
     population: Population | None = None
     # Safest first.
     grades: tuple[Grade, ...] = added((), version=1)
+    # Whether a reason must hold over its grids too. An older card keeps the reasons that it gave.
+    gated: bool = added(False, version=4)
     # The rest is the card's history, which bears on no result and so not on equality.
     settings: dict[str, Any] | None = added(None, version=1, compare=False)
     edits: tuple[Edit, ...] = added((), version=1, compare=False)
