@@ -4,9 +4,10 @@ import warnings
 
 import numpy as np
 import polars as pl
+import statsmodels.api as sm
+from scipy.special import expit
 from sklearn.metrics import log_loss
 from sksurv.metrics import concordance_index_censored
-from statsmodels.duration.hazard_regression import PHReg
 
 import stumprank as sr
 from benches import THREADS, tools
@@ -60,7 +61,7 @@ def hazard_accuracy():
     known, new = (each.drop("id").to_numpy() for each in split(design))
     # To statsmodels, a loan is at risk at its entry too.
     entry, duration, exits = (train[name].to_numpy() for name in times.columns)
-    cox = PHReg(duration, known, exits == "default", entry + 0.5)
+    cox = sm.PHReg(duration, known, exits == "default", entry + 0.5)
     outcome = test["exit_age"], test["exit"] == "default"
     ours, theirs = (
         sr.metrics.concordance(*outcome, each, entry=test["entry_age"]).value
@@ -162,3 +163,44 @@ def curves_memory():
     seconds, peak = in_fresh_process(streamed_loss, 1_000_000)
     measure = "GB for the curves and losses of 1,000,000 loans over 360 steps"
     yield Row(measure, f"{seconds:.0f} s", "", peak / 1e9, None, 2)
+
+
+@comparison
+def slopes():
+    """Five columns: two that are nearly alike, a lognormal, a Cauchy and a rare flag."""
+    rng, rows = np.random.default_rng(0), 100_000
+    normal, noise = rng.normal(size=(2, rows))
+    tails = rng.lognormal(0, 2, rows), rng.standard_cauchy(rows)
+    X = np.column_stack([normal, normal + 0.1 * noise, *tails, rng.random(rows) < 0.02])
+    score = X @ [1, -0.5, 0.3, -0.2, 1] - 2
+    for estimator, y, family in (
+        (sr.AdditiveClassifier, rng.random(rows) < expit(score), sm.families.Binomial()),
+        (sr.AdditiveRegressor, score + rng.normal(size=rows), sm.families.Gaussian()),
+    ):
+        table = estimator(linear=range(5), n_jobs=THREADS).fit(X, y).model_.table()
+        with np.errstate(over="ignore"):
+            theirs = sm.GLM(y, sm.add_constant(X), family).fit()
+        gaps = (table["slope"].drop_nulls().to_numpy() - theirs.params[1:]) / theirs.bse[1:]
+        measure = f"{estimator.__name__}: largest gap in a slope, in standard errors"
+        yield Row(measure, "", "statsmodels", np.abs(gaps).max(), None, 0.25)
+
+
+@comparison
+def concordance():
+    rng = np.random.default_rng(0)
+
+    def lives(rows):
+        risk, entry = rng.normal(size=rows), rng.integers(0, 12, rows)
+        ends, stops = (rng.geometric(chance, rows) for chance in (expit(risk - 4), 0.02))
+        return entry + np.minimum(ends, stops), ends <= stops, risk, entry
+
+    duration, event, risk, _ = lives(20_000)
+    ours, _ = timed(lambda: sr.metrics.concordance(duration, event, risk), 3)
+    theirs, _ = timed(lambda: concordance_index_censored(event, duration, risk))
+    yield speedup("20,000 rows", ours, "scikit-survival", theirs, None)
+    *many, entry = lives(1_000_000)
+    seconds, truth = timed(lambda: sr.metrics.concordance(*many, entry=entry).value)
+    yield Row("seconds for 1,000,000 rows with late entry", "", "", seconds)
+    found = (sr.metrics.concordance(*own[:3], entry=own[3]) for own in map(lives, [200] * 2000))
+    share = np.mean([each.low <= truth <= each.high for each in found])
+    yield Row("coverage of the 95% interval, 200 rows", "", "2,000 samples", share, 0.93)
