@@ -92,6 +92,14 @@ def test_a_slope_stays_whole_among_tables(options):
     assert not any("far" in names for names in fitted.model_.interactions)
 
 
+def test_no_rule_or_grid_takes_a_linear_column():
+    a, b, c = np.random.default_rng(1).normal(size=(3, ROWS))
+    frame = pl.DataFrame({"a": a, "b": b, "c": c})
+    label = a + 3 * (a > 0) * (b > 0) + 3 * (b < 0) * (c > 0) + MATRIX[:, 0]
+    model = sr.AdditiveRegressor(linear=["a"], interactions="auto").fit(frame, label).model_
+    assert model.interactions == [("b", "c")]
+
+
 def test_rankers_and_streams_take_slopes(monkeypatch):
     ranked = slopes(sr.AdditiveRanker(linear=X.columns).fit(X, LABEL, qid=np.arange(ROWS) // 40))
     assert ranked["skewed"] / ranked["cauchy"] == pytest.approx(-1.5, rel=0.25)

@@ -1,12 +1,18 @@
 """Curves and losses, against a loop over rows and steps."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import stumprank as sr
+from stumprank._data.feature import Feature
 from stumprank._lending import expected_loss
 from stumprank._model.hazard import curves
+from stumprank._spec.bodies.additive import Additive
+from stumprank._spec.model import Spec
+from stumprank._spec.terms import Term
 
 pytestmark = pytest.mark.filterwarnings("error")
 SEVERE = pl.DataFrame({"jobless": np.linspace(6, 12, 80)})
@@ -18,7 +24,7 @@ def stepped(hazard, rows, horizon, scenario):
         alive, totals = 1.0, np.zeros(2)
         for step in range(1, horizon + 1):
             now = row | scenario.row(step - 1, named=True) | {"age": row["age"] + step}
-            now["remaining"] = row["remaining"] - step
+            now["remaining"] = row.get("remaining", 0) - step
             chances = np.array([m.decide(now)["probability"] for m in hazard.models_.values()])
             totals, alive = totals + alive * chances, alive * (1 - chances.sum())
             found.append((place, step, alive, *totals))
@@ -35,6 +41,17 @@ def test_curves_follow_the_models_period_by_period(panel, monkeypatch):
     curve = hazard.predict_curve(rows.drop("jobless"), 70, scenario=scenario)
     assert curve.columns == ["row", "step", "survival", "1", "2"]
     np.testing.assert_allclose(curve, stepped(hazard, rows, 70, scenario), rtol=1e-10)
+
+
+def test_a_rule_on_the_age_moves_with_it(hazard, panel):
+    young, low = Feature("age", "number", (12.0,)), Feature("score", "number", (0.0,))
+    rule = Term.rule([(young, [0]), (low, [0])], 2.0, np.ones((2, 3)))
+    default, payoff = (whole := hazard.model_._hazards).specs
+    default = Spec(*Additive.of(default.body.intercept, [*default.terms, rule]), default.about)
+    hazard = sr.HazardModel(replace(whole, specs=(default, payoff)))
+    rows, scenario = panel.filter(age=5)[:6], pl.DataFrame({"jobless": np.linspace(4, 8, 15)})
+    curve = hazard.predict_curve(rows, 15, scenario=scenario)
+    np.testing.assert_allclose(curve, stepped(hazard, rows, 15, scenario), rtol=1e-9, atol=1e-15)
 
 
 def test_chances_never_sum_past_one(panel):

@@ -14,7 +14,6 @@ from stumprank._base.messages import argument, within
 from stumprank._data import frames, vectors
 from stumprank._data.intake.columns import FEW
 from stumprank._data.intake.decide import InMemory, decide, warn_of_dropped
-from stumprank._data.intake.look import _ID_NAME
 from stumprank._data.intake.plan import Intake
 from stumprank._data.intake.wishes import Wishes
 from stumprank._data.lives import Endings, Histories, Spells
@@ -93,9 +92,6 @@ class Book:
             raise InputError(f"{timing.entry!r} is the entry, so no feature; name a copy of it")
         wishes = replace(wishes, kept={*wishes.kept, *timing.names})
         intake, survey = decide(source, raw, wishes, threads)
-        while timing.is_panel and (name := _false_id(raw.sample, timing, intake)) is not None:
-            wishes = replace(wishes, kept={*wishes.kept, name})
-            intake, survey = decide(source, raw, wishes, threads)
 
         parts = source.each_part(partial(_lives_of_part, timing, intake))
         batches = [batch for part in parts for batch in part]
@@ -208,16 +204,6 @@ def _lives_of_part(
             found.append((times.spells(rows), _loan_ids(rows, times, intake)))
         start += rows.rows
     return found
-
-
-def _false_id(rows: Training, times: Times, intake: Intake) -> str | None:
-    """A number that intake took for an id, though unlike rows share it at one age."""
-    if intake.groups is None or (name := intake.groups.columns[0]) not in intake.groups.names:
-        return None
-    key = frames.join(each for each in rows.columns if each.name in (name, times.age))
-    if _ID_NAME.search(name) or not key.schema[name].is_numeric():
-        return None
-    return name if key.n_unique() < _LEAST_DISTINCT * pl.Series(rows.hashes).n_unique() else None
 
 
 def _lives(
