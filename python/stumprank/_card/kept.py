@@ -17,7 +17,7 @@ from stumprank._data.feature import Feature, Slot, refined
 from stumprank._data.holdout import Holdout
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Training
-from stumprank._fit.additive.plan import Plan, Rule, Settings
+from stumprank._fit.additive.plan import Plan, Settings, Treatment
 from stumprank._model.model import Model
 from stumprank._spec.bodies.additive import Additive
 from stumprank._spec.model import free_name
@@ -80,7 +80,7 @@ class Kept:
         for rule in rules:
             name = free_name(f"rule {len(features)}", features)
             features[name] = Feature(name, "number", (0.5,))
-            hows[name] = Rule(_sign_of(rule, own, hows), False, True, "stumps", keep=True)
+            hows[name] = Treatment(_sign_of(rule, own, hows), False, True, "stumps", keep=True)
         settings = replace(
             settings,
             features=[*features.values()],
@@ -99,7 +99,7 @@ class Kept:
         holdout = Holdout.of(survey, settings.features, settings.seed, threads)
         return replace(found, holdout=holdout)
 
-    def _keeps(self, axis: Feature, feature: Feature, how: Rule) -> bool:
+    def _keeps(self, axis: Feature, feature: Feature, how: Treatment) -> bool:
         """Whether a grid's bands still suit the feature's bins."""
         if axis.name in self.freed or not _is_alike(axis, feature):
             return False
@@ -195,7 +195,7 @@ def _finest(feature: Feature, axes: Sequence[Feature]) -> Feature:
     return replace(fine, edges=edges, levels=tuple(fine.levels[at] for at in order))
 
 
-def _bands(fine: Feature, axis: Feature, how: Rule) -> list[int]:
+def _bands(fine: Feature, axis: Feature, how: Treatment) -> list[int]:
     """Each slot's band, numbered as the solver has them: intervals or categories first."""
     places: Places = fine.slots_in(axis)
     if fine.categorical and how.monotone:
@@ -215,7 +215,7 @@ def _tied_slots(feature: Feature, sets: Sequence[Sequence[Slot]]) -> tuple[tuple
     return tuple(tuple(sorted(places[bins.identity(slot)] for slot in own)) for own in sets)
 
 
-def _sign_of(rule: Term, features: Mapping[str, Feature], hows: dict[str, Rule]) -> str | None:
+def _sign_of(rule: Term, features: Mapping[str, Feature], hows: dict[str, Treatment]) -> str | None:
     """Which way it may move the risk. It sets the direction of a feature that must have one."""
     sign = -np.sign(rule.table.scores[0])
     for axis, inside in rule.conditions:

@@ -16,7 +16,7 @@ from stumprank._data.feature import Feature
 from stumprank._data.naming import by_column, column_list
 from stumprank._data.training import Training
 from stumprank._fit.additive.arguments import for_each_column
-from stumprank._fit.additive.plan import Locks, Rule, Settings
+from stumprank._fit.additive.plan import Locks, Settings, Treatment
 from stumprank._spec.card import Content
 from stumprank._spec.terms import CROSS, Term
 
@@ -141,7 +141,7 @@ class Policy:
     def _locks(
         self,
         feature: Feature,
-        rule: Rule,
+        rule: Treatment,
         unlocked: Content,
         transfers: Sequence[Transfer],
         slope: float,

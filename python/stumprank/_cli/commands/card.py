@@ -13,8 +13,8 @@ import stumprank as sr
 from stumprank._base.errors import InputError
 from stumprank._card.scorecard import Scorecard
 from stumprank._cli import inputs, outputs
+from stumprank._cli.fitting import Fitting
 from stumprank._cli.labelled import cutoff_in
-from stumprank._cli.plan import Plan
 from stumprank._cli.settings import gathered
 from stumprank.io._batches import Request
 
@@ -422,7 +422,7 @@ def _refitted(
 ) -> None:
     changes = gathered(settings, extra, drop=drop, sample_weight=weight, validation_group=group)
     dropped = changes.pop("drop", ())
-    Plan("scorecard", "classify", label, [], changes).check()
+    Fitting("scorecard", "classify", label, [], changes).check()
     outputs.check_destination(out, [settings, changes.get("validation")])
     old, rows = _open(card_file, data, out, reader, label, weight)
     if "validation" in changes:

@@ -10,7 +10,7 @@ import polars as pl
 from stumprank._base.checks import LOSSES
 from stumprank._base.errors import InputError, warn
 from stumprank._cli import hazards, inputs, outputs, summary, training
-from stumprank._cli.plan import MODELS, Plan
+from stumprank._cli.fitting import MODELS, Fitting
 from stumprank._cli.settings import gathered
 from stumprank._data import frames, vectors
 from stumprank._data.streaming import reading as reading_errors
@@ -103,53 +103,55 @@ def fit(
       stumprank fit train.txt --label relevance --qid qid --out ranker.json
       stumprank fit 'book/*.parquet' --label bad --memory-limit 2GB --out model.json
     """
-    paths, plan = inputs.expand(data), Plan.of(gathered(**flags))
+    paths, fitting = inputs.expand(data), Fitting.of(gathered(**flags))
     # Checked here, so that a missing label, which the settings may give, is named first.
     if out is None:
         raise click.UsageError("Missing option '--out'.")
-    arguments, request = plan.arguments, plan.request()
+    arguments, request = fitting.arguments, fitting.request()
     held_out = inputs.expand([arguments["validation"]] if "validation" in arguments else [])
     outputs.check_destination(out, [*paths, *held_out, flags["settings"]])
     if scheduler and not training.are_plain_parquet(paths, reader):
         raise InputError("--scheduler takes Parquet files that exist here, and no reading options")
-    if scheduler and plan.task == "hazard":
+    if scheduler and fitting.task == "hazard":
         raise InputError("a hazard model is not fitted on a cluster; stream it with --memory-limit")
     with ExitStack() as cleanup:
         stream = bool(scheduler) or "memory_limit" in arguments
         frame = training.read_rows(paths, reader, request, stream=stream, cleanup=cleanup)
-        _warn_of_query_ids(frame, plan)
+        _warn_of_query_ids(frame, fitting)
         reading = reader.readings[-1] if reader.readings else Reading()
         columns = summary.columns_as_read(frame, reading)
         if held_out:
             alike = request.following(frame.clear().lazy().collect(), reading)
             arguments["validation"] = reader.frame(held_out, alike)
-        if plan.task == "classify":
-            _name_classes(_classes(frame, plan.label), arguments)
-        elif plan.task == "hazard" and "censored" in arguments:
-            arguments["censored"] = hazards.censored_in(frame, plan.label, arguments["censored"])
+        if fitting.task == "classify":
+            _name_classes(_classes(frame, fitting.label), arguments)
+        elif fitting.task == "hazard" and "censored" in arguments:
+            arguments["censored"] = hazards.censored_in(frame, fitting.label, arguments["censored"])
         elif "positive" in arguments and scheduler:
             raise click.UsageError("on a cluster, a ranker's labels are grades: drop --positive")
-        elif "positive" in arguments and plan.task == "rank":
-            _name_classes(_classes(frame, plan.label), arguments)
+        elif "positive" in arguments and fitting.task == "rank":
+            _name_classes(_classes(frame, fitting.label), arguments)
             positive = arguments.pop("positive")
-            frame = _as_grades(frame, plan.label, positive)
+            frame = _as_grades(frame, fitting.label, positive)
             if held_out:
-                arguments["validation"] = _as_grades(arguments["validation"], plan.label, positive)
-        plan.check()
+                arguments["validation"] = _as_grades(
+                    arguments["validation"], fitting.label, positive
+                )
+        fitting.check()
         start = time.perf_counter()
-        fitted = plan.on_cluster(scheduler, paths, frame) if scheduler else plan.here(frame)
+        fitted = fitting.on_cluster(scheduler, paths, frame) if scheduler else fitting.here(frame)
         seconds = time.perf_counter() - start
-    if plan.task == "hazard":
+    if fitting.task == "hazard":
         return hazards.finish_fit(fitted.model_, reading, columns, out, seconds, as_json)
     with outputs.path_for(out) as path:
         inputs.remembering(getattr(fitted, "model_", fitted), reading).save(path)
     summary.print_summary(fitted, columns, out, seconds, as_json=as_json)
 
 
-def _warn_of_query_ids(frame: Any, plan: Plan) -> None:
-    features = {*frame.collect_schema().names()} - {plan.label, *plan.roles.values()}
+def _warn_of_query_ids(frame: Any, fitting: Fitting) -> None:
+    features = {*frame.collect_schema().names()} - {fitting.label, *fitting.roles.values()}
     # A ranker says this itself.
-    if "qid" in features and plan.task != "rank":
+    if "qid" in features and fitting.task != "rank":
         warn("the column 'qid' is used as a feature; to rank within queries, pass --qid qid")
 
 

@@ -23,7 +23,7 @@ from stumprank._fit.additive import arguments, slopes
 from stumprank._fit.additive.arguments import is_auto, number_or, optional
 from stumprank._fit.additive.floor import with_total_kept
 from stumprank._fit.additive.near_copies import warn_of_near_copies
-from stumprank._fit.additive.plan import Plan, Rule, Settings
+from stumprank._fit.additive.plan import Plan, Settings, Treatment
 from stumprank._fit.additive.sources import AdditiveSource, RowArguments, Solver, source_of
 from stumprank._fit.additive.targets import Signs, Targets
 from stumprank._fit.base import Estimator
@@ -185,7 +185,7 @@ class AdditiveEstimator(Estimator):
             is_many = feature.categorical and len(feature.levels) > _MANY_LABELS
             is_many &= feature.name in every_label
             rules.append(
-                Rule(
+                Treatment(
                     direction,
                     feature.categorical,
                     fixed,
@@ -198,7 +198,7 @@ class AdditiveEstimator(Estimator):
         for at in map(sample.names.index, dict.fromkeys(linear)):
             features[at] = slopes.finely_cut(features[at], sample.columns[at], threads)
             sign = slopes.sign(features[at].name, rules[at].monotone)
-            rules[at] = Rule(sign, categorical=False, fixed=True, role="linear", keep=True)
+            rules[at] = Treatment(sign, categorical=False, fixed=True, role="linear", keep=True)
         holdout = Holdout.of(survey, features, settings.seed, threads)
         offset = next(iter({*sample.inputs} - {*sample.candidates}), None)
         mean_weight = 1.0 if sample.weights is None else sample.weights.mean()

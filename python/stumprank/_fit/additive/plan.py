@@ -47,7 +47,7 @@ class Locks:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Treatment:
     """How one feature is fitted."""
 
     monotone: str | None
@@ -87,7 +87,7 @@ class Settings:
     """What the Rust solver reads."""
 
     features: Sequence[Feature]
-    rules: Sequence[Rule]
+    rules: Sequence[Treatment]
     loss: tuple[str, float]
     # None unless it ranks.
     pair_weight: str | None

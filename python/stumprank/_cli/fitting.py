@@ -40,7 +40,7 @@ _CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Plan:
+class Fitting:
     kind: str
     task: str
     label: str
@@ -49,7 +49,7 @@ class Plan:
     arguments: dict[str, Any]
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Plan":
+    def of(cls, settings: dict[str, Any]) -> "Fitting":
         arguments = dict(settings)
         if "label" not in arguments:
             raise click.UsageError("Missing option '--label'.")
