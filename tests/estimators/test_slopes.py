@@ -82,6 +82,8 @@ def test_monotone_gives_the_sign():
     [
         {"interactions": "auto", "monotone": "auto"},
         {"max_features": 2, "max_levels": 3, "min_bin_bads": 30},
+        {"max_lines": 10},
+        {"max_lines": 10, "interactions": "auto"},
         {"radius": "penalized"},
         {"cost": "exp"},
     ],
@@ -89,6 +91,7 @@ def test_monotone_gives_the_sign():
 def test_a_slope_stays_whole_among_tables(options):
     fitted = sr.AdditiveClassifier(linear=["far"], **options).fit(X, LABEL)
     assert 1e-4 < slopes(fitted)["far"] < 7e-4
+    assert fitted.model_.lines <= options.get("max_lines", np.inf)
     assert not any("far" in names for names in fitted.model_.interactions)
 
 

@@ -171,6 +171,13 @@ def test_each_cause_has_its_own_directions_and_the_age_stays_free(panel):
     assert table.filter(feature="score")["score"].is_sorted(descending=True)
 
 
+def test_each_cause_fits_on_a_page(loans):
+    for model in fit(loans, LOANS, max_lines=9, linear=["score"]).models_.values():
+        assert 1 < model.lines <= 9
+        assert "age" in model.features
+        assert model.table().filter(kind="slope")["feature"].to_list() == ["score"]
+
+
 def test_one_file_holds_it_all(hazard, panel, tmp_path):
     hazard.save(path := tmp_path / "hazard.json")
     assert '"version":4' in path.read_text()

@@ -111,7 +111,7 @@ class Followed:
         # By group and age: loans, their mass, then each cause's observed and predicted events.
         sums = [np.zeros((2 + 2 * causes, (each.max() + 1) * ages)) for each in groupings]
         expected, spreads = np.zeros((2, causes, cases.rows))
-        loans = (cases.masses > 0) * (1.0 if cases.counts is None else cases.counts)
+        loans = np.where(cases.masses > 0, 1.0 if cases.counts is None else cases.counts, 0.0)
         for owners, periods, predicted in self._periods():
             ended = [periods.codes == code for code in range(1, causes + 1)]
             amounts = [loans[owners], *(cases.masses[owners] * e for e in (1, *ended, *predicted))]

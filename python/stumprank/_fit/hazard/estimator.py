@@ -31,7 +31,7 @@ from stumprank._spec.hazard import Hazards
 # The arguments that shape a table, and so ask for more than a life table.
 _SHAPING = (
     *("linear", "monotone", "edges", "special", "categorical", "groups"),
-    *("max_levels", "min_bin_share", "min_bin_bads"),
+    *("max_levels", "min_bin_share", "min_bin_bads", "max_lines"),
 )
 
 
