@@ -1,4 +1,4 @@
-"""The regressor on five real sets, against LightGBM, EBM and a plain GLM."""
+"""The regressor on seven real sets, against LightGBM, EBM and a plain GLM."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from sklearn.metrics import mean_tweedie_deviance
 
 import stumprank as sr
 from benches import THREADS, tools
-from benches.harness import Row, comparison, speedup, timed
+from benches.harness import Row, comparison, duration, speedup, timed
 from tests.support.data import read_set
 from tests.support.workloads import folds
 
@@ -20,6 +20,8 @@ SETS = {
     "bike_sharing": ("cnt", "poisson"),
     "abalone": ("Rings", "squared"),
 }
+POWERS = {"squared": 0, "poisson": 1, "gamma": 2}
+BROAD = {"broad/diamonds": ("label", "gamma"), "broad/fre_motor_premium": ("label", "gamma")}
 
 
 def stumprank(train, y, loss, interactions="auto"):
@@ -78,7 +80,7 @@ def glm(train, y, loss):
 
 def judged(name, tool, most_folds=5):
     """The mean test deviance, and the mean seconds of a fit."""
-    (label, loss), frame = SETS[name], read_set(name)
+    (label, loss), frame = (SETS | BROAD)[name], read_set(name)
     if "expo" in frame:
         frame = frame.with_columns(log_expo=pl.col("expo").log()).drop("expo", "claim", "amount")
     y, frame, results = frame[label].to_numpy(), frame.drop(label), []
@@ -86,7 +88,7 @@ def judged(name, tool, most_folds=5):
         seconds, predict = timed(partial(tool, frame.filter(train), y[train], loss))
         found = predict(frame.filter(test))
         results.append(
-            (mean_tweedie_deviance(y[test], found, power=int(loss == "poisson")), seconds)
+            (mean_tweedie_deviance(y[test], found, power=POWERS[loss]), seconds)
         )
     return np.mean(results, axis=0)
 
@@ -106,6 +108,14 @@ def regression():
     ratio, ours, theirs = np.mean(results, axis=0)
     yield Row("mean deviance over LightGBM's", "", "", ratio, at_most=1.05)
     yield speedup("all five", ours * len(SETS), "LightGBM", theirs * len(SETS), 4)
+
+
+@comparison
+def regression_rules():
+    for name in (*BROAD, "bike_sharing"):
+        ours, theirs = judged(name, stumprank), judged(name, lightgbm)
+        times = duration(ours[1]), duration(theirs[1])
+        yield Row(f"{name}: deviance over LightGBM's", *times, ours[0] / theirs[0], at_most=1.05)
 
 
 @comparison
