@@ -48,6 +48,7 @@ pub struct Screen<'a> {
     by_strength: Vec<usize>,
     /// The copies of a typical row.
     copies: f64,
+    bands: usize,
 }
 
 /// Each row's gradient and curvature, as parts of the mean risk.
@@ -80,6 +81,7 @@ impl<'a> Screen<'a> {
         let usable = (0..rules.len()).filter(|&at| rules[at].may_cross && varies(at));
         let mut ranked: Vec<(f64, usize)> = usable.map(|at| (strength(at), at)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let gain = (solver.problem.baseline.risk - solver.at.risk) / solver.penalty_units().ridge;
         let lengths = pieces.iter().map(|piece| piece.curvatures.len());
         Ok(Self {
             rules,
@@ -89,6 +91,7 @@ impl<'a> Screen<'a> {
             pieces,
             axes: rules.iter().map(|_| OnceLock::new()).collect(),
             by_strength: ranked.into_iter().map(|each| each.1).collect(),
+            bands: (gain.sqrt() as usize).clamp(BANDS.0, BANDS.1),
             copies: solver.problem.baseline.copies,
             terms,
             effects,
@@ -165,7 +168,7 @@ impl<'a> Screen<'a> {
         // A table of three features has as many cells as one of two.
         let axis = |&feature: &usize| match features.len() {
             2 => Arc::clone(&self.axis(feature).0),
-            _ => Arc::new(self.new_axis(feature, (BANDS as f64).powf(2.0 / 3.0) as usize)),
+            _ => Arc::new(self.new_axis(feature, (BANDS.0 as f64).powf(2.0 / 3.0) as usize)),
         };
         let grid = GridBasis::new(features.iter().map(axis).collect());
         let basis = (!grid.is_empty()).then(|| Basis::Grid(Arc::new(grid)))?;
@@ -339,7 +342,7 @@ impl<'a> Screen<'a> {
 
     fn axis(&self, feature: usize) -> &(Arc<AxisBasis>, Vec<u8>) {
         self.axes[feature].get_or_init(|| {
-            let (basis, mut bands) = (self.new_axis(feature, BANDS), Vec::new());
+            let (basis, mut bands) = (self.new_axis(feature, self.bands), Vec::new());
             for piece in &self.pieces {
                 let band = |slot: usize| basis.axis.band_of_slot[slot] as u8;
                 with_slots!(piece.columns[feature].slots(), slots => bands.extend(slots.iter().map(|slot| band(slot.index()))));

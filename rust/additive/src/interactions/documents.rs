@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use stumprank_data::Result;
 
 use super::candidates::{Screen, among};
-use super::judge::Judge;
+use super::judge::{Judge, Verdict};
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
@@ -27,8 +27,8 @@ pub fn select(judge: &mut Judge<'_, '_>, goal: Goal, screen: &Screen<'_>) -> Res
     let table = best.map(|(_, pair)| screen.sparse(&pair));
     let Some(table) = table.filter(|table| table.slots() > 1) else { return Ok(()) };
 
-    let mut trial = judge.best.clone();
-    let (place, mut before) = (trial.0[0].layout.blocks.len(), trial.held_out_risk()?);
+    let mut trial = judge.trial();
+    let place = trial.0[0].layout.blocks.len();
     for variance in FACTORS {
         trial.0.par_iter_mut().try_for_each(|solver| {
             let prior = Gaussian { variance, basis: table.basis.clone() };
@@ -41,9 +41,7 @@ pub fn select(judge: &mut Judge<'_, '_>, goal: Goal, screen: &Screen<'_>) -> Res
             solver.replace_crosses(|block| Some(&block.range) != earlier.as_ref(), vec![term])
         })?;
         trial.solve(goal)?;
-        judge.offer(&trial)?;
-        let risk = trial.held_out_risk()?;
-        if risk.total_cmp(&std::mem::replace(&mut before, risk)).is_ge() {
+        if judge.offer(&trial)? == Verdict::Hopeless {
             break;
         }
     }

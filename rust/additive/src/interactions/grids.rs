@@ -9,7 +9,7 @@ use stumprank_data::{Error, Result};
 
 use super::banding::axes_of;
 use super::candidates::{Candidate, Screen, derivatives};
-use super::judge::Judge;
+use super::judge::{Judge, Verdict};
 use crate::newton::folds::Folds;
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;
@@ -53,7 +53,7 @@ pub fn select(
     most: usize,
     stages: &[f64],
 ) -> Result<()> {
-    let mut trial = judge.best.clone();
+    let mut trial = judge.trial();
     let mut distinct: BTreeSet<[usize; 2]> = pairs.iter().flatten().copied().collect();
     for table in
         trial.0[0].layout.blocks.iter().filter(|own| own.penalty().kind::<Gaussian>().is_some())
@@ -72,11 +72,10 @@ pub fn select(
         let folds = trial.0.par_iter_mut().zip(&mut pools);
         let taken =
             folds.map(|(solver, pool)| pool.run_stage(solver, goal, screen, threshold, most));
-        if taken.collect::<Result<Vec<bool>>>()?.contains(&true) {
-            let gain = judge.offer(&trial)?;
-            if gain.is_nan() || gain < 0.0 {
-                break;
-            }
+        if taken.collect::<Result<Vec<bool>>>()?.contains(&true)
+            && judge.offer(&trial)? == Verdict::Hopeless
+        {
+            break;
         }
     }
     Ok(())

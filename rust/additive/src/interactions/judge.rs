@@ -8,33 +8,49 @@ use crate::tuned::interactions::judge::{FIRST_GAIN_IN_QUERIES, LEAST_GAIN, LEAST
 /// Keeps the last folds whose terms clearly lowered the held-out risk.
 pub struct Judge<'f, 'a> {
     pub best: &'f mut Folds<'a>,
-    dispersion: f64,
-    first_gain: f64,
-    plain_risk: f64,
     lowest_risk: f64,
+    /// The fall in that risk which a trial must show.
+    needed: f64,
+    /// Of the last trial, whether or not it was kept.
+    last_risk: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Kept,
+    /// A trial that builds on it may yet be kept.
+    Promising,
+    Hopeless,
 }
 
 impl<'f, 'a> Judge<'f, 'a> {
     pub fn new(best: &'f mut Folds<'a>) -> Result<Self> {
         let (dispersion, risk) = (best.held_out_dispersion()?, best.held_out_risk()?);
         let has_queries = best.0[0].problem.census.queries > 0;
-        let first_gain = if has_queries { FIRST_GAIN_IN_QUERIES } else { LEAST_GAIN };
-        Ok(Self { best, dispersion, first_gain, plain_risk: risk, lowest_risk: risk })
+        let needed = dispersion * if has_queries { FIRST_GAIN_IN_QUERIES } else { LEAST_GAIN };
+        Ok(Self { best, lowest_risk: risk, needed, last_risk: risk })
     }
 
-    /// In nats, as is what `offer` returns.
-    pub fn gain_so_far(&self) -> f64 {
-        (self.plain_risk - self.lowest_risk) / self.dispersion
+    /// The best folds, to be tried with more terms.
+    pub fn trial(&mut self) -> Folds<'a> {
+        self.last_risk = self.lowest_risk;
+        self.best.clone()
     }
 
-    /// What `trial` gains over the best before it.
-    pub fn offer(&mut self, trial: &Folds<'a>) -> Result<f64> {
-        let (risk, so_far) = (trial.held_out_risk()?, self.gain_so_far());
-        let gain = (self.lowest_risk - risk) / self.dispersion;
-        if gain >= if so_far > 0.0 { LEAST_GAIN.max(LEAST_SHARE * so_far) } else { self.first_gain }
-        {
+    pub fn offer(&mut self, trial: &Folds<'a>) -> Result<Verdict> {
+        let risk = trial.held_out_risk()?;
+        let (gain, before) =
+            (self.lowest_risk - risk, std::mem::replace(&mut self.last_risk, risk));
+        if gain >= self.needed {
+            self.needed = (LEAST_GAIN * trial.held_out_dispersion()?).max(LEAST_SHARE * gain);
             (*self.best, self.lowest_risk) = (trial.clone(), risk);
+            return Ok(Verdict::Kept);
         }
-        Ok(gain)
+        // Two more trials that gain as much as this one did would be enough.
+        Ok(if before - risk >= (self.needed - gain) / 2.0 {
+            Verdict::Promising
+        } else {
+            Verdict::Hopeless
+        })
     }
 }

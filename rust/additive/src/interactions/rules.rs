@@ -14,7 +14,7 @@ use stumprank_data::histogram::Pair;
 use stumprank_data::random::bits;
 
 use super::candidates::{Screen, among, derivatives};
-use super::judge::Judge;
+use super::judge::{Judge, Verdict};
 use super::monotone;
 use super::walk::Walk;
 use crate::newton::goal::{Goal, Precision};
@@ -22,7 +22,6 @@ use crate::newton::solver::Solver;
 use crate::terms::boxes::{Boxes, Charge};
 use crate::terms::census::TermCensus;
 use crate::terms::grouping::Grouping;
-use crate::tuned::interactions::judge::LEAST_SHARE;
 use crate::tuned::interactions::rules::{PRECISION, PRICE, ROUNDS, STRONG, TRIES};
 
 /// What a model that is limited for people's sake asks of each of its few rules.
@@ -98,22 +97,18 @@ impl<'s> Hunt<'s> {
         judge: &mut Judge<'_, '_>,
         rounds: impl IntoIterator<Item = Round>,
     ) -> Result<()> {
-        let (mut trial, mut taken) = (judge.best.clone(), self.taken.clone());
+        let (mut trial, mut taken) = (judge.trial(), self.taken.clone());
         taken.resize(trial.0.len(), Vec::new());
-        let mut reached = judge.gain_so_far();
         for round in rounds.into_iter().filter(|_| self.axes.len() > 1) {
             let folds = trial.0.par_iter_mut().zip(&mut taken);
             let grown = folds.map(|(solver, taken)| self.grow(solver, taken, round));
             if !grown.collect::<Result<Vec<bool>>>()?.contains(&true) {
                 break;
             }
-            let before = judge.gain_so_far();
-            let now = before + judge.offer(&trial)?;
-            if judge.gain_so_far() > before {
-                self.taken.clone_from(&taken);
-            }
-            if now.is_nan() || now <= (1.0 + LEAST_SHARE) * std::mem::replace(&mut reached, now) {
-                break;
+            match judge.offer(&trial)? {
+                Verdict::Kept => self.taken.clone_from(&taken),
+                Verdict::Promising => {}
+                Verdict::Hopeless => break,
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use stumprank_data::Result;
 
 use super::candidates::{Candidate, Screen, among};
-use super::judge::Judge;
+use super::judge::{Judge, Verdict};
 use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
@@ -19,7 +19,7 @@ pub fn select<'a>(
     screen: &Screen<'_>,
     most: usize,
 ) -> Result<()> {
-    let mut trial: Folds<'a> = judge.best.clone();
+    let mut trial: Folds<'a> = judge.trial();
     let variance = |feature: usize| {
         let own = trial.mean(|fold| {
             fold.layout.blocks[feature]
@@ -68,9 +68,7 @@ pub fn select<'a>(
             solver.replace_crosses(|_| false, terms)
         })?;
         trial.solve(goal)?;
-        let gain = judge.offer(&trial)?;
-        // The next factor is tried if this one gained more than all before it.
-        if gain.is_nan() || gain <= judge.gain_so_far() - gain.min(judge.gain_so_far()) {
+        if judge.offer(&trial)? == Verdict::Hopeless {
             break;
         }
     }

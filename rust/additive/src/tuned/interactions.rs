@@ -6,15 +6,16 @@ pub mod judge {
     pub const LEAST_GAIN: f64 = 4.0;
     /// A query's documents err together, so their nats overstate the evidence.
     pub const FIRST_GAIN_IN_QUERIES: f64 = 20.0;
-    /// Later terms must also gain this share of the gain so far, since their fit refines the
-    /// earlier ones too, and that alone would let false ones in.
+    /// Later terms must also gain this share of what the last ones did, since their fit refines
+    /// those too, and that alone would let false ones in.
     pub const LEAST_SHARE: f64 = 0.02;
 }
 
 /// Grids, and the bands that they share with rules.
 pub mod grids {
-    /// The bands of a feature. Finer ones gain little, and a pair's work goes with their square.
-    pub const BANDS: usize = 40;
+    /// The fewest and the most bands of a feature. Between them, a pair has a cell for each nat that
+    /// the main effects gained, which shows how much detail the rows support.
+    pub const BANDS: (usize, usize) = (32, 60);
     /// Bands this far apart, on a scale from 0 to 1, have a prior correlation of 1/e.
     pub const CORRELATION_LENGTH: f64 = 0.3;
     /// The pairs that are weighed, each at the cost of a visit to every row.
@@ -56,7 +57,7 @@ pub mod rules {
     /// multiple of its own curvature, which acts as boosting's learning rate does.
     pub const PRECISION: (f64, f64) = (20.0, 1.5);
     /// The factor on the prior's variance in each round of weak rules.
-    pub const ROUNDS: [f64; 6] = [1.0, 2.0, 4.0, 4.0, 4.0, 4.0];
+    pub const ROUNDS: [f64; 8] = [1.0, 2.0, 4.0, 4.0, 4.0, 4.0, 4.0, 4.0];
     /// The boxes that a fold tries in a round. Their search then costs about what their fit does.
     pub const TRIES: usize = 120;
 }
