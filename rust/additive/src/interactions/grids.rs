@@ -19,7 +19,7 @@ use crate::terms::evidence::Evidence;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
 use crate::terms::layout::Block;
-use crate::tuned::interactions::grids::MOST_AT_ONCE;
+use crate::tuned::interactions::grids::{MOST_AT_ONCE, STAGES};
 use crate::tuned::interactions::judge::LEAST_GAIN;
 
 /// Gives every fold the tables of these features, whatever their evidence.
@@ -45,13 +45,14 @@ pub fn take_given(
 }
 
 /// Offers `judge` each stage's grids, from each fold's `pairs`, up to `most` tables in all.
+/// After the first, other terms are tried instead, and the stages end if any are kept.
 pub fn select(
     judge: &mut Judge<'_, '_>,
     goal: Goal,
     screen: &Screen<'_>,
     pairs: &[Vec<[usize; 2]>],
     most: usize,
-    stages: &[f64],
+    mut try_instead: impl FnMut(&mut Judge<'_, '_>) -> Result<bool>,
 ) -> Result<()> {
     let mut trial = judge.trial();
     let mut distinct: BTreeSet<[usize; 2]> = pairs.iter().flatten().copied().collect();
@@ -68,13 +69,17 @@ pub fn select(
     };
     let mut pools: Vec<Pool<'_>> = pairs.iter().map(pool).collect();
 
-    for &threshold in stages {
+    let mut any_kept = false;
+    for (stage, threshold) in STAGES.into_iter().enumerate() {
         let folds = trial.0.par_iter_mut().zip(&mut pools);
         let taken =
             folds.map(|(solver, pool)| pool.run_stage(solver, goal, screen, threshold, most));
-        if taken.collect::<Result<Vec<bool>>>()?.contains(&true)
-            && judge.offer(&trial)? == Verdict::Hopeless
-        {
+        let is_changed = taken.collect::<Result<Vec<bool>>>()?.contains(&true);
+        let verdict = if is_changed { judge.offer(&trial)? } else { Verdict::Promising };
+        any_kept |= verdict == Verdict::Kept;
+        // Weak evidence is worth a look only beside strong: each look is a chance to be fooled.
+        let is_over = verdict == Verdict::Hopeless || !(any_kept || threshold > LEAST_GAIN);
+        if (stage == 0 && try_instead(judge)?) || is_over {
             break;
         }
     }

@@ -22,7 +22,7 @@ use crate::newton::solver::Solver;
 use crate::terms::boxes::{Boxes, Charge};
 use crate::terms::census::TermCensus;
 use crate::terms::grouping::Grouping;
-use crate::tuned::interactions::rules::{PRECISION, PRICE, ROUNDS, STRONG, TRIES};
+use crate::tuned::interactions::rules::{LOOSEST, PRECISION, PRICE, ROUNDS, STRONG, TRIES};
 
 /// What a model that is limited for people's sake asks of each of its few rules.
 #[derive(Debug, Clone, Copy)]
@@ -82,13 +82,17 @@ impl<'s> Hunt<'s> {
     }
 
     pub fn strong(&mut self, judge: &mut Judge<'_, '_>) -> Result<()> {
-        let variance = ROUNDS[ROUNDS.len() - 1];
-        self.offer(judge, [Round { number: 0, is_strong: true, variance }])
+        self.offer(judge, [Round { number: 0, is_strong: true, variance: LOOSEST }]).map(drop)
     }
 
-    pub fn weak(&mut self, judge: &mut Judge<'_, '_>) -> Result<()> {
-        let round = |(number, variance)| Round { number, is_strong: false, variance };
-        self.offer(judge, (1..).zip(ROUNDS).map(round))
+    /// Whether any were kept.
+    pub fn weak(&mut self, judge: &mut Judge<'_, '_>) -> Result<bool> {
+        let round = |number: u64| Round {
+            number,
+            is_strong: false,
+            variance: LOOSEST.min(f64::from(1 << (number - 1))),
+        };
+        self.offer(judge, (1..=ROUNDS.0).map(round))
     }
 
     /// Each round builds on the last, for as long as that lowered the held-out risk.
@@ -96,7 +100,8 @@ impl<'s> Hunt<'s> {
         &mut self,
         judge: &mut Judge<'_, '_>,
         rounds: impl IntoIterator<Item = Round>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        let mut any_kept = false;
         let (mut trial, mut taken) = (judge.trial(), self.taken.clone());
         taken.resize(trial.0.len(), Vec::new());
         for round in rounds.into_iter().filter(|_| self.axes.len() > 1) {
@@ -105,13 +110,17 @@ impl<'s> Hunt<'s> {
             if !grown.collect::<Result<Vec<bool>>>()?.contains(&true) {
                 break;
             }
+            let before = judge.best.held_out_risk()?;
             match judge.offer(&trial)? {
-                Verdict::Kept => self.taken.clone_from(&taken),
-                Verdict::Promising => {}
+                Verdict::Kept => (self.taken, any_kept) = (taken.clone(), true),
+                Verdict::Promising => continue,
                 Verdict::Hopeless => break,
             }
+            if judge.best.held_out_risk()? > (1.0 - ROUNDS.1) * before {
+                break;
+            }
         }
-        Ok(())
+        Ok(any_kept)
     }
 
     /// Takes rules one after another on the risk's quadratic model, and then refits. False if it

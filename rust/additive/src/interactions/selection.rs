@@ -13,7 +13,7 @@ use crate::newton::problem::Problem;
 use crate::newton::solver::Solver;
 use crate::settings::Settings;
 use crate::terms::rules::FeatureRule;
-use crate::tuned::interactions::grids::{PAIRS, STAGES};
+use crate::tuned::interactions::grids::PAIRS;
 
 /// Leaves each of `folds`, which are solved for `goal`, with the terms that it found.
 pub fn select<'a>(
@@ -58,9 +58,9 @@ pub fn select<'a>(
     let mut hunt = given.is_none().then(hunt);
     hunt.iter_mut().try_for_each(|hunt| hunt.strong(&mut judge))?;
     let mut weak = hunt.filter(|_| coverage.is_none());
-    let stages = if weak.is_some() { &STAGES[..1] } else { &STAGES };
-    grids::select(&mut judge, goal, &screen, &pairs, most, stages)?;
-    weak.iter_mut().try_for_each(|hunt| hunt.weak(&mut judge))?;
+    let try_rules =
+        |judge: &mut Judge<'_, '_>| weak.as_mut().map_or(Ok(false), |hunt| hunt.weak(judge));
+    grids::select(&mut judge, goal, &screen, &pairs, most, try_rules)?;
     // Where no term is taken, the fit is the plain one.
     if has_terms(&wider) {
         *folds = wider;

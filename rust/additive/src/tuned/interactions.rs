@@ -56,8 +56,11 @@ pub mod rules {
     /// The precision of a rule's prior: a part that holds small boxes back, and for a weak rule a
     /// multiple of its own curvature, which acts as boosting's learning rate does.
     pub const PRECISION: (f64, f64) = (20.0, 1.5);
-    /// The factor on the prior's variance in each round of weak rules.
-    pub const ROUNDS: [f64; 8] = [1.0, 2.0, 4.0, 4.0, 4.0, 4.0, 4.0, 4.0];
+    /// The prior's variance doubles with each round of weak rules, up to this factor.
+    pub const LOOSEST: f64 = 4.0;
+    /// The most rounds, and the share of the risk that one must gain for the next to be worth its
+    /// time, which grows with the rules so far.
+    pub const ROUNDS: (u64, f64) = (12, 0.002);
     /// The boxes that a fold tries in a round. Their search then costs about what their fit does.
     pub const TRIES: usize = 120;
 }
