@@ -90,7 +90,7 @@ impl<'s> Hunt<'s> {
         let round = |number: u64| Round {
             number,
             is_strong: false,
-            variance: LOOSEST.min(f64::from(1 << (number - 1))),
+            variance: LOOSEST.min(3_f64.powi(number as i32 - 1)),
         };
         self.offer(judge, (1..=ROUNDS.0).map(round))
     }
@@ -116,7 +116,8 @@ impl<'s> Hunt<'s> {
                 Verdict::Promising => continue,
                 Verdict::Hopeless => break,
             }
-            if judge.best.held_out_risk()? > (1.0 - ROUNDS.1) * before {
+            if round.variance == LOOSEST && judge.best.held_out_risk()? > (1.0 - ROUNDS.1) * before
+            {
                 break;
             }
         }
@@ -132,7 +133,9 @@ impl<'s> Hunt<'s> {
         round: Round,
     ) -> Result<bool> {
         let (dispersion, l1) = (solver.penalty_units().ridge, solver.strength.l1);
-        let (bar, tries) = if round.is_strong { (STRONG, TRIES / 4) } else { (PRICE, TRIES) };
+        // A refit costs what all the rules do, so later rounds bring more.
+        let (bar, tries) =
+            if round.is_strong { (STRONG, TRIES / 4) } else { (PRICE, TRIES.max(taken.len() / 2)) };
         let least_merit = bar * bar * dispersion;
         let derivatives = derivatives(solver)?.0;
         let charges = Charges { cushion: dispersion, label: bar * dispersion };

@@ -2,8 +2,8 @@
 
 /// What held-out rows must gain for more terms to be taken.
 pub mod judge {
-    /// In nats. Terms that fit only noise gain this much in about one fit of fifty, at worst.
-    pub const LEAST_GAIN: f64 = 4.0;
+    /// In nats. Terms that fit only noise gain this much in about one small fit of a hundred.
+    pub const LEAST_GAIN: f64 = 5.0;
     /// A query's documents err together, so their nats overstate the evidence.
     pub const FIRST_GAIN_IN_QUERIES: f64 = 20.0;
     /// Later terms must also gain this share of what the last ones did, since their fit refines
@@ -15,7 +15,7 @@ pub mod judge {
 pub mod grids {
     /// The fewest and the most bands of a feature. Between them, a pair has a cell for each nat that
     /// the main effects gained, which shows how much detail the rows support.
-    pub const BANDS: (usize, usize) = (32, 60);
+    pub const BANDS: (usize, usize) = (40, 60);
     /// Bands this far apart, on a scale from 0 to 1, have a prior correlation of 1/e.
     pub const CORRELATION_LENGTH: f64 = 0.3;
     /// The pairs that are weighed, each at the cost of a visit to every row.
@@ -55,12 +55,12 @@ pub mod rules {
     pub const PRICE: f64 = 0.5;
     /// The precision of a rule's prior: a part that holds small boxes back, and for a weak rule a
     /// multiple of its own curvature, which acts as boosting's learning rate does.
-    pub const PRECISION: (f64, f64) = (20.0, 1.5);
-    /// The prior's variance doubles with each round of weak rules, up to this factor.
-    pub const LOOSEST: f64 = 4.0;
+    pub const PRECISION: (f64, f64) = (40.0, 4.0);
+    /// The prior's variance triples with each round of weak rules, up to this factor.
+    pub const LOOSEST: f64 = 10.0;
     /// The most rounds, and the share of the risk that one must gain for the next to be worth its
     /// time, which grows with the rules so far.
-    pub const ROUNDS: (u64, f64) = (12, 0.002);
+    pub const ROUNDS: (u64, f64) = (8, 0.004);
     /// The boxes that a fold tries in a round. Their search then costs about what their fit does.
     pub const TRIES: usize = 120;
 }
