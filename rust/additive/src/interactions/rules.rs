@@ -116,8 +116,12 @@ impl<'s> Hunt<'s> {
                 Verdict::Promising => continue,
                 Verdict::Hopeless => break,
             }
-            if round.variance == LOOSEST && judge.best.held_out_risk()? > (1.0 - ROUNDS.1) * before
-            {
+            let nat_a_row = trial.mean(|fold| {
+                let own = &fold.problem;
+                fold.penalty_units().ridge * own.training_share() * own.census.rows
+                    / own.baseline.copies
+            });
+            if round.number > 1 && before - judge.best.held_out_risk()? < ROUNDS.1 * nat_a_row {
                 break;
             }
         }

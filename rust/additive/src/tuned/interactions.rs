@@ -58,9 +58,9 @@ pub mod rules {
     pub const PRECISION: (f64, f64) = (40.0, 4.0);
     /// The prior's variance triples with each round of weak rules, up to this factor.
     pub const LOOSEST: f64 = 10.0;
-    /// The most rounds, and the share of the risk that one must gain for the next to be worth its
+    /// The most rounds, and the nats a row that one must gain for the next to be worth its
     /// time, which grows with the rules so far.
-    pub const ROUNDS: (u64, f64) = (8, 0.004);
+    pub const ROUNDS: (u64, f64) = (8, 0.0015);
     /// The boxes that a fold tries in a round. Their search then costs about what their fit does.
     pub const TRIES: usize = 120;
 }
