@@ -137,9 +137,7 @@ impl<'s> Hunt<'s> {
         round: Round,
     ) -> Result<bool> {
         let (dispersion, l1) = (solver.penalty_units().ridge, solver.strength.l1);
-        // A refit costs what all the rules do, so later rounds bring more.
-        let (bar, tries) =
-            if round.is_strong { (STRONG, TRIES / 4) } else { (PRICE, TRIES.max(taken.len() / 2)) };
+        let (bar, tries) = if round.is_strong { (STRONG, TRIES / 4) } else { (PRICE, TRIES) };
         let least_merit = bar * bar * dispersion;
         let derivatives = derivatives(solver)?.0;
         let charges = Charges { cushion: dispersion, label: bar * dispersion };

@@ -60,7 +60,7 @@ pub mod rules {
     pub const LOOSEST: f64 = 10.0;
     /// The most rounds, and the nats a row that one must gain for the next to be worth its
     /// time, which grows with the rules so far.
-    pub const ROUNDS: (u64, f64) = (8, 0.0015);
+    pub const ROUNDS: (u64, f64) = (12, 0.002);
     /// The boxes that a fold tries in a round. Their search then costs about what their fit does.
     pub const TRIES: usize = 120;
 }
