@@ -1,8 +1,6 @@
 //! The two kernels of a pass over one byte a cell: look values up by slot, and sum values by slot.
 
 use crate::binning::BYTE_SLOTS;
-use crate::slots::{Slot, Slots};
-use crate::with_slots;
 
 /// A value for every byte, so that indexing needs no bounds check.
 pub type BySlot<T> = [T; BYTE_SLOTS];
@@ -45,18 +43,6 @@ pub fn accumulate_with<T: Copy>(
     for (column, sums) in rest.iter().zip(sum_rest) {
         together([column], values, std::array::from_mut(sums), add);
     }
-}
-
-/// Adds each `(row, value)` to the row's slot. Unlike [`accumulate_with`] it takes any rows, and
-/// slots of either width, but one column at a time.
-#[inline(always)]
-pub fn accumulate_rows<T>(
-    column: &Slots,
-    rows: impl Iterator<Item = (usize, T)>,
-    sums: &mut [T],
-    add: impl Fn(&mut T, T),
-) {
-    with_slots!(column, slots => rows.for_each(|(row, value)| add(&mut sums[slots[row].index()], value)));
 }
 
 /// Adds to each row's score its value in each table, in the order given.

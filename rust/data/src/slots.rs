@@ -97,6 +97,18 @@ impl Slots {
     }
 }
 
+/// Adds each `(row, value)` to the row's slot. Unlike the kernels of [`crate::histogram`] it takes any rows, and
+/// slots of either width, but one column at a time.
+#[inline(always)]
+pub fn accumulate_rows<T>(
+    column: &Slots,
+    rows: impl Iterator<Item = (usize, T)>,
+    sums: &mut [T],
+    add: impl Fn(&mut T, T),
+) {
+    with_slots!(column, slots => rows.for_each(|(row, value)| add(&mut sums[slots[row].index()], value)));
+}
+
 /// Adds to each row's score its value in each column's table, in the order given.
 pub fn add_values<'a>(terms: impl Iterator<Item = (&'a Slots, &'a [f64])>, scores: &mut [f64]) {
     let mut waiting: Vec<(&[u8], Cow<'_, _>)> = Vec::with_capacity(GROUP);

@@ -10,6 +10,7 @@ pub mod coupling;
 mod factor;
 pub mod folds;
 pub mod goal;
+mod momentum;
 pub mod problem;
 pub mod quadratic;
 mod radius;

@@ -8,6 +8,7 @@ use stumprank_stats::math::{add_scaled, dot, sum_by};
 use super::anderson::Anderson;
 use super::certificate::Certificate;
 use super::coupling::{Coupling, Cursor};
+use super::momentum::{Momentum, shuffle};
 use super::problem::Evaluation;
 use crate::terms::layout::Layout;
 use crate::terms::penalty::{BlockProblem, Scratch, Size, Strength};
@@ -19,11 +20,14 @@ const NEARLY_ACTIVE: f64 = 0.8;
 /// No value moves further in a step: where curvature vanishes, the model knows no limit.
 pub const LONGEST_STEP: f64 = 12.0;
 const SWEEP_MEMORY: usize = 6;
+/// From this many terms, sweeps take them in a random order.
+const MANY_TERMS: usize = 12;
 /// One sweep in this many also visits the flat terms.
 const FULL_SWEEPS: usize = 4;
 /// A model gets this many sweeps, since its last digits are wasted on a Newton step far from the end.
 /// Each earlier model of the solve that needed them all earns it half as many again.
 const SWEEPS_A_MODEL: usize = 40;
+const MOST_SWEEPS: usize = 2000;
 /// After those first ones it stops once it has visited about this many cells.
 const CELLS_A_MODEL: usize = 400_000_000;
 
@@ -72,7 +76,8 @@ pub struct Quadratic<'a> {
     scratch: Scratch,
     /// The cells that its sweeps have visited.
     work: usize,
-    most_sweeps: usize,
+    /// The earlier models of this solve that used up their sweeps.
+    spent_models: usize,
     pub sweeps: usize,
 }
 
@@ -108,7 +113,7 @@ impl<'a> Quadratic<'a> {
             cursor: coupling.cursor(),
             scratch: Scratch::default(),
             work: 0,
-            most_sweeps: SWEEPS_A_MODEL * (2 + spent_models) / 2,
+            spent_models,
             sweeps: 0,
         };
         model.correct(secants);
@@ -143,7 +148,7 @@ impl<'a> Quadratic<'a> {
     /// Whether it has had all the sweeps that one model is worth.
     pub fn is_spent(&self) -> bool {
         (self.sweeps >= SWEEPS_A_MODEL && self.work >= CELLS_A_MODEL)
-            || self.sweeps >= self.most_sweeps
+            || self.sweeps >= MOST_SWEEPS.min(SWEEPS_A_MODEL * (2 + self.spent_models) / 2)
             || (self.sweeps >= 12 && self.has_run_away())
     }
 
@@ -162,11 +167,18 @@ impl<'a> Quadratic<'a> {
         let terms: Vec<usize> = all.filter(|term| is_close(term) || self.works(*term)).collect();
         let cells: usize = terms.iter().map(|&term| self.coupling.cells(term)).sum();
         let (mut anderson, mut first) = (Anderson::new(SWEEP_MEMORY), None);
+        // Where many terms can fit the same few rows, only Anderson's method gets far. So the two
+        // take turns until one of them finishes a model.
+        let is_shuffled = terms.len() >= MANY_TERMS && self.spent_models.is_multiple_of(2);
+        let mut momentum = is_shuffled.then(Momentum::default);
         for round in 0.. {
             monitor.check()?;
             // Terms that are flat are asked only now and then, and before the end.
-            let (working, resting): (Vec<_>, Vec<_>) =
+            let (mut working, resting): (Vec<_>, Vec<_>) =
                 terms.iter().partition(|&&term| round % FULL_SWEEPS == 0 || self.works(term));
+            if is_shuffled {
+                shuffle(&mut working, self.sweeps as u64);
+            }
             let mut change = vec![0.0; self.origin.len()];
             let mut largest = self.sweep(&working, strength, &mut change);
             self.sweeps += 1;
@@ -184,7 +196,10 @@ impl<'a> Quadratic<'a> {
             if is_done || self.sweeps >= enough.sweeps || self.is_spent() || largest.is_nan() {
                 break;
             }
-            if let Some(state) = anderson.extrapolate(&self.state, change)
+            if let Some(momentum) = &mut momentum {
+                let objective = self.objective_at(&self.state, &terms, strength);
+                momentum.carry_on(&mut self.state, objective);
+            } else if let Some(state) = anderson.extrapolate(&self.state, change)
                 && self.objective_at(&state, &terms, strength)
                     < self.objective_at(&self.state, &terms, strength)
             {

@@ -3,8 +3,8 @@
 use multiversion::multiversion;
 use stumprank_data::binning::BYTE_SLOTS;
 use stumprank_data::cells::{Cells, Entry, Sparse};
-use stumprank_data::histogram::{GROUP, Pair, accumulate_rows, accumulate_with};
-use stumprank_data::slots::Slots;
+use stumprank_data::histogram::{GROUP, Pair, accumulate_with};
+use stumprank_data::slots::{Slots, accumulate_rows};
 use stumprank_stats::math::{ROUNDER, sum_by};
 
 /// Of a packed integer, the low bits hold the second sum and the rest the first.

@@ -3,8 +3,7 @@
 use rayon::prelude::*;
 use stumprank_data::binning::{Bins, Shape, check_columns};
 use stumprank_data::column::Frame;
-use stumprank_data::histogram::accumulate_rows;
-use stumprank_data::slots::Slots;
+use stumprank_data::slots::{Slots, accumulate_rows};
 use stumprank_data::{Error, Monitor, Result};
 
 /// The training rows.

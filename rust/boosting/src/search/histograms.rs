@@ -9,8 +9,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use multiversion::multiversion;
 use rayon::prelude::*;
 use stumprank_data::binning::BYTE_SLOTS;
-use stumprank_data::histogram::{BySlot, Pair, accumulate_rows, accumulate_with};
-use stumprank_data::slots::Slots;
+use stumprank_data::histogram::{BySlot, Pair, accumulate_with};
+use stumprank_data::slots::{Slots, accumulate_rows};
 use stumprank_stats::math::ROUNDER;
 
 use super::binned::Binned;
