@@ -37,7 +37,10 @@ def of_features(subject: Subject, rows: ScoredRows) -> list[Term]:
     tables = {term.name: banded(term, rows) if term.slope else term for term in mains}
     parts = {name: {t.axes[0]: np.array(t.table.scores)} for name, t in tables.items()}
     some = sampled(rows, _SHARE_ROWS)
-    columns, masses = {n: each.gather(some) for n, each in rows.columns.items()}, rows.scaled[some]
+    columns, masses = (
+        {n: each.alias("").gather(some) for n, each in rows.columns.items()},
+        rows.scaled[some],
+    )
     for rule in subject.rules:
         meets = [np.bincount(own, minlength=axis.slot_count) > 0 for axis, own in rule.conditions]
         met = [own[slots_of(a, columns[a.name])] for a, own in zip(rule.axes, meets, strict=True)]

@@ -121,7 +121,7 @@ def _amounts(
     series = evaluated(frame, given, name, role)
     if not series.dtype.is_numeric():
         raise InputError(f"{vectors.describe(series, role)} must be numbers, not {series.dtype}")
-    amounts = outcomes.own(series.cast(pl.Float64).to_numpy())
+    amounts = outcomes.own(series.alias("").cast(pl.Float64).to_numpy())
     if (lacking := applies & ~np.isfinite(amounts)).any():
         row = outcomes.own(np.arange(frame.height))[lacking.argmax()]
         raise InputError(f"{vectors.describe(series, role)} are missing or infinite in row {row}")
