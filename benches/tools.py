@@ -19,6 +19,16 @@ def stumprank(frame, y, threads=THREADS, **arguments):
     return predict
 
 
+def card(frame, y, threads=THREADS, **arguments):
+    fitted = sr.fit_scorecard(frame, y, bad=True, n_jobs=threads, **arguments)
+
+    def predict(rows):
+        return fitted.predict_probability(rows).to_numpy()
+
+    predict.model = fitted
+    return predict
+
+
 def as_matrix(frame):
     """A function from rows to numbers, with text as codes; and the places of the text columns."""
     if not isinstance(frame, pl.DataFrame):

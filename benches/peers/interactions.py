@@ -1,4 +1,4 @@
-"""Tables of pairs on generated data, and how a fit's cost grows."""
+"""Grids and rules on generated data, and how a fit's cost grows."""
 
 from functools import partial
 from itertools import combinations
@@ -33,7 +33,7 @@ def true_pairs():
             X, y = credit_like(20_000, seed=seed)
             y = y if name == "credit_like" else np.random.default_rng(seed).permutation(y)
             clean += not fit(pl.DataFrame(X), y, interactions="auto").model_.interactions
-        yield Row(f"{name}, 20,000 rows: seeds of ten with no pair", "", "", clean, 9)
+        yield Row(f"{name}, 20,000 rows: seeds of ten with no grid or rule", "", "", clean, 10)
 
 
 @comparison

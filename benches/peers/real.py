@@ -1,4 +1,4 @@
-"""The additive classifier on fourteen real sets: its accuracy, its robustness and its speed."""
+"""The additive classifier and the card on 32 real sets: accuracy, robustness and speed."""
 
 from functools import cache, partial
 from pathlib import Path
@@ -15,6 +15,8 @@ from tests.support.workloads import folds, with_noise
 TOOLS = {
     "stumprank": tools.stumprank,
     "stumprank, interactions": partial(tools.stumprank, interactions="auto"),
+    "card": tools.card,
+    "card, interactions": partial(tools.card, interactions="auto"),
     "LightGBM": tools.lightgbm,
     "CatBoost": tools.catboost,
     "EBM": tools.ebm,
@@ -22,6 +24,27 @@ TOOLS = {
 # EBM does not finish on its thousands of labels.
 BEYOND_EBM = "amazon_access"
 LIGHTGBM_LOG_LOSS = 0.3126
+# Its mean test AUC on the same folds, as recorded with the data.
+LIGHTGBM_BROAD = {
+    "airline_satisfaction": 0.9947,
+    "bondora": 0.7989,
+    "cell2cell": 0.6605,
+    "electricity": 0.8998,
+    "eu_direct_lapse": 0.6175,
+    "home_credit": 0.7377,
+    "hotel_bookings": 0.8375,
+    "in_vehicle_coupon": 0.8386,
+    "japanese_credit": 0.9358,
+    "jm1": 0.7117,
+    "marketing_campaign": 0.9010,
+    "pakdd2010": 0.6216,
+    "phoneme": 0.9534,
+    "qsar": 0.9270,
+    "santander": 0.8372,
+    "spambase": 0.9891,
+    "thomas_loans": 0.6121,
+    "vehicle_fraud": 0.8418,
+}
 
 
 def splits(name):
@@ -33,7 +56,7 @@ def splits(name):
 
 @cache
 def judged(name, tool="stumprank", change="clean"):
-    """The mean test AUC and log loss, and the mean number of tables of pairs and of their cells."""
+    """The mean test AUC and log loss, and the mean numbers of lines and of rules."""
     results = []
     for train, y, test, test_y in splits(name):
         if change == "doubled":
@@ -41,32 +64,63 @@ def judged(name, tool="stumprank", change="clean"):
         elif change == "noise":
             train, test = with_noise(train, 20), with_noise(test, 20, seed=1)
         predict = TOOLS[tool](train, y)
-        found, cells = predict(test), (predict.model.table()["kind"] == "cell").sum()
-        area, tables = sr.metrics.auc(test_y, found), len(predict.model.interactions)
-        results.append((area, tools.log_loss(test_y, found), tables, cells))
+        found, rules = predict(test), (predict.model.table()["kind"] == "rule").sum()
+        area = sr.metrics.auc(test_y, found)
+        results.append((area, tools.log_loss(test_y, found), predict.model.lines, rules))
     return np.mean(results, axis=0)
 
 
 def described(result):
-    return f"AUC {result[0]:.4f}, log loss {result[1]:.4f}"
+    return "AUC {:.4f}, log loss {:.4f}, {:,.0f} lines, {:,.0f} rules".format(*result)
+
+
+def gains(sets, tool):
+    """Yields what interactions gain on each set, and returns the results without them and with."""
+    plain, paired = (
+        np.array([judged(name, each) for name in sets]) for each in (tool, f"{tool}, interactions")
+    )
+    for name, alone, own in zip(sets, plain, paired, strict=True):
+        measure = f"{name}: AUC gained by interactions, {tool}"
+        yield Row(measure, described(own), described(alone), own[0] - alone[0], -0.003)
+    return plain, paired
 
 
 @comparison
 def real_accuracy():
-    plain = np.array([judged(name) for name in FOURTEEN_SETS])
-    paired = np.array([judged(name, "stumprank, interactions") for name in FOURTEEN_SETS])
-    for name, alone, own in zip(FOURTEEN_SETS, plain, paired, strict=True):
-        ours = f"{described(own)}, {own[2]:.0f} tables of {own[3]:,.0f} cells"
-        yield Row(f"{name}: AUC gained by pairs", ours, described(alone), own[0] - alone[0], -0.003)
+    plain, paired = yield from gains(FOURTEEN_SETS, "stumprank")
     amazon = list(FOURTEEN_SETS).index("amazon_access")
     # Its signal lies partly in labels of under five rows, which no model may store.
     yield Row("amazon_access, default: AUC", "", "", plain[amazon, 0], 0.853)
     yield Row("amazon_access, interactions: AUC", "", "", paired[amazon, 0], 0.864)
     plain, paired = plain.mean(axis=0), paired.mean(axis=0)
     yield Row("mean, default: AUC", described(plain), "", plain[0], 0.856)
-    yield Row("mean, interactions: AUC", described(paired), "", paired[0], 0.869)
+    yield Row("mean, interactions: AUC", described(paired), "", paired[0], 0.8716)
     against = "LightGBM, recorded"
     yield Row("mean, interactions: log loss", "", against, paired[1], at_most=LIGHTGBM_LOG_LOSS)
+
+
+@comparison
+def broad_accuracy():
+    plain, paired = yield from gains(BROAD_SETS, "stumprank")
+    behind = {
+        name: LIGHTGBM_BROAD[name.removeprefix("broad/")] - own[0]
+        for name, own in zip(BROAD_SETS, paired, strict=True)
+    }
+    worst = max(behind, key=behind.get)
+    yield Row(
+        "the furthest behind in AUC", worst, "LightGBM, recorded", behind[worst], at_most=0.012
+    )
+    plain, paired = plain.mean(axis=0), paired.mean(axis=0)
+    yield Row("mean, default: AUC", described(plain), "", plain[0])
+    yield Row("mean, interactions: AUC", described(paired), "", paired[0], 0.8225)
+    yield Row("mean, interactions: log loss", "", "", paired[1], at_most=0.349)
+
+
+@comparison
+def card_interactions():
+    for sets in (FOURTEEN_SETS, BROAD_SETS):
+        plain, paired = (each.mean(axis=0) for each in (yield from gains(sets, "card")))
+        yield Row(f"mean of {len(sets)}: AUC", described(paired), described(plain), paired[0])
 
 
 @comparison
@@ -116,10 +170,15 @@ def real_speed_catboost():
 
 
 @comparison
+def broad_speed_catboost():
+    yield from ratios("stumprank, interactions", "CatBoost", THREADS, None, 30, BROAD_SETS)
+
+
+@comparison
 def real_chart():
     """Also redraws the README's chart."""
     points, names = [], [name for name in FOURTEEN_SETS if name != BEYOND_EBM]
-    for tool in TOOLS:
+    for tool in (name for name in TOOLS if not name.startswith("card")):
         seconds, areas = zip(*(raced(name, tool, THREADS) for name in names), strict=True)
         points.append({"tool": tool, "seconds": sum(seconds), "auc": np.mean(areas)})
         yield Row(f"thirteen sets, first fold: {tool}", duration(sum(seconds)), "", np.mean(areas))

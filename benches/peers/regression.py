@@ -87,9 +87,7 @@ def judged(name, tool, most_folds=5):
     for train, test in folds(frame.height)[:most_folds]:
         seconds, predict = timed(partial(tool, frame.filter(train), y[train], loss))
         found = predict(frame.filter(test))
-        results.append(
-            (mean_tweedie_deviance(y[test], found, power=POWERS[loss]), seconds)
-        )
+        results.append((mean_tweedie_deviance(y[test], found, power=POWERS[loss]), seconds))
     return np.mean(results, axis=0)
 
 
