@@ -129,3 +129,14 @@ def test_a_card_with_rules_is_printed_judged_and_made_fairer(write):
     assert all(text in str(card) for text in rules["bin"])
     found = sr.fairer_alternatives(card, rows, rows, "label", group="side", approval_rate=0.6)
     assert found["impact_ratio"][-1] > found["impact_ratio"][0]
+
+
+def test_a_feature_that_only_rules_read_is_watched():
+    rng = np.random.default_rng(0)
+    a, b = rng.random((2, 4_000))
+    bad = rng.random(4_000) < np.where((a > 0.5) & (b > 0.5), 0.6, 0.05)
+    rows = pl.DataFrame({"a": a, "b": b, "label": bad.astype(int)})
+    card = sr.fit_scorecard(rows, "label", bad=1, max_lines=2, interactions="auto")
+    assert card.table()["kind"].unique().to_list() == ["rule"]
+    squeezed = rows.with_columns(pl.col("a") / 2 + 0.25)
+    assert sr.monitor(card, squeezed).filter("alarm")["feature"].to_list() == ["a"]

@@ -17,7 +17,6 @@ from stumprank._data.vectors import Floats, dot
 from stumprank._spec.baseline import Baseline, Calibration, Level, Ranking, Shares
 from stumprank._spec.link import Link, link_of_cost
 from stumprank._spec.model import About, Spec
-from stumprank._spec.terms import Term
 from stumprank.metrics import _bins
 from stumprank.metrics._bins import Index
 from stumprank.metrics._cases import Cases, Cells
@@ -101,18 +100,15 @@ class _Ordered:
         return cls(scores, None if targets is None else targets[order], cases, ranks, bands, band)
 
 
-def is_unbinned(term: Term) -> bool:
-    """Whether it is a slope, or the blank main effect of a number, which has no bins to watch."""
-    return bool(term.slope) or (len(term.axes) == 1 and term.is_zero and term.axes[0].edges == ())
-
-
 def _untabled(spec: Spec) -> Sequence[int]:
     """The features that count, but have no table to show how their values were spread."""
     if spec.terms is None:
         return range(len(spec.features))
     ruled = {name for term in spec.terms if term.is_rule for name in term.names}
     mains = enumerate(spec.terms[: len(spec.features)])
-    return [at for at, term in mains if term.slope or (term.name in ruled and is_unbinned(term))]
+    # A card keeps none of the bins of a blank main effect.
+    blank = {t.name for t in spec.terms if t.name in ruled and t.is_zero and t.axes[0].intervals}
+    return [at for at, term in mains if term.slope or term.name in blank]
 
 
 def score_bands(edges: Floats, any_score: float) -> Feature:

@@ -11,7 +11,7 @@ from stumprank._base.errors import ModelFileError
 from stumprank._data.feature import Feature
 from stumprank._data.intake.record import Record
 from stumprank._data.vectors import Floats
-from stumprank._fit.baseline import BINS, in_quantiles, is_unbinned, score_bands
+from stumprank._fit.baseline import BINS, in_quantiles, score_bands
 from stumprank._lending.edits import Undoing
 from stumprank._lending.effects import banded
 from stumprank._lending.subject import Index, ScoredRows, Subject, slots_of
@@ -110,8 +110,13 @@ class Yardsticks:
         return sum(rule.table.mean() for rule in _without_class_weights(self.subject, rules))
 
 
+def _is_unbinned(term: Term) -> bool:
+    """Whether it is a slope, or the blank main effect of a number, which has no bins to watch."""
+    return bool(term.slope) or (len(term.axes) == 1 and term.is_zero and term.axes[0].edges == ())
+
+
 def _measured(term: Term, against: str, rows: ScoredRows) -> Yardstick:
-    if not is_unbinned(term):
+    if not _is_unbinned(term):
         return Yardstick.of(term, against, rows.locate(term), rows)
     bands, mean = banded(term, rows), float(np.average(rows.values(term), weights=rows.scaled))
     return replace(Yardstick.of(bands, against, rows.locate(bands), rows), unbinned=(term, mean))
@@ -148,7 +153,7 @@ def _recorded_terms(subject: Subject) -> list[Yardstick]:
     for term in terms:
         noises = [_recorded_noise(baseline, name, size) for name in term.names]
         stick = Yardstick(term, _DEVELOPMENT, loudest(noises))
-        if is_unbinned(term):
+        if _is_unbinned(term):
             stick = replace(
                 stick, term=_recorded_bands(subject, term), unbinned=(term, term.table.mean())
             )
