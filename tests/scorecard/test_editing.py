@@ -139,7 +139,7 @@ def test_the_slope_is_that_of_a_logistic_regression_around_the_overrides(card):
         sm.GLM(rows["label"].to_numpy(), free, sm.families.Binomial(), **weighted).fit().params[1]
     )
     found = edited.calibrate(rows, "label")
-    assert found.edits[-1]["slope"] == pytest.approx(slope, rel=1e-5)
+    assert found.edits[-1]["slope"] == pytest.approx(slope)
     assert slope < 0.9
     old = edited.table()["points"].to_numpy()
     assert (

@@ -54,7 +54,7 @@ def drawn_arguments(rng, names):
         "min_bin_share": [0.05],
         "sample_weight": ["w"],
         "offset": ["prior"],
-        **({"max_lines": [8, 14, 25]} if HAS_LINES else {}),
+        "max_lines": [8, 14, 25],
     }
     arguments = {name: rng.choice(own) for name, own in choices.items() if rng.random() < 0.45}
     special = {"special": {"count": [-9]}} if "count" in names else {}
@@ -193,6 +193,8 @@ class Modeller:
         if isinstance(monotone := card.settings["monotone"], dict):
             check_order(card.predict_probability, rows, monotone, {*card.features} - by_hand)
 
+        assert card.lines <= card.settings.get("max_lines", math.inf)
+
         card.save(path)
         loaded = sr.load(path)
         assert (loaded, loaded.edits, loaded.settings) == (card, card.edits, card.settings)
@@ -202,7 +204,6 @@ class Modeller:
         assert found == card.reasons(some, 3).insert_column(0, points[:60]).rows()
 
 
-HAS_LINES = "max_lines" in sr.AdditiveClassifier().get_params()
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 
 

@@ -197,7 +197,8 @@ def _likeliest_slope(outcomes: pl.DataFrame, scale: Scale) -> float | None:
     weights, bads = (each * (1000 / weights.sum()) for each in (weights, bads))
     basis = whitened(design.T * (weights * rate * (1 - rate)) @ design)[0]
     start = np.array([math.log(rate / (1 - rate)), 0])
-    beta, _ = Regression(design, weights, bads, locked).likeliest(start, Directions.every(basis))
+    model = Regression(design, weights, bads, locked)
+    beta, _ = model.likeliest(start, Directions.every(basis), tolerance=1e-15)
     return max(float(beta[1]), 0.0)
 
 

@@ -58,8 +58,10 @@ class Regression:
     def residuals(self, values: Floats) -> Floats:
         return self.bads - self.weights * chances(self.log_odds(values))
 
-    def likeliest(self, start: Floats, directions: Directions) -> tuple[Floats, float]:
-        """The coefficients, and their deviance."""
+    def likeliest(
+        self, start: Floats, directions: Directions, tolerance: float = 1e-11
+    ) -> tuple[Floats, float]:
+        """The coefficients, and their deviance, which is found to this share of itself."""
         # SciPy is slow to import, and scoring does without it.
         from scipy.optimize import minimize
 
@@ -68,7 +70,10 @@ class Regression:
             gradient = self.design.T @ (self.weights * chances(odds) - self.bads)
             return self._loss(odds), directions.along(gradient)
 
-        steps, options = np.zeros(directions.basis.shape[1]), {"gtol": 1e-5, "ftol": 1e-11}
+        steps, options = (
+            np.zeros(directions.basis.shape[1]),
+            {"gtol": tolerance**0.5, "ftol": tolerance},
+        )
         found = minimize(loss, steps, jac=True, method="L-BFGS-B", options=options)
         return start + directions.moved(found.x), 2 * float(found.fun)
 
