@@ -170,6 +170,20 @@ def test_rules_survive_overrides_calibration_and_refits(ruled):
         ruled.refit(BOOK, "label", monotone={"debt": "decreasing"})
 
 
+def test_a_feature_that_only_rules_read_goes_with_them_or_is_chosen_afresh(ruled):
+    without = ruled.refit(BOOK, "label", drop=lines(ruled, "rule")[0][1])
+    assert without.lines == ruled.lines - 1
+    assert "in a refit" in without.dropped["term"]
+    page = sr.fit_scorecard(BOOK, "label", bad=1, max_lines=8, interactions="auto")
+    assert lines(page, "rule")
+    assert page.refit(LATER, "label").lines <= 8
+    assert page.refit(BOOK, "label", max_levels=4).lines <= 8
+    fresh = sr.fit_scorecard(
+        BOOK[[*page.features, "label"]], "label", **page.settings | {"max_lines": 12}
+    )
+    assert page.refit(BOOK, "label", max_lines=12).diff(fresh).is_empty()
+
+
 def test_the_fit_the_errors_and_the_tests_of_rules_are_those_of_statsmodels(ruled):
     last = lines(ruled, "rule")[-1][1]
     card = ruled.refit(BOOK, "label", drop=last, radius=100.0, monotone=None, pdo=20_000)

@@ -141,6 +141,7 @@ class Modeller:
         given = rng.choice([rows, rows.lazy()]), "label"
         refits = {
             "refit": lambda: card.refit(*given, random_state=len(card.edits) + 1),
+            "afresh": lambda: card.refit(*given, interactions="auto", max_levels=4),
             "drop": lambda: card.refit(*given, drop=key[0]),
             "add": lambda: card.refit(*given, keep=self.names, random_state=len(card.edits) + 1),
             "direct": lambda: card.refit(*given, monotone={name: rng.choice([*WAYS])}),
@@ -171,6 +172,10 @@ class Modeller:
             self.chosen = {k: v for k, v in self.chosen.items() if not gone <= {*k[0].split(" × ")}}
         elif kind in ("override", "lock"):
             self.chosen[key] = kind, points
+        if kind in refits and not {"override", "calibrate", "anchor"} & {*self.history}:
+            weights = rows.get_column("w", default=None)
+            errors = self.card.predict_probability(rows) - rows["label"].cast(float)
+            assert abs(np.average(errors, weights=weights)) < 0.015
         moved = card.diff(self.card)
         changed = moved.filter(pl.any_horizontal(pl.col("before", "after").is_null()))
         if kind in ("refit", "lock", "merge", "split"):
@@ -207,7 +212,7 @@ class Modeller:
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(20))
 def test_a_card_under_any_edits(seed, tmp_path):
     modeller = Modeller(seed)
     modeller.check(tmp_path / "card.json")

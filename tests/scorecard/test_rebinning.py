@@ -75,6 +75,15 @@ def test_a_tie_survives_a_file_other_rows_limits_and_a_lock(card, feature, bins,
     assert len({points(parted, feature)[each] for each in bins}) == 2
 
 
+def test_a_tie_holds_in_a_kept_feature_that_has_no_evidence():
+    noise = np.random.default_rng(1).normal(size=BOOK.height)
+    rows = BOOK.select("home", "label", x=pl.Series(np.where(noise > 1, np.nan, noise)))
+    card = sr.fit_scorecard(rows, "label", bad=1, keep=["x"], edges={"x": [0]}, pdo=2000)
+    tied = card.merge_bins(rows, "label", "x", ["(-inf, 0)", None])
+    assert points(tied, "x")["(-inf, 0)"] == points(tied, "x")["(missing)"]
+    assert tied.predict_probability(rows).mean() == pytest.approx(rows["label"].mean(), rel=1e-3)
+
+
 def test_codes_join_into_one_bin_and_part_again(card):
     joined = card.merge_bins(BOOK, "label", "age", [-9, -7])
     assert changed_bins(card, joined) == [["-9", "-7"], ["-9, -7"]]

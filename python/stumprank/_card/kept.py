@@ -141,8 +141,9 @@ class KeptPlan(Plan):
         ]
         spec = super().model({**fit, "held": held, "groups": groups})._spec
         assert isinstance(spec.body, Additive)
-        found, intercept = {t.names: t for t in spec.body.terms(spec.features)}, spec.body.intercept
-        rules = []
+        terms, intercept = spec.body.terms(spec.features), spec.body.intercept
+        found = {term.names: term for term in terms if not term.is_rule}
+        rules = [term for term in terms if term.is_rule]
         for feature, rule in zip(self._flags(self.settings), self.rules, strict=True):
             table = found.pop((feature.name,)).table
             outside, inside, _ = table.scores

@@ -79,7 +79,9 @@ class Policy:
                     "group them with max_levels"
                 )
             missing = self.missing_points.get(name, "fitted")
-            rules.append(replace(rule, keep=name in kept, missing=missing))
+            # The solver may start a kept feature afresh. One with ties stays for its fixed bins.
+            keep = name in kept and rule.ties is None
+            rules.append(replace(rule, keep=keep, missing=missing))
         return replace(settings, rules=rules)
 
     def check_ties(self, plan: KeptPlan) -> None:

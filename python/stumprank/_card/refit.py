@@ -59,11 +59,20 @@ def refitted(
     if not names:
         raise InputError("a card needs a feature, and drop names them all")
     freed = settings.rebinned(content, changes)
-    arguments = settings.only(names, settings.pinned(axes, wanted, changes, freed))
     fitted = [term for term in replay.states(content)[0].terms if _key(term) not in keys]
     joint = [term for term in fitted if len(term.axes) > 1]
-    staying, arguments["interactions"] = _staying(joint, wanted, changes)
-    kept = _kept(content, staying, names, changes, by_hand)
+    staying, others = _staying(joint, wanted, changes)
+    # A feature that is there only for rules gets no table of its own, and goes with the last one.
+    blank = {*names} - {term.name for term in listing.printed(content.terms)} - freed
+    shaping = {name: value for name, value in changes.items() if name != "monotone"}
+    blank -= {*settings.mentioned(shaping | {"interactions": others})}
+    idle = (
+        blank - {name for term in staying for name in term.names} - {*settings.mentioned(changes)}
+    )
+    names = [name for name in names if name not in idle] or names
+    arguments = settings.only(names, settings.pinned(axes, wanted, changes, freed))
+    arguments["interactions"] = others
+    kept = _kept(content, staying, names, blank & {axis.name for axis in axes}, by_hand)
     freed -= {*arguments["edges"], *arguments["groups"]}
     kept = replace(kept, freed=frozenset(freed), shapes=_shapes(fitted, arguments, changes, freed))
     _require_locked_bins(arguments, by_hand)
@@ -74,7 +83,7 @@ def refitted(
     if by_hand:
         by_hand.require_rows(new)
     left_out = {k: v for k, v in (content.dropped or {}).items() if k not in names}
-    left_out |= {axis.name: "it was dropped in a refit" for axis in axes if axis.name in dropped}
+    left_out |= {axis.name: "it was dropped in a refit" for axis in axes if axis.name not in names}
     inputs = tuple(dict.fromkeys([*content.inputs, *new.inputs]))
     history = {"dropped": left_out | (new.dropped or {}) or None, "reading": content.about.reading}
     new = new.described(inputs=inputs, **history)
@@ -147,7 +156,7 @@ def _kept(
     content: Content,
     staying: list[Term],
     names: list[str],
-    changes: Mapping[str, Any],
+    blank: set[str],
     by_hand: Rebinning | None,
 ) -> Kept:
     mains = [c for c in content.characteristics if not c.crossed and c.term.name in names]
@@ -160,9 +169,6 @@ def _kept(
         if sets
     }
     rules = [term for term in staying if term.is_rule]
-    printed = {term.name for term in listing.printed(content.terms)}
-    shaped = {k: v for k, v in changes.items() if k not in ("monotone", "interactions")}
-    blank = {each.term.name for each in mains} - printed - {*settings.mentioned(shaped)}
     return Kept([term for term in staying if not term.is_rule], rules, ties, frozenset(blank))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -100,7 +100,8 @@ class Ranking:
             parts = (np.array(term.table.scores)[places(term)] for term in gate.terms)
             return np.asarray(sum(parts, gate.start) <= 0)
 
-        return Found([*map(places, self.terms)], [gate and is_shut(gate) for gate in self.gates])
+        shut = [None if gate is None else is_shut(gate) for gate in self.gates]
+        return Found([*map(places, self.terms)], shut)
 
     def best(self, found: Found, count: int) -> NDArray[np.integer]:
         """For each rank and row: 0, or the place of its text counted from 1."""
@@ -110,7 +111,7 @@ class Ranking:
             for pool in self.offers
         ]
 
-        def part(at: int, table: NDArray[np.integer], rows: slice) -> NDArray[np.integer]:
+        def part(at: int, table: NDArray[Any], rows: slice) -> Any:
             own, is_shut = table[found.slots[at][rows]], found.is_shut[at]
             return own if is_shut is None else own * ~(is_shut[rows] & (own > 0))
 
