@@ -56,7 +56,7 @@ fn the_new_face_is_the_best_of_all_cuts_that_the_trend_allows() {
         };
         for axis in [2, 3] {
             let (every, trend) = (AXES[axis].every(), f64::from(AXES[axis].trend));
-            let sides = |cut| [((1 << cut) - 1, -trend), (every >> cut << cut, trend)];
+            let sides = |cut| [((1_u64 << cut) - 1, -trend), (every >> cut << cut, trend)];
             let all = (1..AXES[axis].ordered).flat_map(sides);
             let naive =
                 all.map(|(bands, sign)| merit(Face { axis, bands }, sign)).fold(0.0, f64::max);
