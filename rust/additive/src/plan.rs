@@ -13,11 +13,11 @@ use crate::newton::solver::Solver;
 use crate::settings::{PairWeight, Radius, Settings};
 use crate::terms::layout::{Block, Layout};
 use crate::terms::rules::FeatureRule;
-use crate::tuned::holdout::{PENALTY_ROWS, TABLE_ROWS};
+use crate::tuned::holdout::{PENALTY_ROWS, ROWS_TO_CHECK, ROWS_TO_CHOOSE, TABLE_ROWS};
 use crate::tuning::path::PathPoint;
 use crate::tuning::reweighting::Reweighting;
-use crate::tuning::validation::{self, Grid};
-use crate::tuning::{coarse, penalized};
+use crate::tuning::validation::Search;
+use crate::tuning::{coarse, penalized, scales};
 
 pub struct Choices<'a> {
     /// On all rows, starting from what those fits found.
@@ -35,7 +35,7 @@ pub struct Choices<'a> {
 impl<'a> Choices<'a> {
     pub fn new(
         problem: Problem<'a>,
-        layout: Arc<Layout>,
+        mut layout: Arc<Layout>,
         settings: &Settings,
         rules: &[FeatureRule],
     ) -> Result<Self> {
@@ -45,13 +45,24 @@ impl<'a> Choices<'a> {
             _ => None,
         };
         let validated = matches!(settings.radius, Radius::Validated);
+        let is_scaled = validated && settings.smoothing.is_none();
+        // A risk over pairs does not weigh a bin by its rows.
+        if is_scaled && !problem.ranks {
+            scales::walk_by_rows(Arc::make_mut(&mut layout));
+        }
         let screens = matches!(settings.interactions, Interactions::Supported(_));
         let has_tables = !matches!(settings.interactions, Interactions::None);
         let sampled = problem.sampled(if has_tables { TABLE_ROWS } else { PENALTY_ROWS });
         let mut folds = Folds(Vec::new());
         if validated || screens || candidate.is_some() {
-            let rows = if validated { problem.baseline.independent_rows() } else { f64::INFINITY };
-            folds = Folds::new(&sampled, &Arc::new(coarse::coarsened(&layout, rows)))?;
+            // The user's own rows judge the very model that is returned.
+            let rows = if validated && problem.validation.is_none() {
+                problem.baseline.independent_rows()
+            } else {
+                f64::INFINITY
+            };
+            let held_out = if is_scaled { ROWS_TO_CHECK } else { ROWS_TO_CHOOSE };
+            folds = Folds::new(&sampled, &Arc::new(coarse::coarsened(&layout, rows)), held_out)?;
         }
         let start = |joined: Option<(Layout, Vec<f64>)>| {
             let (own, point) =
@@ -73,14 +84,13 @@ impl<'a> Choices<'a> {
         let searches = validated && !folds.0.is_empty();
         let goal = match &settings.radius {
             Radius::Validated if searches => {
-                let strength;
-                (strength, relaxation) =
-                    validation::search(&mut folds, rules, settings.smoothing, &mut path)?;
-                Goal::Penalty(strength)
+                let search = Search::run(&mut folds, settings.smoothing, &mut path)?;
+                relaxation = search.relaxation();
+                search.goal()
             }
             Radius::Validated => {
-                let units = solver.insert(start(None)?).penalty_units();
-                Goal::Penalty(Grid::new(units, rules.len(), settings.smoothing).first())
+                Search::new(std::slice::from_ref(solver.insert(start(None)?)), settings.smoothing)
+                    .goal()
             }
             &Radius::Given(radius) => Goal::Radius { radius, ridge },
             Radius::Charged(charges) => {
@@ -99,6 +109,9 @@ impl<'a> Choices<'a> {
         }
         if !searches {
             folds.solve(goal)?;
+        }
+        if candidate.is_some() && can_judge {
+            folds.widen(&sampled, goal)?;
         }
         if has_tables {
             selection::select(&mut folds, &sampled, goal, settings, rules)?;

@@ -6,107 +6,83 @@ pub mod page;
 
 /// What the rows are worth, and how many of them judge a fit.
 pub mod holdout {
-    /// A logistic fit with this risk, in bits, has 8% positives. Tolerances are stated for such a
-    /// fit or a more balanced one, and shrink with the risk below it.
-    pub const USUAL_RISK: f64 = 0.4;
-    /// Such a fit has this many rows for each event.
-    pub const ROWS_AN_EVENT: f64 = 12.0;
+    /// Tolerances and counts of rows are stated for a logistic fit with this share of positives, or
+    /// a more balanced one. Rarer events make a row worth less.
+    pub const USUAL_RATE: f64 = 0.08;
     /// A design effect under this is the noise of its estimate.
     pub const LEAST_DESIGN_EFFECT: f64 = 1.1;
-    /// Folds are used until they have held out about this many effective rows, or are this many: to
-    /// choose penalties, and to choose tables, which gain from each fold's own finds.
-    pub const FOR_PENALTIES: (f64, u8) = (8_000.0, 4);
-    pub const FOR_TABLES: (f64, u8) = (16_000.0, 4);
-    /// With queries the folds also choose the pairs' weights, by a measure that is far noisier.
-    pub const FOR_QUERIES: (f64, u8) = (20_000.0, 5);
-    /// Up to this many cells, tables are chosen on every fold.
-    pub const CHEAP_CELLS: f64 = 150_000.0;
+    /// Folds are used until they have held out about this many effective rows. Few are enough to
+    /// check the marginal likelihood; a choice that rests on them alone needs many.
+    pub const ROWS_TO_CHECK: f64 = 1_500.0;
+    pub const ROWS_TO_CHOOSE: f64 = 12_800.0;
     /// In their natural units the best penalties hardly depend on the number of rows, so a fold
     /// uses no more than this many. Tables need more to be found.
     pub const PENALTY_ROWS: f64 = 80_000.0;
     pub const TABLE_ROWS: f64 = 250_000.0;
 }
 
-/// The search of the two penalties.
+/// The strength of the two penalties.
 pub mod search {
-    /// Where the search starts, in the natural units of the L1 penalty and the ridge, and the
-    /// ratios that it moves by.
-    pub const FIRST: [f64; 2] = [0.2, 5.0];
+    /// The first L1 penalty, in standard deviations of a stump's gradient. It is enough to flatten
+    /// most of the noise, and the ridge shrinks what is left.
+    pub const FIRST_L1: f64 = 0.15;
+    /// The first ridge, in nats. It expects a feature to move the log-odds by about 0.6.
+    pub const FIRST_RIDGE: f64 = 5.0;
+    /// Among more features than this each is less likely to matter, so both start stronger.
     pub const USUAL_FEATURES: f64 = 25.0;
-    pub const RATIOS: [f64; 2] = [2.0, 4.0];
     /// A move must gain this many nats on the held-out rows, or it would only chase their noise.
-    pub const LEAST_GAIN: f64 = 3.0;
-    /// A move is not tried again while it has lost this many times what the others have gained.
-    pub const CLEAR_LOSS: f64 = 2.0;
-    /// Beyond this multiple of the constant model's held-out risk, both penalties grow fourfold at
-    /// a time, to at most this many doublings.
-    pub const WORSE_THAN_NONE: f64 = 1.1;
-    pub const MOST_RETREAT: i32 = 20;
-    /// A few huge labels can make a nat seem very dear, so for a real label this share of the risk
-    /// is a gain too.
-    pub const CLEAR_SHARE: f64 = 0.03;
-    /// The units are renewed, up to so many times, while the residuals' variance falls by this
-    /// factor.
-    pub const QUIETER: f64 = 4.0;
-    pub const MOST_RENEWALS: i32 = 8;
-    pub const CELL_LIMITS: [std::ops::RangeInclusive<i32>; 2] = [-6..=8, -4..=6];
-    /// A run has about this many rows, but a feature keeps at least so many runs.
+    pub const LEAST_GAIN: f64 = 4.0;
+    /// The search joins intervals into runs of about this many rows, and keeps at least as many
+    /// runs. Finer ones cost more to sweep than the rows do.
     pub const ROWS_A_RUN: f64 = 32.0;
-    pub const FEWEST_RUNS: usize = 32;
 }
 
-/// Each feature's own scale.
+/// Each feature's own variance.
 pub mod scales {
-    /// The prior variances tried, as powers of two of the first fit's.
-    pub const OCTAVES: std::ops::RangeInclusive<i32> = -8..=16;
-    /// A variance may grow by no more than the square of the independent rows over this.
+    /// A variance lies within this many octaves above the usual one, and half as many below, where
+    /// a feature is already flat. The search makes no more moves than that either.
+    pub const MOST_OCTAVES: i32 = 16;
+    /// A variance may grow by no more than the square of the independent rows over this. Where a
+    /// few rows are separable the evidence knows no bound.
     pub const FEWEST_ROWS: f64 = 25.0;
-    /// The evidence, in nats, that each octave up and each octave down must be worth.
-    pub const DOUBT_OF_MORE: f64 = 1.0;
-    pub const DOUBT_OF_LESS: f64 = 1.5;
-    /// The octaves of price that a stump loses for each octave up, and gains for each octave down.
-    pub const DISCOUNT: f64 = 0.45;
-    pub const SURCHARGE: f64 = 0.1;
-    /// Other such columns have already fitted some of a label's noise, so its variance is found
-    /// too small.
-    pub const LABEL_BOOST: f64 = 2.0;
-    /// Held-out rows may take that back, and as much again.
-    pub const MOST_LABEL_HALVINGS: usize = 2;
-    /// Labels with less evidence than this tell nothing, and get this factor on their variance.
-    pub const LEAST_LABEL_NATS: f64 = 3.0;
-    pub const NO_EVIDENCE: f64 = 1e-3;
-    /// The first guess at the variance of a label's value, before its marginal likelihood is known.
+    /// The evidence, in nats, that each octave away from the other features must be worth. Alone,
+    /// a weak feature's variance is mostly noise.
+    pub const DOUBT: f64 = 1.0;
+    /// The octaves of price that a stump loses for each octave up, so that a few strong features
+    /// among many do not pay the price that holds the rest flat.
+    pub const DISCOUNT: f64 = 0.3;
+    /// The usual variance of a label's value. It is wide, since a first fit that is too stiff
+    /// leaves one column's effect to the others.
     pub const LABEL_VARIANCE: f64 = 0.5;
+    /// The share of a feature's variance that follows its rows. The rest lets a thin tail move.
+    pub const BY_ROWS: f64 = 0.6;
+    /// One draw of noise says little of a small term's overlap with others. It counts as much as
+    /// the whole model's once the term has this many degrees of freedom.
+    pub const POOLED_FREEDOM: f64 = 8.0;
 }
 
 /// When a solve has come close enough.
 pub mod stopping {
+    /// A sharp hinge can need hundreds.
     pub const MOST_FINAL_STEPS: usize = 600;
-    /// A solve that has taken this many steps goes over to the exact method, if it is small enough.
-    pub const PATIENCE: usize = 30;
-    pub const MOST_ROUGH_STEPS: usize = 12;
-    /// A rough solve stops at this share of the penalty's value. The gap is first order in the
-    /// error, so the risk is then far closer than that.
-    pub const ROUGH_GAP: f64 = 0.3;
-    /// With a ridge it stops at a gap of this many nats, or after a step that gained under this
-    /// share of the penalty's value plus so many nats. Newton's next step would gain a hundredth of
-    /// that.
-    pub const ROUGH_NATS: f64 = 0.5;
-    pub const SETTLED_SHARE: f64 = 0.3;
-    pub const SETTLED_NATS: f64 = 5.0;
-    pub const MOST_ROUGH_SWEEPS: usize = 12;
-    /// A model is swept until a sweep gains this share of what the first did, or the smaller share
-    /// if its Hessian is exact and the solve final.
+    /// A solve that converges as it should needs fewer steps than this, and each step fewer sweeps.
+    /// A rough one stops there, and a final one goes over to the exact method if it is small.
+    pub const PATIENCE: usize = 12;
+    /// A rough solve stops once its gap, or the gain of its last step, is this share of the
+    /// penalty's value. Newton's next step would gain a hundredth of that.
+    pub const ROUGH_SHARE: f64 = 0.3;
+    /// A model is swept until a sweep gains this share of what the first did. It is no truer.
     pub const FORCING: f64 = 0.01;
-    pub const EXACT_FORCING: f64 = 1e-3;
 }
 
 /// Fitting for the head of a ranking.
 pub mod head {
+    /// The rows' weights are the mean of this many rounds', since one round's swing to and fro.
     pub const TOP_ROUNDS: usize = 5;
+    /// Pairs' weights settle sooner, since they change smoothly with the ranks.
     pub const NDCG_ROUNDS: usize = 2;
-    /// The weight left to a row far from the top.
+    /// The weight left to a row far from the top, which keeps it from drifting in.
     pub const LEAST_EMPHASIS: f64 = 0.02;
-    /// Graded labels are measured as the mean over this many cuts into two classes.
+    /// Graded labels are measured as the mean over this many cuts, which is all of five grades'.
     pub const LABEL_CUTS: usize = 4;
 }

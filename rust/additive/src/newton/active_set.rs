@@ -125,14 +125,11 @@ impl<'a> ActiveSet<'a> {
         let (block, stumps) = (&self.layout.blocks[feature], self.stumps[feature]);
         let (shape, price, stiffness) = match name {
             None => (vec![1.0; block.range.len()], f64::from(self.layout.constant_is_paid), 0.0),
-            Some((_, place)) => {
-                let is_level = place + 1 >= block.intervals();
-                (
-                    stumps.unit(&block.shares, block.range.len(), place),
-                    stumps.price,
-                    stumps.stiffness[usize::from(is_level)],
-                )
-            }
+            Some((_, place)) => (
+                stumps.unit(&block.shares, block.range.len(), place),
+                stumps.price,
+                stumps.stiffness_at(&block.shares, place),
+            ),
         };
         let mut step = vec![0.0; self.at.point.len()];
         step[block.range.clone()].copy_from_slice(&shape);

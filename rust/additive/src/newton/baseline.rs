@@ -1,7 +1,7 @@
 //! The constant model, which sets the scale of every tolerance, and what the rows are worth.
 
 use crate::passes::Sums;
-use crate::tuned::holdout::{LEAST_DESIGN_EFFECT, ROWS_AN_EVENT, USUAL_RISK};
+use crate::tuned::holdout::{LEAST_DESIGN_EFFECT, USUAL_RATE};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Baseline {
@@ -34,12 +34,13 @@ impl Baseline {
         let design_effect = sums.noise.squares() / squares;
         let copies = if design_effect > LEAST_DESIGN_EFFECT { design_effect } else { 1.0 };
         let risk = sums.training.risk / sums.training.weight;
+        let usual_risk = -[USUAL_RATE, 1.0 - USUAL_RATE].map(|p| p * p.log2()).iter().sum::<f64>();
         Self {
             constant,
             shift: (constant - plain).abs(),
             risk,
-            scale: if risk > 0.0 { (risk / USUAL_RISK).clamp(1e-9, 1.0) } else { 1.0 },
-            effective_rows: (rows.min(ROWS_AN_EVENT * events) / copies).max(1.0),
+            scale: if risk > 0.0 { (risk / usual_risk).clamp(1e-9, 1.0) } else { 1.0 },
+            effective_rows: (rows.min(events / USUAL_RATE) / copies).max(1.0),
             copies,
             dispersion: (sums.noise.squares() / curvature / sums.training.weight)
                 .clamp(1e-100, 1e100)

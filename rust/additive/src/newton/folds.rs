@@ -14,20 +14,20 @@ use super::solver::Solver;
 use crate::passes::{Tables, Task};
 use crate::terms::grouping::Grouping;
 use crate::terms::layout::{Block, Layout};
-use crate::tuned::holdout::{CHEAP_CELLS, FOR_PENALTIES, FOR_QUERIES, FOR_TABLES};
+use crate::tuned::holdout::ROWS_TO_CHOOSE;
 use stumprank_stats::math::add_scaled;
 
 #[derive(Clone)]
 pub struct Folds<'a>(pub Vec<Solver<'a>>);
 
 impl<'a> Folds<'a> {
-    /// A fold with nothing to train on or to measure is left out, so tiny data may have none.
-    pub fn new(problem: &Problem<'a>, layout: &Arc<Layout>) -> Result<Self> {
-        let rule = if problem.census.queries > 0 { FOR_QUERIES } else { FOR_PENALTIES };
-        Self::start(problem, layout, 0..count(problem, rule))
+    /// As many as hold out about so many `rows`. A fold with nothing to train on or to measure is
+    /// left out, so tiny data may have none.
+    pub fn new(problem: &Problem<'a>, layout: &Arc<Layout>, rows: f64) -> Result<Self> {
+        Self::start(problem, layout, 0..count(problem, rows))
     }
 
-    /// Adds folds for the choice of tables. They take the others' scales, and are solved for `goal`.
+    /// Adds folds for a choice that rests on them. They take the others' scales, and are solved for `goal`.
     pub fn widen(&mut self, problem: &Problem<'a>, goal: Goal) -> Result<()> {
         let Some((layout, _)) = self.joined() else { return Ok(()) };
         let used = self
@@ -36,10 +36,8 @@ impl<'a> Folds<'a> {
             .filter_map(|solver| solver.problem.held_out())
             .max()
             .map_or(1, |last| last + 1);
-        let is_cheap = problem.baseline.effective_rows * layout.blocks.len() as f64 <= CHEAP_CELLS;
-        let most = if is_cheap { FOLDS } else { FOR_TABLES.1 };
         let mut more =
-            Self::start(problem, &Arc::new(layout), used..count(problem, (FOR_TABLES.0, most)))?;
+            Self::start(problem, &Arc::new(layout), used..count(problem, ROWS_TO_CHOOSE))?;
         let dispersion = self.0[0].layout.dispersion;
         more.0
             .iter_mut()
@@ -171,7 +169,7 @@ impl<'a> Folds<'a> {
     }
 }
 
-fn count(problem: &Problem<'_>, (held_out_rows, most): (f64, u8)) -> u8 {
+fn count(problem: &Problem<'_>, held_out_rows: f64) -> u8 {
     let needed = held_out_rows * f64::from(FOLDS) / problem.baseline.effective_rows;
-    if problem.validation.is_some() { 1 } else { (needed.ceil() as u8).clamp(1, most) }
+    if problem.validation.is_some() { 1 } else { (needed.ceil() as u8).clamp(1, FOLDS) }
 }

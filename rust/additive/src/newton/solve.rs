@@ -11,10 +11,8 @@ use super::quadratic::Enough;
 use super::solver::{Solver, Step, Stepping};
 use crate::terms::layout::Layout;
 use crate::terms::penalty::Strength;
-use crate::tuned::stopping::{
-    EXACT_FORCING, FORCING, MOST_FINAL_STEPS, MOST_ROUGH_STEPS, MOST_ROUGH_SWEEPS, PATIENCE,
-    ROUGH_GAP, ROUGH_NATS, SETTLED_NATS, SETTLED_SHARE,
-};
+use crate::tuned::search::LEAST_GAIN;
+use crate::tuned::stopping::{FORCING, MOST_FINAL_STEPS, PATIENCE, ROUGH_SHARE};
 
 impl<'a> Solver<'a> {
     /// Starts from `point`, or else from the best constant score.
@@ -78,23 +76,21 @@ impl<'a> Solver<'a> {
         let is_final = precision == Precision::Final;
         let (goal, mut gain) = (Goal::Penalty(strength), f64::INFINITY);
         self.strength = strength;
-        let (mut steps, most_steps) =
-            (0, if is_final { MOST_FINAL_STEPS } else { MOST_ROUGH_STEPS });
+        let (mut steps, most_steps) = (0, if is_final { MOST_FINAL_STEPS } else { PATIENCE });
         loop {
             let certificate = self.certificate(strength);
             let (gap, cost) = (certificate.penalised_gap(), certificate.size.cost(strength));
             let before = finite(self.at.risk + cost)?;
             self.record(&certificate, gap.min(before));
             let dispersion = self.penalty_units().ridge;
-            let wanted = if is_final { self.tolerance() } else { ROUGH_NATS * dispersion };
-            let is_settled = !is_final && gain <= SETTLED_SHARE * cost + SETTLED_NATS * dispersion;
+            // One parameter that is a standard error out costs half a nat.
+            let wanted = if is_final { self.tolerance() } else { dispersion / 2.0 };
+            let is_settled = !is_final && gain <= ROUGH_SHARE * cost + LEAST_GAIN * dispersion;
             if gap <= wanted || is_settled || steps == most_steps {
                 return Ok(gap.min(before));
             }
-            let least =
-                if is_final && self.at.sample_is_complete { EXACT_FORCING } else { FORCING };
-            let sweeps = if is_final { usize::MAX } else { MOST_ROUGH_SWEEPS };
-            let share = (0.3 * wanted / gap).max(least);
+            let sweeps = if is_final { usize::MAX } else { PATIENCE };
+            let share = (0.3 * wanted / gap).max(FORCING);
             if !self.step(
                 goal,
                 &certificate,
@@ -109,7 +105,7 @@ impl<'a> Solver<'a> {
 
     fn solve_any(&mut self, goal: Goal, precision: Precision) -> Result<f64> {
         let is_final = precision == Precision::Final;
-        let most_steps = if is_final { MOST_FINAL_STEPS } else { MOST_ROUGH_STEPS };
+        let most_steps = if is_final { MOST_FINAL_STEPS } else { PATIENCE };
         let (mut steps, mut stalled, mut wider) = (0, false, None);
         loop {
             let certificate = self.certificate(Strength { l1: 0.0, ridge: goal.ridge() });
@@ -132,7 +128,7 @@ impl<'a> Solver<'a> {
                 // A point that was solved for another goal must move at least once.
                 Precision::Rough if steps == 0 => (1e-9 * self.problem.baseline.scale, 0.0),
                 Precision::Rough => (
-                    ROUGH_GAP * certificate.size.cost(self.strength).max(1e-2 * self.strength.l1),
+                    ROUGH_SHARE * certificate.size.cost(self.strength).max(1e-2 * self.strength.l1),
                     0.0,
                 ),
             };

@@ -66,7 +66,7 @@ impl Solver<'_> {
     }
 
     /// The model's minimiser, and the change in the risk that the model expects there.
-    fn propose(
+    pub fn propose(
         &mut self,
         goal: Goal,
         certificate: &Certificate,

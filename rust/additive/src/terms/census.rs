@@ -37,7 +37,7 @@ pub struct Census {
     pub outcome: f64,
     /// Zero for rows without queries.
     pub queries: usize,
-    has_weights: bool,
+    pub has_weights: bool,
 }
 
 impl Census {

@@ -15,7 +15,7 @@ const BOLD_ROUNDS: usize = 16;
 /// A spring spreads a slope over neighbouring jumps, so the first rounds open every jump whose
 /// excess over its price is this share of the steepest one's.
 const BOLDNESS: f64 = 0.1;
-/// A spring this weak is none, and the elimination is rescaled when it reaches this size.
+/// A spring this weak is none, and the elimination is rescaled when it is this far from one.
 const SLACK: f64 = 1e-60;
 const LARGE: f64 = 1e100;
 
@@ -36,6 +36,8 @@ struct Segment {
     target: f64,
     value: f64,
     pivot: f64,
+    /// The factor on the spring of the jump that follows.
+    tension: f64,
 }
 
 /// Scratch space.
@@ -52,6 +54,18 @@ impl Chain {
         curvatures: &[f64],
         targets: &[f64],
         cost: JumpCost,
+        direction: Direction,
+        values: &mut [f64],
+    ) {
+        self.solve_uneven(curvatures, targets, (cost, &[]), direction, values);
+    }
+
+    /// The same, with each jump's spring divided by its length. Any that lack one have one.
+    pub fn solve_uneven(
+        &mut self,
+        curvatures: &[f64],
+        targets: &[f64],
+        (cost, lengths): (JumpCost, &[f64]),
         direction: Direction,
         values: &mut [f64],
     ) {
@@ -72,7 +86,7 @@ impl Chain {
         let rounding = 1e-14 * targets.iter().map(|target| target.abs()).sum::<f64>();
         let threshold = cost.price * (1.0 + 1e-10) + rounding;
         for round in 0..BOLD_ROUNDS + 4 * values.len() {
-            self.total(curvatures, targets);
+            self.total(curvatures, targets, lengths);
             self.solve_face(cost);
             while self.drop_wrong_signs(round < BOLD_ROUNDS) {
                 self.solve_face(cost);
@@ -85,12 +99,13 @@ impl Chain {
         }
     }
 
-    fn total(&mut self, curvatures: &[f64], targets: &[f64]) {
+    fn total(&mut self, curvatures: &[f64], targets: &[f64], lengths: &[f64]) {
         let mut start = 0;
         for segment in &mut self.segments {
             let terms = curvatures[start..segment.end].iter().zip(&targets[start..segment.end]);
             (segment.curvature, segment.target) =
                 terms.fold((0.0, 0.0), |sum, (h, y)| (sum.0 + h, sum.1 + y));
+            segment.tension = lengths.get(segment.end - 1).map_or(1.0, |length| length.recip());
             start = segment.end;
         }
     }
@@ -109,13 +124,14 @@ impl Chain {
             }
             curvature += segment.curvature * softness * below;
             target += own * softness * below;
-            let held = below * segment.sign.abs();
+            let held = below * segment.sign.abs() * segment.tension;
             below = curvature + held;
             let inverse = below.recip();
             (segment.value, segment.pivot) = (target * inverse, held * inverse);
-            if below > LARGE {
+            if !(LARGE.recip()..LARGE).contains(&below) {
                 (curvature, target, below) = (curvature * inverse, segment.value, 1.0);
             }
+            (curvature, target) = (curvature * segment.tension, target * segment.tension);
         }
         let mut above = 0.0;
         for segment in self.segments.iter_mut().rev() {
@@ -233,7 +249,8 @@ mod tests {
                 Direction::Valley(turn),
             ][seed as usize % 5];
             let mut values: Vec<f64> = (0..count).map(|b| (draw(600 + b) * 1.2).floor()).collect();
-            chain.solve(&curvatures, &targets, cost, direction, &mut values);
+            let lengths: Vec<f64> = (1..count).map(|b| (3.0 * draw(900 + b) - 1.0).exp()).collect();
+            chain.solve_uneven(&curvatures, &targets, (cost, &lengths), direction, &mut values);
 
             let mut force = 0.0;
             for at in 0..count as usize {
@@ -244,7 +261,7 @@ mod tests {
                     Some(0.0) => 0.0,
                     Some(jump) => {
                         assert!(direction.allows(at, jump));
-                        (force - cost.price * jump.signum() - spring * jump).abs()
+                        (force - cost.price * jump.signum() - spring * jump / lengths[at]).abs()
                     }
                 };
                 assert!(error < 1e-8, "seed {seed}, interval {at}: {error}");

@@ -41,33 +41,97 @@ pub fn log_likelihood(curvatures: &[f64], slopes: &[f64], precision: f64, disper
     sum_by(terms.len(), |at| terms[at]) / 2.0
 }
 
-/// The log marginal likelihood, up to a constant, of one value on a spring to zero.
-pub fn evidence(curvature: f64, target: f64, spring: f64, dispersion: f64) -> f64 {
-    (target * target / (curvature + spring) / dispersion - (curvature / spring).ln_1p()) / 2.0
+/// A log marginal likelihood, up to a constant, is half of `fit` less half of `complexity`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Marginal {
+    pub fit: f64,
+    /// A log-determinant. Its slope in the log of the variance is the degrees of freedom.
+    pub complexity: f64,
 }
 
-/// The same for values on springs to their neighbours, integrated out from the left.
+impl Marginal {
+    /// If the term takes only this share of its degrees of freedom, and other terms the rest.
+    pub fn nats(self, own: f64) -> f64 {
+        (self.fit - own * self.complexity) / 2.0
+    }
+
+    /// Of values that are each on a spring to zero, from their curvatures and targets.
+    pub fn of_levels(rows: impl Iterator<Item = (f64, f64)>, spring: f64, dispersion: f64) -> Self {
+        let (mut fit, mut growth, variance) = (0.0, LogProduct::default(), spring.recip());
+        for (curvature, target) in rows {
+            fit += target * target / (curvature + spring);
+            growth.times(1.0 + curvature * variance);
+        }
+        Self { fit: fit / dispersion, complexity: growth.ln() }
+    }
+
+    /// Of values on springs to their neighbours, integrated out from the left. Each spring is
+    /// divided by its length, if it has one.
+    pub fn of_walk(
+        mut rows: impl Iterator<Item = (f64, f64)>,
+        (spring, lengths): (f64, &[f64]),
+        dispersion: f64,
+    ) -> Self {
+        let Some((mut curvature, mut target)) = rows.next() else { return Self::default() };
+        let (mut fit, mut growth, variance) = (0.0, LogProduct::default(), spring.recip());
+        for (at, next) in rows.enumerate() {
+            let variance = variance * lengths.get(at).unwrap_or(&1.0);
+            let factor = 1.0 + curvature * variance;
+            let passed = factor.recip();
+            growth.times(factor);
+            fit += target * target * variance * passed;
+            (curvature, target) = (curvature * passed + next.0, target * passed + next.1);
+        }
+        Self {
+            fit: (fit + target * target / curvature) / dispersion,
+            complexity: growth.ln() + curvature.ln(),
+        }
+    }
+}
+
+impl std::ops::Add for Marginal {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { fit: self.fit + other.fit, complexity: self.complexity + other.complexity }
+    }
+}
+
+/// One logarithm serves many factors, since it costs more than all the rest.
+struct LogProduct {
+    logs: f64,
+    product: f64,
+}
+
+impl Default for LogProduct {
+    fn default() -> Self {
+        Self { logs: 0.0, product: 1.0 }
+    }
+}
+
+impl LogProduct {
+    fn times(&mut self, factor: f64) {
+        self.product *= factor;
+        if self.product > 1e100 {
+            self.logs += std::mem::replace(&mut self.product, 1.0).ln();
+        }
+    }
+
+    fn ln(&self) -> f64 {
+        self.logs + self.product.ln()
+    }
+}
+
+/// The log marginal likelihood, up to a constant, of one value on a spring to zero.
+pub fn evidence(curvature: f64, target: f64, spring: f64, dispersion: f64) -> f64 {
+    Marginal::of_levels([(curvature, target)].into_iter(), spring, dispersion).nats(1.0)
+}
+
+/// The same for values on equal springs to their neighbours.
 pub fn walk_evidence<'a>(
     rows: impl Iterator<Item = (&'a f64, &'a f64)>,
     spring: f64,
     dispersion: f64,
 ) -> f64 {
-    // One logarithm serves many rows, since it costs more than all the rest.
-    let (mut fit, mut growth, mut logs, mut carried) = (0.0, 1.0, 0.0, None);
-    for (&curvature, &target) in rows {
-        let (before, inherited) = carried.map_or((0.0, 0.0), |(curvature, target): (f64, f64)| {
-            let softness = (curvature + spring).recip();
-            fit += target * target * softness;
-            growth *= 1.0 + curvature / spring;
-            if growth > 1e100 {
-                logs += std::mem::replace(&mut growth, 1.0_f64).ln();
-            }
-            (curvature * spring * softness, target * spring * softness)
-        });
-        carried = Some((before + curvature, inherited + target));
-    }
-    let last = carried.map_or(0.0, |(curvature, target)| {
-        target * target / curvature / dispersion - curvature.ln()
-    });
-    (fit / dispersion - logs - growth.ln() + last) / 2.0
+    Marginal::of_walk(rows.map(|(h, y)| (*h, *y)), (spring, &[]), dispersion).nats(1.0)
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use stumprank_stats::math::{dot, sum_by};
 
 use super::axis::AxisBasis;
-use super::evidence::{Evidence, best_variance, log_likelihood};
+use super::evidence::{Evidence, Marginal, best_variance, log_likelihood};
 use super::kronecker::{Factor, transform};
-use super::penalty::{BlockProblem, Dual, Form, Penalty, Progress, Scratch, Size, Tangent};
+use super::penalty::{BlockProblem, Dual, Form, Penalty, Progress, Scratch, Size, Spring, Tangent};
+use crate::tuned::scales::LABEL_VARIANCE;
 
 /// The prior variance of the slope on a label's trend.
 const TREND_VARIANCE: f64 = 0.1;
@@ -80,6 +81,33 @@ impl Penalty for Gaussian {
 
     fn evidence(&self, curvatures: &[f64], gradient: &[f64], dispersion: f64) -> Option<Evidence> {
         Some(self.basis.evidence(curvatures, gradient, dispersion))
+    }
+
+    /// Only labels without a trend have any. The anchor is held still.
+    fn marginals(
+        &self,
+        problem: &BlockProblem<'_>,
+        values: &[f64],
+        octaves: &[f64],
+    ) -> Vec<Marginal> {
+        let Basis::Labels { trend: None } = &self.basis else { return Vec::new() };
+        let BlockProblem { form, curvatures, targets, .. } = problem;
+        let anchor = values[curvatures.len()];
+        let rows = || curvatures.iter().zip(*targets).map(|(h, y)| (*h, y - h * anchor));
+        let marginal = |octave: &f64| {
+            let spring = form.dispersion / (LABEL_VARIANCE * octave.exp2());
+            Marginal::of_levels(rows(), spring, form.dispersion)
+        };
+        octaves.iter().map(marginal).collect()
+    }
+
+    fn set_octave(&mut self, _: &[f64], octave: f64) {
+        self.variance = LABEL_VARIANCE * octave.exp2();
+    }
+
+    fn springs(&self, form: Form<'_>, values: usize, _: f64) -> Vec<Spring> {
+        let Basis::Labels { trend: None } = &self.basis else { return Vec::new() };
+        vec![Spring { to_anchor: form.dispersion / self.variance, to_next: 0.0 }; values]
     }
 
     fn widths(&self) -> Vec<f64> {

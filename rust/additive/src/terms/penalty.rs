@@ -9,7 +9,7 @@ use std::fmt::Debug;
 
 use super::chain::Chain;
 use super::direction::Direction;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Marginal};
 
 /// The two weights that all terms share. The objective is the risk + `l1`·norm + `ridge`·roughness,
 /// plus what priors charge.
@@ -42,6 +42,25 @@ pub trait Penalty: Any + Debug + Send + Sync + Boxed {
         _dispersion: f64,
     ) -> Option<Evidence> {
         None
+    }
+
+    /// Reads the penalty as a Gaussian prior, and gives the problem's marginal likelihood at each
+    /// of these octaves of its kind's usual variance. A feature that gives any is tuned by them.
+    fn marginals(
+        &self,
+        _problem: &BlockProblem<'_>,
+        _values: &[f64],
+        _octaves: &[f64],
+    ) -> Vec<Marginal> {
+        Vec::new()
+    }
+
+    /// Takes the variance at such an octave.
+    fn set_octave(&mut self, _shares: &[f64], _octave: f64) {}
+
+    /// The same prior's precision, if springs can hold it. A feature needs it for standard errors.
+    fn springs(&self, _form: Form<'_>, _values: usize, _ridge: f64) -> Vec<Spring> {
+        Vec::new()
     }
 
     /// Whether it is paid for by the L1 norm. It then lies inside the radius, and sits out of the
@@ -97,6 +116,13 @@ pub struct BlockProblem<'a> {
     pub other_constant: Option<f64>,
 }
 
+/// What holds one value: to the anchor, and to the next value.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Spring {
+    pub to_anchor: f64,
+    pub to_next: f64,
+}
+
 /// How far from its minimiser a block was, by whichever measure the penalty has.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Progress {
@@ -111,6 +137,7 @@ pub struct Scratch {
     pub chain: Chain,
     pub targets: Vec<f64>,
     pub before: Vec<f64>,
+    pub lengths: Vec<f64>,
 }
 
 /// The risk's tangent at a point.
@@ -209,3 +236,6 @@ impl dyn Penalty {
         (self as &mut dyn Any).downcast_mut()
     }
 }
+
+#[cfg(test)]
+mod tests;

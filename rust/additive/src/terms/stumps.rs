@@ -9,7 +9,9 @@ use stumprank_stats::math::sum_by;
 
 use super::chain::JumpCost;
 use super::direction::Direction;
-use super::penalty::{BlockProblem, Dual, Form, Penalty, Progress, Scratch, Size, Tangent};
+use super::evidence::Marginal;
+use super::penalty::{BlockProblem, Dual, Form, Penalty, Progress, Scratch, Size, Spring, Tangent};
+use crate::tuned::scales::DISCOUNT;
 
 /// The share of a block's own move that the force on its anchor may be wrong by.
 const NEGLIGIBLE: f64 = 0.05;
@@ -20,6 +22,9 @@ pub struct Stumps {
     pub price: f64,
     /// The ridge's factor on the threshold stumps and on the level stumps.
     pub stiffness: [f64; 2],
+    /// Read as a prior, the ridge makes the intervals a random walk. This share of its variance
+    /// goes by the rows that a jump passes, and the rest is the same for every jump.
+    pub by_rows: f64,
 }
 
 /// With this factor on its jumps, the ridge on a steady slope hardly depends on how finely the
@@ -41,8 +46,8 @@ impl Penalty for Stumps {
         let (intervals, levels, anchor) = split(form.shares, values);
         let jumps = intervals.len().saturating_sub(1);
         let jump = |at: usize| intervals[at + 1] - intervals[at];
-        let mut size = self.size_of(jumps, jump, self.stiffness[0]);
-        size += self.size_of(levels.len(), |at| levels[at] - anchor, self.stiffness[1]);
+        let mut size = self.size_of(jumps, jump, self.lengths(form.shares), self.stiffness[0]);
+        size += self.size_of(levels.len(), |at| levels[at] - anchor, |_| 1.0, self.stiffness[1]);
         let direction = form.direction;
         if direction != Direction::Free && !(0..jumps).all(|at| direction.allows(at, jump(at))) {
             size.norm = f64::INFINITY;
@@ -56,6 +61,9 @@ impl Penalty for Stumps {
         values: &mut [f64],
         scratch: &mut Scratch,
     ) -> Progress {
+        scratch.lengths.clear();
+        let shares = problem.form.shares;
+        scratch.lengths.extend((0..shares.len().saturating_sub(1)).map(self.lengths(shares)));
         scratch.before.clear();
         scratch.before.extend_from_slice(values);
         self.solve(problem, values, scratch);
@@ -86,6 +94,42 @@ impl Penalty for Stumps {
                 + (price + spring * weight.abs() / 2.0) * weight.abs();
         }
         Dual { steepest: dual.steepest / self.price, ..dual }
+    }
+
+    fn marginals(
+        &self,
+        problem: &BlockProblem<'_>,
+        values: &[f64],
+        octaves: &[f64],
+    ) -> Vec<Marginal> {
+        let BlockProblem { form, curvatures, targets, strength, .. } = problem;
+        let (intervals, anchor) = (form.shares.len(), values[curvatures.len()]);
+        let lengths: Vec<f64> =
+            (0..intervals.saturating_sub(1)).map(self.lengths(form.shares)).collect();
+        let rows = || curvatures.iter().copied().zip(targets.iter().copied());
+        let marginal = |octave: &f64| {
+            let spring = strength.ridge * (-octave).exp2() / 2.0;
+            let springs = (spring * jump_stiffness(intervals), &lengths[..]);
+            let levels = rows().skip(intervals).map(|(h, y)| (h, y - h * anchor));
+            Marginal::of_walk(rows().take(intervals), springs, form.dispersion)
+                + Marginal::of_levels(levels, spring, form.dispersion)
+        };
+        octaves.iter().map(marginal).collect()
+    }
+
+    fn set_octave(&mut self, shares: &[f64], octave: f64) {
+        self.stiffness = Self::over(shares.len()).stiffness.map(|usual| usual * (-octave).exp2());
+        self.price = (-DISCOUNT * octave.max(0.0)).exp2();
+    }
+
+    fn springs(&self, form: Form<'_>, values: usize, ridge: f64) -> Vec<Spring> {
+        let (intervals, length) = (form.shares.len(), self.lengths(form.shares));
+        let [on_jumps, on_levels] = self.stiffness.map(|stiffness| ridge * stiffness / 2.0);
+        let spring = |at: usize| Spring {
+            to_anchor: if at < intervals { 0.0 } else { on_levels },
+            to_next: if at + 1 < intervals { on_jumps / length(at) } else { 0.0 },
+        };
+        (0..values).map(spring).collect()
     }
 
     fn is_sparse(&self) -> bool {
@@ -127,7 +171,29 @@ fn split<'a>(shares: &[f64], values: &'a [f64]) -> (&'a [f64], &'a [f64], f64) {
 impl Stumps {
     /// The usual penalty for so many intervals.
     pub fn over(intervals: usize) -> Self {
-        Self { price: 1.0, stiffness: [jump_stiffness(intervals), 1.0] }
+        Self { price: 1.0, stiffness: [jump_stiffness(intervals), 1.0], by_rows: 0.0 }
+    }
+
+    /// How far the walk goes in the jump after an interval. The mean is one.
+    #[inline(always)]
+    fn lengths<'a>(&self, shares: &'a [f64]) -> impl Fn(usize) -> f64 + use<'a> {
+        let (even, scale) = match shares {
+            [first, .., last] => (
+                1.0 - self.by_rows,
+                self.by_rows * (shares.len() - 1) as f64 / (2.0 - first - last),
+            ),
+            _ => (1.0, 0.0),
+        };
+        move |at| even + scale * (shares[at] + shares[at + 1])
+    }
+
+    /// The stiffness of the stump at `place` in the order of [`alignments`].
+    pub fn stiffness_at(&self, shares: &[f64], place: usize) -> f64 {
+        if place + 1 < shares.len() {
+            self.stiffness[0] / self.lengths(shares)(place)
+        } else {
+            self.stiffness[1]
+        }
     }
 
     /// Keeps the ridge on a steady slope when the number of intervals changes.
@@ -138,12 +204,14 @@ impl Stumps {
     /// Each stump's weight and stiffness, in the order of [`alignments`].
     pub fn weights<'a>(
         &self,
-        shares: &[f64],
+        shares: &'a [f64],
         values: &'a [f64],
     ) -> impl Iterator<Item = (f64, f64)> + use<'a> {
         let ((intervals, levels, anchor), [on_jumps, on_levels]) =
             (split(shares, values), self.stiffness);
-        let jumps = intervals.windows(2).map(move |pair| ((pair[1] - pair[0]) / 2.0, on_jumps));
+        let length = self.lengths(shares);
+        let jumps = intervals.windows(2).enumerate();
+        let jumps = jumps.map(move |(at, pair)| ((pair[1] - pair[0]) / 2.0, on_jumps / length(at)));
         jumps.chain(levels.iter().map(move |level| ((level - anchor) / 2.0, on_levels)))
     }
 
@@ -163,12 +231,18 @@ impl Stumps {
 
     /// Of stumps whose weights are half of these differences.
     #[inline(always)]
-    fn size_of(&self, count: usize, difference: impl Fn(usize) -> f64, stiffness: f64) -> Size {
+    fn size_of(
+        &self,
+        count: usize,
+        difference: impl Fn(usize) -> f64,
+        length: impl Fn(usize) -> f64,
+        stiffness: f64,
+    ) -> Size {
         let norm = sum_by(count, |at| difference(at).abs()) / 2.0;
         Size {
             norm: self.price * norm,
             plain_norm: norm,
-            roughness: stiffness * sum_by(count, |at| difference(at).powi(2)) / 4.0,
+            roughness: stiffness * sum_by(count, |at| difference(at).powi(2) / length(at)) / 4.0,
             prior: 0.0,
             steps: (0..count).filter(|&at| difference(at) != 0.0).count(),
         }
@@ -250,7 +324,13 @@ impl Stumps {
                 pushed[0] -= multiplier / 2.0;
                 pushed[intervals - 1] -= multiplier / 2.0;
                 let (direction, inside) = (form.direction, &mut values[..intervals]);
-                scratch.chain.solve(&curvatures[..intervals], pushed, on_jumps, direction, inside);
+                scratch.chain.solve_uneven(
+                    &curvatures[..intervals],
+                    pushed,
+                    (on_jumps, &scratch.lengths),
+                    direction,
+                    inside,
+                );
                 self.centre(form.shares, values);
                 let imbalance = force - levels_force(values[anchor]);
                 // An error this small beside the move itself is left to the next sweep.

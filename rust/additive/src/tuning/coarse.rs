@@ -3,10 +3,10 @@
 
 use crate::terms::layout::Layout;
 use crate::terms::stumps::Stumps;
-use crate::tuned::search::{FEWEST_RUNS, ROWS_A_RUN};
+use crate::tuned::search::ROWS_A_RUN;
 
 pub fn coarsened(fine: &Layout, rows: f64) -> Layout {
-    let most = FEWEST_RUNS.max((rows / ROWS_A_RUN) as usize);
+    let most = (rows / ROWS_A_RUN).max(ROWS_A_RUN) as usize;
     let mut terms = fine.terms();
     for ((_, grouping), block) in terms.iter_mut().zip(&fine.blocks) {
         let intervals = block.intervals();

@@ -3,13 +3,14 @@
 mod bayes_factor;
 pub mod calibration;
 pub mod coarse;
+pub mod freedom;
 pub mod holds;
 mod likeness;
 pub mod limits;
 pub mod path;
 pub mod penalized;
 pub mod reweighting;
-mod scales;
+pub mod scales;
 mod shapes;
 pub mod support;
 pub mod validation;

@@ -1,86 +1,167 @@
-//! How much each feature should move, read from a first fit.
+//! Every feature's variance, by the marginal likelihood of the risk's quadratic model.
 //!
-//! One pair of penalties suits neither a feature with sharp steps nor one that is noise. With the
-//! other features held still, a feature's ridge is the precision of a Gaussian prior, whose
-//! marginal likelihood has a closed form. It is weighed against a belief that features are alike.
+//! One penalty suits neither a feature with sharp steps nor one that is noise. Read as a Gaussian
+//! prior, a feature's penalty has a marginal likelihood in closed form while the others are held
+//! still. Its complexity is then cut to the feature's own share of its degrees of freedom, which
+//! gives it the slope of the joint marginal likelihood. So a fixed point is one of the
+//! Fellner–Schall update. A feature of stumps has too few degrees of freedom to show its variance,
+//! so those are taken to be alike, around a centre that is estimated with them.
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+use stumprank_data::Result;
+use stumprank_stats::math::{dot, sum_by};
+
+use super::freedom;
 use crate::newton::solver::Solver;
-use crate::terms::evidence::{evidence, walk_evidence};
-use crate::terms::gaussian::Gaussian;
-use crate::terms::layout::Block;
-use crate::terms::rules::{FeatureRule, Role};
+use crate::terms::layout::{Block, Layout};
+use crate::terms::penalty::{BlockProblem, Strength};
 use crate::terms::stumps::Stumps;
-use crate::tuned::scales::{
-    DISCOUNT, DOUBT_OF_LESS, DOUBT_OF_MORE, FEWEST_ROWS, LABEL_BOOST, LEAST_LABEL_NATS,
-    NO_EVIDENCE, OCTAVES, SURCHARGE,
-};
+use crate::tuned::scales::{BY_ROWS, DOUBT, FEWEST_ROWS, MOST_OCTAVES};
 
-/// Each feature's expected octave, given its rows.
-fn octaves(solver: &Solver<'_>) -> Vec<f64> {
-    let dispersion = solver.penalty_units().ridge;
-    // Where curvature vanishes the evidence knows no bound, but a few rows can show only so much.
-    let most = (solver.problem.baseline.independent_rows() / FEWEST_ROWS).powi(2).log2().max(0.0);
-    let octave = |block: &Block| {
-        let Some(stumps) = block.penalty().kind::<Stumps>() else { return 0.0 };
-        let (curvatures, targets) = solver.newton_targets(block);
-        let log_posterior = |octave: i32| {
-            let ridge = solver.strength.ridge * 0.5_f64.powi(octave);
-            let [on_jumps, on_levels] = stumps.stiffness.map(|stiffness| ridge * stiffness / 2.0);
-            let anchor = solver.at.point[block.range.end - 1];
-            let rows = || curvatures.iter().zip(&targets).take(block.anchor());
-            let intervals = walk_evidence(rows().take(block.intervals()), on_jumps, dispersion);
-            let level = |(h, y): (&f64, &f64)| evidence(*h, y - h * anchor, on_levels, dispersion);
-            let doubt =
-                if octave > 0 { DOUBT_OF_MORE } else { DOUBT_OF_LESS } * f64::from(octave.abs());
-            intervals + rows().skip(block.intervals()).map(level).sum::<f64>() - doubt
-        };
-        let logs: Vec<f64> = OCTAVES.map(log_posterior).collect();
-        let highest = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let weights = logs.iter().map(|log| (log - highest).exp());
-        let mean = weights.clone().zip(OCTAVES).map(|(w, at)| w * f64::from(at)).sum::<f64>()
-            / weights.sum::<f64>();
-        if mean.is_finite() { mean.min(most) } else { 0.0 }
+/// Lets each feature's random walk go by its rows, so that a step out of a crowded bin is cheap.
+pub fn walk_by_rows(layout: &mut Layout) {
+    for block in &mut layout.blocks {
+        if let Some(stumps) = block.grouping.penalty.kind_mut::<Stumps>() {
+            stumps.by_rows = BY_ROWS;
+        }
+    }
+}
+
+/// Updates the variances once, at the solver's point. Stumps' are stated against `ridge`, and stay
+/// as they are if there is none. Returns the octave of their centre.
+pub fn update(solver: &mut Solver<'_>, ridge: Option<f64>) -> Result<f64> {
+    let is_tuned = |block: &Block| ridge.is_some() || !block.penalty().is_sparse();
+    if !solver.layout.features().iter().any(is_tuned) {
+        return Ok(0.0);
+    }
+    let freedom = freedom::measure(solver)?;
+    let dispersion = solver.penalty_units().ridge * freedom::overfit(solver, freedom.total);
+    let of_feature = |(block, own): (&Block, f64)| {
+        is_tuned(block).then(|| likelihood(solver, block, ridge.unwrap_or(0.0), dispersion, own))?
     };
-    solver.layout.blocks.iter().map(octave).collect()
+    let features = solver.layout.features().par_iter();
+    let likelihoods: Vec<_> = features.zip(freedom.own_shares).map(of_feature).collect();
+    let (found, centre) = expected_octaves(solver, &likelihoods);
+    let layout = Arc::make_mut(&mut solver.layout);
+    layout.dispersion = dispersion;
+    for (block, octave) in layout.blocks.iter_mut().zip(found) {
+        octave.inspect(|&octave| block.grouping.penalty.set_octave(&block.shares, octave));
+    }
+    Ok(centre)
 }
 
-/// Sets the variance of each feature with many labels and, if `stumps_too`, every other's scale.
-pub fn adapt(solver: &mut Solver<'_>, rules: &[FeatureRule], stumps_too: bool) {
-    let dispersion = solver.penalty_units().ridge;
-    Arc::make_mut(&mut solver.layout).dispersion = dispersion;
-    let many = (0..rules.len()).filter(|&feature| rules[feature].role == Role::ManyLabels);
-    let boost = if many.clone().count() > 1 { LABEL_BOOST } else { 1.0 };
-    for feature in many {
-        let found = solver.evidence(&solver.layout.blocks[feature]);
-        let block = &mut Arc::make_mut(&mut solver.layout).blocks[feature];
-        if let Some((prior, found)) = block.grouping.penalty.kind_mut::<Gaussian>().zip(found) {
-            prior.variance =
-                found.variance * if found.nats > LEAST_LABEL_NATS { boost } else { NO_EVIDENCE };
-        }
-    }
-    // A feature whose variance doubles gets half the ridge, and cheaper stumps.
-    let octaves = if stumps_too { octaves(solver) } else { Vec::new() };
-    for (block, octave) in Arc::make_mut(&mut solver.layout).blocks.iter_mut().zip(octaves) {
-        let Some(stumps) = block.grouping.penalty.kind_mut::<Stumps>() else { continue };
-        stumps.stiffness = stumps.stiffness.map(|stiffness| stiffness * (-octave).exp2());
-        stumps.price *= (-octave * if octave > 0.0 { DISCOUNT } else { SURCHARGE }).exp2();
-    }
+fn octaves() -> Vec<f64> {
+    (-MOST_OCTAVES / 2..=MOST_OCTAVES).map(f64::from).collect()
 }
 
-/// Halves the variance of each feature with many labels. `None` if there is no such feature.
-pub fn halve_labels(solver: &mut Solver<'_>, rules: &[FeatureRule]) -> Option<()> {
-    let has_many = |rule: &FeatureRule| rule.role == Role::ManyLabels;
-    rules.iter().any(has_many).then(|| {
-        let blocks = Arc::make_mut(&mut solver.layout).blocks.iter_mut().zip(rules);
-        for (block, _) in blocks.filter(|(_, rule)| has_many(rule)) {
-            block
-                .grouping
-                .penalty
-                .kind_mut::<Gaussian>()
-                .into_iter()
-                .for_each(|prior| prior.variance /= 2.0);
-        }
-    })
+/// Of each octave of a feature's variance, if it has one and keeps its `own` share of its freedom.
+pub fn likelihood(
+    solver: &Solver<'_>,
+    block: &Block,
+    ridge: f64,
+    dispersion: f64,
+    own: f64,
+) -> Option<Vec<f64>> {
+    if block.grouping.is_dropped() {
+        return None;
+    }
+    let (curvatures, targets) = solver.newton_targets(block);
+    let problem = BlockProblem {
+        form: block.form(dispersion),
+        curvatures: &curvatures[..block.anchor()],
+        targets: &targets[..block.anchor()],
+        strength: Strength { ridge, ..solver.strength },
+        other_constant: None,
+    };
+    let values = &solver.at.point[block.range.clone()];
+    let marginals = block.penalty().marginals(&problem, values, &octaves());
+    relative(marginals.iter().map(|marginal| marginal.nats(own)).collect())
+}
+
+/// From the features' likelihoods: each one's octave, and their centre.
+pub fn expected_octaves(
+    solver: &Solver<'_>,
+    likelihoods: &[Option<Vec<f64>>],
+) -> (Vec<Option<f64>>, f64) {
+    let (features, octaves) = (|| solver.layout.blocks.iter().zip(likelihoods), octaves());
+    let stumps = features().filter(|(block, _)| block.penalty().is_sparse());
+    let centre = expected_centre(stumps.filter_map(|(_, each)| each.as_deref()), &octaves);
+    // Any other is as likely to be noise as to have a variance, of whatever size.
+    let (alike, mut alone) = (around(centre, &octaves), vec![1.0; octaves.len()]);
+    alone[0] = octaves.len() as f64;
+    let most = (solver.problem.baseline.independent_rows() / FEWEST_ROWS).powi(2).log2().max(0.0);
+    let octave = |(block, likelihood): (&Block, &Option<Vec<f64>>)| {
+        let prior = if block.penalty().is_sparse() { &alike } else { &alone };
+        Some(expected_octave(likelihood.as_ref()?, prior, &octaves).min(most))
+    };
+    (features().map(octave).collect(), centre)
+}
+
+/// Likelihoods from their logs, as shares of their sum. `None` unless they are numbers.
+fn relative(logs: Vec<f64>) -> Option<Vec<f64>> {
+    let highest = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let weights: Vec<f64> = logs.iter().map(|log| (log - highest).exp()).collect();
+    let total: f64 = weights.iter().sum();
+    total.is_normal().then(|| weights.iter().map(|weight| weight / total).collect())
+}
+
+/// The prior on a feature's octave.
+fn around(centre: f64, octaves: &[f64]) -> Vec<f64> {
+    relative(octaves.iter().map(|octave| -DOUBT * (octave - centre).abs()).collect())
+        .unwrap_or_default()
+}
+
+/// The centre lies about zero as a feature lies about the centre.
+fn expected_centre<'a>(
+    likelihoods: impl Iterator<Item = &'a [f64]> + Clone,
+    octaves: &[f64],
+) -> f64 {
+    let log_posterior = |&centre: &f64| {
+        let prior = around(centre, octaves);
+        likelihoods.clone().map(|each| dot(each, &prior).ln()).sum::<f64>() - DOUBT * centre.abs()
+    };
+    relative(octaves.iter().map(log_posterior).collect())
+        .map_or(0.0, |chances| dot(&chances, octaves))
+}
+
+/// That of the expected variance.
+fn expected_octave(likelihood: &[f64], prior: &[f64], octaves: &[f64]) -> f64 {
+    let variance = sum_by(octaves.len(), |at| likelihood[at] * prior[at] * octaves[at].exp2());
+    (variance / dot(likelihood, prior)).log2()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of a feature whose rows put it at `octave`, give or take `error`.
+    fn near(octave: f64, error: f64) -> Vec<f64> {
+        relative(octaves().iter().map(|at| -((at - octave) / error).powi(2) / 2.0).collect())
+            .unwrap()
+    }
+
+    #[test]
+    fn the_centre_follows_the_many_and_not_the_strongest() {
+        let mut features = vec![near(-3.0, 1.0); 30];
+        let centre =
+            |features: &[Vec<f64>]| expected_centre(features.iter().map(Vec::as_slice), &octaves());
+        let before = centre(&features);
+        features.push(near(14.0, 0.3));
+        assert!((before + 3.0).abs() < 0.7 && (centre(&features) - before).abs() < 0.3);
+    }
+
+    #[test]
+    fn a_clear_feature_keeps_its_octave_and_a_vague_one_joins_the_others() {
+        let prior = around(-2.0, &octaves());
+        assert!((expected_octave(&near(9.0, 0.3), &prior, &octaves()) - 9.0).abs() < 0.1);
+        assert!((expected_octave(&near(-7.0, 5.0), &prior, &octaves()) + 2.0).abs() < 2.0);
+    }
+
+    #[test]
+    fn logs_that_are_no_numbers_give_no_likelihood() {
+        assert!(relative(vec![0.0, f64::NAN]).is_none() && relative(Vec::new()).is_none());
+        assert_eq!(relative(vec![-1e6, -1e6]), Some(vec![0.5, 0.5]));
+    }
 }

@@ -1,4 +1,5 @@
-//! Choosing the two penalties by the risk on held-out folds.
+//! The strength of the penalties. It starts from the noise in the gradient, the marginal likelihood
+//! scales it for each feature, and held-out rows may then overrule both.
 
 use rayon::prelude::*;
 use stumprank_data::Result;
@@ -8,165 +9,177 @@ use super::path::PathPoint;
 use super::scales;
 use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;
+use crate::newton::solver::Solver;
 use crate::terms::penalty::Strength;
-use crate::terms::rules::{FeatureRule, Role};
-use crate::tuned::scales::MOST_LABEL_HALVINGS;
-use crate::tuned::search::{
-    CELL_LIMITS, CLEAR_LOSS, CLEAR_SHARE, FIRST, LEAST_GAIN, MOST_RENEWALS, MOST_RETREAT, QUIETER,
-    RATIOS, USUAL_FEATURES, WORSE_THAN_NONE,
-};
+use crate::tuned::scales::MOST_OCTAVES;
+use crate::tuned::search::{FIRST_L1, FIRST_RIDGE, LEAST_GAIN, USUAL_FEATURES};
 
-/// A place on the search's grid: how often each penalty has been divided by its ratio.
-type Cell = [i32; 2];
-
-fn path_point(folds: &Folds<'_>, smoothing: f64) -> Result<PathPoint> {
-    let sizes: Vec<_> = folds.0.iter().map(|solver| solver.layout.size(&solver.at.point)).collect();
-    Ok(PathPoint {
-        radius: sizes.iter().map(|size| size.plain_norm).sum::<f64>() / sizes.len() as f64,
-        smoothing,
-        steps: (sizes.iter().map(|size| size.steps).sum::<usize>() + sizes.len() / 2) / sizes.len(),
-        training_risk: folds.mean(|solver| solver.at.risk),
-        validation_risk: Some(folds.held_out_risk()?),
-    })
+/// Where the search stands.
+#[derive(Clone, Copy)]
+pub struct Search {
+    /// For a fit on all rows.
+    first: Strength,
+    ridge_is_given: bool,
+    /// For each of the two penalties, how often the noise that it allows for has been halved.
+    halvings: [i32; 2],
+    /// How often `first` was read again from quieter residuals.
+    renewals: i32,
+    /// The octave around which the features' variances lie.
+    centre: f64,
 }
 
-/// The penalties at a cell, for a fit on all rows.
-pub struct Grid {
-    units: Strength,
-    fixed_ridge: Option<f64>,
+#[derive(Clone, Copy)]
+enum Move {
+    Halve([i32; 2]),
+    /// Update the features' variances.
+    Rescale,
 }
 
-impl Grid {
-    pub fn new(mut units: Strength, features: usize, fixed_ridge: Option<f64>) -> Self {
-        // Among many features each is less likely to matter, and together they can fit more noise.
-        let crowding = (features as f64 / USUAL_FEATURES).max(1.0).sqrt();
-        units.l1 *= crowding.min(12.0);
-        units.ridge *= crowding.sqrt();
-        Self { units, fixed_ridge }
-    }
-
-    pub fn first(&self) -> Strength {
-        self.strength([0, 0])
-    }
-
-    fn strength(&self, cell: Cell) -> Strength {
-        let ridge = self.units.ridge * FIRST[1] * RATIOS[1].powi(-cell[1]);
-        Strength {
-            l1: self.units.l1 * FIRST[0] * RATIOS[0].powi(-cell[0]),
-            ridge: self.fixed_ridge.unwrap_or(ridge),
-        }
-    }
+/// The search, with folds that are solved for it.
+struct Trial<'a> {
+    search: Search,
+    folds: Folds<'a>,
+    point: PathPoint,
+    /// On the held-out rows; infinite if it is no number.
+    risk: f64,
 }
 
-/// Leaves `folds` solved at the grid's first cell, and says how often its units were renewed.
-///
-/// The units come from the residuals. A real label may be nearly all signal, so that the constant
-/// model's residuals say little of its noise; they are then read again from each better fit.
-fn first_grid(folds: &mut Folds<'_>, fixed_ridge: Option<f64>) -> Result<(Grid, i32)> {
-    let grid_of = |folds: &Folds<'_>| {
-        let share = folds.0[0].problem.training_share();
-        let units = Strength {
-            l1: folds.mean(|solver| solver.penalty_units().l1) * share.sqrt(),
-            ridge: folds.mean(|solver| solver.penalty_units().ridge) * share,
+impl Search {
+    /// From the solvers' residuals.
+    pub fn new(solvers: &[Solver<'_>], given_ridge: Option<f64>) -> Self {
+        let mean = |of: fn(Strength) -> f64| {
+            solvers.iter().map(|solver| of(solver.penalty_units())).sum::<f64>()
+                / solvers.len() as f64
         };
-        Grid::new(units, folds.0[0].layout.blocks.len(), fixed_ridge)
-    };
-    let (mut grid, mut renewals) = (grid_of(folds), 0);
-    folds.solve(Goal::Penalty(grid.first()))?;
-    while renewals < MOST_RENEWALS && folds.0[0].problem.loss.targets() != Targets::Signs {
-        let renewed = grid_of(folds);
-        if renewed.units.ridge * QUIETER > grid.units.ridge {
-            break;
+        let share = solvers[0].problem.training_share();
+        let crowding = (solvers[0].layout.blocks.len() as f64 / USUAL_FEATURES).max(1.0).sqrt();
+        let first = Strength {
+            l1: FIRST_L1 * mean(|units| units.l1) * share.sqrt() * crowding.min(12.0),
+            ridge: given_ridge
+                .unwrap_or(FIRST_RIDGE * mean(|units| units.ridge) * share * crowding.sqrt()),
+        };
+        Self {
+            first,
+            ridge_is_given: given_ridge.is_some(),
+            halvings: [0; 2],
+            renewals: 0,
+            centre: 0.0,
         }
-        let mut trial = folds.clone();
-        trial.solve(Goal::Penalty(renewed.first()))?;
-        if trial.held_out_risk()?.total_cmp(&folds.held_out_risk()?).is_ge() {
-            break;
-        }
-        (*folds, grid, renewals) = (trial, renewed, renewals + 1);
     }
-    Ok((grid, renewals))
+
+    pub fn goal(self) -> Goal {
+        let [l1, ridge] = self.halvings.map(|halvings| 0.5_f64.powi(halvings));
+        Goal::Penalty(Strength { l1: self.first.l1 * l1, ridge: self.first.ridge * ridge * ridge })
+    }
+
+    /// The halvings by which the two penalties lie under their usual values, by whatever means.
+    pub fn relaxation(self) -> i32 {
+        self.halvings[0] + self.halvings[1] + 2 * self.renewals + (self.centre / 2.0).round() as i32
+    }
+
+    /// Tries every move side by side, takes the best, and goes on with those that gained. `folds`
+    /// must not be empty, and ends solved for the result's goal.
+    pub fn run(
+        folds: &mut Folds<'_>,
+        given_ridge: Option<f64>,
+        path: &mut Vec<PathPoint>,
+    ) -> Result<Self> {
+        let mut best = Self::start(folds, given_ridge)?.after(Move::Rescale, folds)?;
+        path.push(best.point);
+        let least_gain = LEAST_GAIN * best.folds.held_out_dispersion()?;
+        if let Some(calmer) = best.retreat(folds.constant_risk()? + least_gain, path)? {
+            best = calmer;
+        }
+        let mut moves = vec![Move::Halve([-1, 0]), Move::Halve([1, 0])];
+        if given_ridge.is_none() {
+            moves.extend([Move::Halve([0, -1]), Move::Halve([0, 1]), Move::Rescale]);
+        }
+        for _ in 0..MOST_OCTAVES {
+            let attempt = |&step: &Move| Ok((step, best.search.after(step, &best.folds)?));
+            let mut trials = moves.par_iter().map(attempt).collect::<Result<Vec<_>>>()?;
+            path.extend(trials.iter().map(|(_, trial)| trial.point));
+            trials.retain(|(_, trial)| trial.risk < best.risk - least_gain);
+            moves = trials.iter().map(|&(step, _)| step).collect();
+            let Some((_, trial)) = trials.into_iter().min_by(|a, b| a.1.risk.total_cmp(&b.1.risk))
+            else {
+                break;
+            };
+            best = trial;
+        }
+        *folds = best.folds;
+        Ok(best.search)
+    }
+
+    /// Leaves `folds` solved for the first strength. A real label may be nearly all signal, so that
+    /// the constant model's residuals say little of its noise; it is then read from each better fit.
+    fn start(folds: &mut Folds<'_>, given_ridge: Option<f64>) -> Result<Self> {
+        let mut search = Self::new(&folds.0, given_ridge);
+        folds.solve(search.goal())?;
+        let is_real = folds.0[0].problem.loss.targets() != Targets::Signs;
+        for renewals in (1..=MOST_OCTAVES / 2).filter(|_| is_real) {
+            let renewed = Self { renewals, ..Self::new(&folds.0, given_ridge) };
+            if 2.0 * renewed.first.l1 > search.first.l1 {
+                break;
+            }
+            let mut trial = folds.clone();
+            trial.solve(renewed.goal())?;
+            if trial.held_out_risk()?.total_cmp(&folds.held_out_risk()?).is_ge() {
+                break;
+            }
+            (*folds, search) = (trial, renewed);
+        }
+        Ok(search)
+    }
+
+    fn after<'a>(mut self, step: Move, folds: &Folds<'a>) -> Result<Trial<'a>> {
+        let mut folds = folds.clone();
+        match step {
+            Move::Halve(by) => self.halvings = [0, 1].map(|k| self.halvings[k] + by[k]),
+            Move::Rescale => {
+                // Against the first ridge, so that what held-out rows asked for is not undone.
+                let rescale = |solver: &mut Solver<'_>| {
+                    let first = Goal::Penalty(self.first).for_part(&solver.problem);
+                    scales::update(solver, (!self.ridge_is_given).then_some(first.ridge()))
+                };
+                let centres = folds.0.par_iter_mut().map(rescale).collect::<Result<Vec<f64>>>()?;
+                self.centre = centres.iter().sum::<f64>() / centres.len() as f64;
+            }
+        }
+        folds.solve(self.goal())?;
+        let risk = folds.held_out_risk()?;
+        let sizes: Vec<_> = folds.0.iter().map(|fold| fold.layout.size(&fold.at.point)).collect();
+        let point = PathPoint {
+            radius: sizes.iter().map(|size| size.plain_norm).sum::<f64>() / sizes.len() as f64,
+            smoothing: self.goal().ridge(),
+            steps: (sizes.iter().map(|size| size.steps).sum::<usize>() + sizes.len() / 2)
+                / sizes.len(),
+            training_risk: folds.mean(|fold| fold.at.risk),
+            validation_risk: Some(risk),
+        };
+        Ok(Trial {
+            search: self,
+            folds,
+            point,
+            risk: if risk.is_nan() { f64::INFINITY } else { risk },
+        })
+    }
 }
 
-/// Walks downhill along one penalty at a time. `folds` must not be empty, and ends at the best cell.
-/// Also returns the steps by which it weakened the penalties.
-pub fn search(
-    folds: &mut Folds<'_>,
-    rules: &[FeatureRule],
-    fixed_ridge: Option<f64>,
-    path: &mut Vec<PathPoint>,
-) -> Result<(Strength, i32)> {
-    let (grid, renewals) = first_grid(folds, fixed_ridge)?;
-    let mut measure = |folds: &mut Folds<'_>, cell: Cell| -> Result<f64> {
-        let strength = grid.strength(cell);
-        folds.solve(Goal::Penalty(strength))?;
-        let point = path_point(folds, strength.ridge)?;
-        path.push(point);
-        Ok(point.validation_risk.unwrap_or(f64::INFINITY))
-    };
-
-    let mut best: Cell = [0, 0];
-    if fixed_ridge.is_none() || rules.iter().any(|rule| rule.role == Role::ManyLabels) {
-        folds
-            .0
-            .par_iter_mut()
-            .for_each(|solver| scales::adapt(solver, rules, fixed_ridge.is_none()));
-    }
-    let least_gain = LEAST_GAIN * folds.held_out_dispersion()?;
-    let (mut lowest, mut tried) = (measure(folds, best)?, vec![best]);
-    // A fit that does worse than none has run away, and its neighbours say nothing.
-    let worst = folds.constant_risk()? * WORSE_THAN_NONE + least_gain;
-    while (lowest.is_nan() || lowest > worst) && best[0] > -MOST_RETREAT {
-        best = [best[0] - 2, best[1] - 1];
-        lowest = measure(folds, best)?;
-        tried.push(best);
-    }
-    // How much of a label's noise the other columns have fitted, only held-out rows can tell.
-    for _ in 0..MOST_LABEL_HALVINGS {
-        let mut trial = folds.clone();
-        let halved = trial.0.iter_mut().filter_map(|solver| scales::halve_labels(solver, rules));
-        if halved.count() == 0 {
-            break;
-        }
-        let risk = measure(&mut trial, best)?;
-        if risk.is_nan() || risk >= lowest - least_gain {
-            break;
-        }
-        (*folds, lowest) = (trial, risk);
-    }
-    let is_real = folds.0[0].problem.loss.targets() != Targets::Signs;
-    let axes = if fixed_ridge.is_some() { 1 } else { 2 };
-    // Stronger penalties first: their fits are cheaper.
-    let moves = [(0, -1), (0, 1), (1, -1), (1, 1)];
-    // For each move: the lowest risk when it last failed, and what it lost then.
-    let mut failures = [None; 4];
-    for (at, &(axis, by)) in moves[..2 * axes].iter().enumerate().cycle().take(8) {
-        // The other penalty has hardly changed the fit, so it cannot have turned that loss around.
-        if failures[at].is_some_and(|(then, lost)| lost > CLEAR_LOSS * (then - lowest)) {
-            continue;
-        }
-        loop {
-            let mut cell = best;
-            cell[axis] += by;
-            if tried.contains(&cell) || !CELL_LIMITS[axis].contains(&cell[axis]) {
-                break;
+impl Trial<'_> {
+    /// A fit whose risk is over `worst` has run away, and its neighbours say nothing. Returns the
+    /// first stronger one that has not, or else the strongest if that is any better.
+    fn retreat(&self, worst: f64, path: &mut Vec<PathPoint>) -> Result<Option<Self>> {
+        let step = Move::Halve([-2, -i32::from(!self.search.ridge_is_given)]);
+        let mut last: Option<Self> = None;
+        for _ in (0..MOST_OCTAVES).filter(|_| self.risk > worst) {
+            let from = last.as_ref().unwrap_or(self);
+            let next = from.search.after(step, &from.folds)?;
+            path.push(next.point);
+            if next.risk <= worst {
+                return Ok(Some(next));
             }
-            tried.push(cell);
-            let mut trial = folds.clone();
-            let risk = measure(&mut trial, cell)?;
-            let least_gain =
-                if is_real { least_gain.min(CLEAR_SHARE * lowest) } else { least_gain };
-            if risk.is_nan() || risk >= lowest - least_gain {
-                failures[at] = Some((lowest, risk - lowest));
-                // The risk is about convex, so the other way gains no more than this way lost.
-                if risk < lowest + least_gain {
-                    cell[axis] -= 2 * by;
-                    tried.push(cell);
-                }
-                break;
-            }
-            (*folds, best, lowest) = (trial, cell, risk);
+            last = Some(next);
         }
+        Ok(last.filter(|last| last.risk < self.risk))
     }
-    Ok((grid.strength(best), best[0] + best[1] + 2 * renewals))
 }
