@@ -33,6 +33,7 @@ class Fit(TypedDict):
     # A feature that the evidence did not keep, the reason, and the feature of which it is a copy.
     dropped: list[tuple[int, str, int]]
     held: list[bool]
+    errors: list[NDArray[np.float64] | None]
     census: list[NDArray[np.float64]]
     crosses: list[Cross]
     rules: list[FoundRule]

@@ -102,7 +102,7 @@ class Model(ModelExports):
         """
         return self._contributions(X, n_jobs)
 
-    def table(self) -> pl.DataFrame:
+    def table(self, *, stderr: bool = False) -> pl.DataFrame:
         """A row for each bin of an additive model, each cell of its interactions, and each rule.
 
         The columns are `feature`, `kind`, `bin`, `lower`, `upper`, `count` (training rows) and
@@ -111,8 +111,18 @@ class Model(ModelExports):
 
         A rule's `bin` is its sentence, and rows that do not meet it get nothing from it. A row of
         kind "slope" scores `score + slope * (value - centre)`, with those two as further columns.
+
+        Args:
+            stderr: Add the standard error of each bin's score, measured from its feature's mean.
+                It allows for shrinkage, related features, weights and groups. It is null for
+                slopes, for interactions and their features, and for a feature whose missing
+                values are not fitted. Only `AdditiveClassifier` and `AdditiveRegressor` give any,
+                and not with the hinge or for the top.
         """
-        rows = listing.long_table(listing.printed(self._spec.require_terms("table")))
+        terms = listing.printed(self._spec.require_terms("table"))
+        rows = listing.long_table(terms)
+        if stderr:
+            rows = rows.with_columns(listing.standard_errors(terms))
         link = self._about.link
         is_product = link is not None and link.kind == "log"
         return rows.with_columns(multiplier=pl.col("score").exp()) if is_product else rows

@@ -55,6 +55,16 @@ def long_table(terms: Sequence[Term]) -> pl.DataFrame:
     )
 
 
+def standard_errors(terms: Sequence[Term]) -> pl.Series:
+    """For each row of `long_table`, or null."""
+    errors = [
+        (term.table.stderr[each.at] or None) if term.table.stderr else None
+        for term in terms
+        for each in term.entries()
+    ]
+    return pl.Series("stderr", errors, pl.Float64)
+
+
 def cross_table(terms: Sequence[Term], a: str, b: str, dtype: type[pl.DataType]) -> pl.DataFrame:
     """A row for each bin of `a`, named in the first column, and a column for each bin of `b`.
 

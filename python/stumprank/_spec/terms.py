@@ -48,11 +48,15 @@ class Table:
     positives: tuple[float, ...] | None = None
     # Of the first entry, in a main effect with one interval.
     slope: Slope | None = added(None, version=4)
+    # Each score's standard error, or zero where it has none.
+    stderr: tuple[float, ...] | None = added(None, version=1, compare=False)
 
     def __post_init__(self) -> None:
         tallies = (self.counts, self.weights, *([] if self.positives is None else [self.positives]))
         if any(len(tally) != len(self.scores) or min(tally, default=0) < 0 for tally in tallies):
             raise ValueError("a table's counts do not match its scores")
+        if self.stderr is not None and len(self.stderr) != len(self.scores):
+            raise ValueError("a table's standard errors do not match its scores")
         if max(self.counts, default=0) >= 2**63:
             raise ValueError("a table's counts are too large")
 
@@ -301,7 +305,11 @@ class Term:
         return term
 
     def with_scores(self, scores: Floats) -> Term:
-        return replace(self, table=replace(self.table, scores=tuple((scores + 0.0).tolist())))
+        table = replace(self.table, scores=tuple((scores + 0.0).tolist()), stderr=None)
+        return replace(self, table=table)
+
+    def with_stderr(self, errors: Floats) -> Term:
+        return replace(self, table=replace(self.table, stderr=tuple(errors.tolist())))
 
 
 def _rise_within(numbers: Sequence[int], size: int) -> bool:

@@ -1,8 +1,9 @@
 //! The additive solver: the least risk, over rows or over pairs, in the L1 ball of stumps.
 //!
 //! Each folder uses only those before it: `passes`, `terms`, `newton`, `interactions`,
-//! `page`, `tuning`.
+//! `page`, `tuning`, `errors`.
 
+mod errors;
 mod finish;
 mod interactions;
 mod newton;
@@ -56,6 +57,8 @@ pub struct Fit {
     pub dropped: Vec<Option<Dropped>>,
     /// By feature: whether constraints hold some of its values.
     pub held: Vec<bool>,
+    /// By feature and slot: the standard error of its value less the feature's mean, if it has one.
+    pub errors: Vec<Option<Vec<f64>>>,
     /// For each of the tables.
     pub census: Vec<Arc<TermCensus>>,
     pub radius: f64,
@@ -142,6 +145,11 @@ pub fn fit(
             let exact = solver.problem.pass(Task::Risk, solver.layout.tables(&solver.at.point))?;
             last.training_risk = exact.training.risk / exact.training.weight;
         }
+        // Rows that were weighted by their own scores are no sample.
+        let errors = match reweighting {
+            None => errors::standard_errors(&solver, &rules)?,
+            Some(_) => vec![None; rules.len()],
+        };
         let mut tables = finish::tables(&mut solver, settings.fit_intercept)?;
         tables.intercept += shift;
         let reweighted = reweighting.is_some();
@@ -151,6 +159,7 @@ pub fn fit(
         let blocks = &solver.layout.blocks;
         Ok(with_rules_apart(Fit {
             tables,
+            errors,
             rules: Vec::new(),
             groups: blocks.iter().map(|block| block.parameter_of_slot.clone()).collect(),
             dropped: dropped.clone(),

@@ -211,6 +211,8 @@ fn fit_to_dict(py: Python<'_>, fit: Fit) -> PyResult<Bound<'_, PyDict>> {
         fit.dropped.iter().enumerate().filter_map(reason).collect::<Vec<_>>(),
     )?;
     dict.set_item("held", fit.held)?;
+    let errors = fit.errors.into_iter().map(|own| own.map(|own| own.into_pyarray(py)));
+    dict.set_item("errors", errors.collect::<Vec<_>>())?;
     dict.set_item("intercept", fit.tables.intercept)?;
     dict.set_item("tables", tables.collect::<Vec<_>>())?;
     dict.set_item("groups", groups.collect::<Vec<_>>())?;

@@ -73,7 +73,11 @@ class Treatment:
             locked = np.where(self.locks.is_locked, self.locks.values, term.table.scores)
             term = term.with_scores(locked).merged(0, self.locks.places)
         elif is_joined and not self.fixed:
-            term = term.merged(0, groups)
+            errors, term = term.table.stderr, term.merged(0, groups)
+            if errors:
+                joined = np.zeros(len(term.table.scores))
+                joined[feature.merged(groups)[1]] = errors
+                term = term.with_stderr(joined)
         if self.missing == "fitted":
             return term
         # The solver saw these slots only if they had rows.
@@ -235,10 +239,9 @@ class Plan:
         in_rules = {name for term in rules for name in term.names}
 
         fixed = [rule.fixed or rule.locks is not None for rule in self.settings.rules]
-        main, effects = (
-            [],
-            main_effects(features, scores[: len(fixed)], census[: len(fixed)], fixed),
-        )
+        errors = _standard_errors(fit, targets.unit)
+        count, main = len(features), []
+        effects = main_effects(features, scores[:count], census[:count], fixed, errors)
         for at, (feature, rule) in enumerate(zip(features, self.settings.rules, strict=True)):
             groups = fit["groups"][at]
             if not groups.any() or (feature.name in in_rules and not np.ptp(scores[at])):
@@ -251,7 +254,8 @@ class Plan:
                 main.append(slopes.slope_term(feature, means, scores[at], census[at]))
             elif rule.role == "labels":
                 # An unseen label gets the prior's mean, which the solver gave it.
-                main.append(Term((feature,), Table.of(scores[at], census[at])))
+                table = Table.of(scores[at], census[at])
+                main.append(Term((feature,), replace(table, stderr=effects[at].table.stderr)))
             elif rule.role == "stumps":
                 main.append(rule.finished(effects[at], groups))
         if not main:
@@ -265,3 +269,12 @@ class Plan:
             # No sum can reach the floor, and without one the file has an older format.
             about = replace(about, link=replace(about.link, floor=None))
         return Model(*Additive.of(intercept, terms), about)
+
+
+def _standard_errors(fit: "Fit", unit: float) -> Floats:
+    """For all features' slots, end to end. Three digits are plenty, and keep a file short."""
+    both = zip(fit["errors"], fit["tables"], strict=False)
+    errors = unit * np.concatenate([0 * table if own is None else own for own, table in both]) + 0.0
+    powers = 10.0 ** np.clip(2 - np.floor(np.log10(np.where(errors > 0, errors, 1))), -300, 300)
+    rounded: Floats = np.round(errors * powers) / powers
+    return rounded

@@ -97,12 +97,13 @@ def main_effects(
     scores: Sequence[Floats],
     census: Sequence[Floats],
     fixed: Sequence[bool],
+    errors: Floats | None = None,
 ) -> list[Term]:
     """The finished terms from a value, and a row of `census`, for each candidate slot.
 
     Equal neighbours merge, unless the bins are `fixed`. A slot outside the intervals that no
     training row reached gets the feature's mean. All features' slots are taken end to end, since
-    a call to NumPy costs more than a small table.
+    a call to NumPy costs more than a small table. So are any standard `errors`.
     """
     if not features:
         return []
@@ -120,6 +121,7 @@ def main_effects(
     places = np.cumsum(is_new) - 1
     counts, *sums = (np.bincount(places, each) for each in tallies.T)
     columns = [tuple(each.tolist()) for each in (values[is_new] + 0.0, counts.astype(int), *sums)]
+    stderr = () if errors is None else tuple(errors[is_new].tolist())
 
     terms, steps, ends = [], is_new.tolist(), [*places[starts[:-1]].tolist(), len(counts)]
     for feature, start, (low, high) in zip(features, starts.tolist(), pairwise(ends), strict=False):
@@ -127,7 +129,9 @@ def main_effects(
         if feature.edges and high - low < feature.slot_count:
             edges = compress(feature.edges, steps[start + 1 : start + feature.intervals])
             axis = replace(feature, edges=tuple(edges))
-        terms.append(Term((axis,), Table(*[column[low:high] for column in columns])))
+        own = stderr[low:high]
+        table = Table(*[column[low:high] for column in columns], stderr=own if any(own) else None)
+        terms.append(Term((axis,), table))
     return terms
 
 
