@@ -101,6 +101,13 @@ def test_many_labels_are_a_lookup(tmp_path):
         assert few.to_sql(dialect).count("WHEN") == many.to_sql(dialect).count("WHEN") < 60
 
 
+@pytest.mark.parametrize("dialect", ["spark", "trino"])
+def test_many_rules_are_a_loop(dialect):
+    few, many = (subjects.with_rules(count=count).to_sql(dialect) for count in (200, 600))
+    assert few.count("WHEN") == many.count("WHEN")
+    assert sqlglot.parse_one(many, dialect).find(sqlglot.exp.Reduce)
+
+
 def test_trees_list_a_large_group_once():
     assert handmade("pooled trees").to_sql().count("'rare 7'") == 1
 

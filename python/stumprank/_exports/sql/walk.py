@@ -1,10 +1,11 @@
-"""Trees as arrays that a loop walks. As CASEs, they are too much for Spark and Trino."""
+"""Trees and rules as arrays that a loop walks. As CASEs, they are too much for Spark and Trino."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from stumprank._data.feature import Feature
 from stumprank._exports.sql.dialect import Dialect
 from stumprank._spec.bodies.trees import Tree
+from stumprank._spec.terms import Term
 
 
 def slot_codes(feature: Feature) -> list[int]:
@@ -61,3 +62,41 @@ def walked(
     reached = reduction.format(f"SEQUENCE(1, {depth})", "root", step)
     adding = f"(total, root) -> total + {item('leaf', f'-1 - {reached}')}"
     return dialect.bound(fields, reduction.format(dialect.split(roots, "INT"), start, adding), "s")
+
+
+def with_rules(
+    dialect: Dialect, start: str, rules: Sequence[Term], slots: Mapping[str, str]
+) -> str:
+    """`start` plus each rule in order.
+
+    The rules share an axis for each column, and `slots` has the SQL for its slot, counted from 1.
+    """
+    first, columns = dialect.first_index, {name: at for at, name in enumerate(slots)}
+    places: dict[tuple[int, str], int] = {}
+    tests = [
+        [
+            places.setdefault((columns[axis.name], "".join("01"[m] for m in mask)), len(places))
+            for axis, mask in rule.masks
+        ]
+        for rule in rules
+    ]
+    # A shorter rule repeats a condition.
+    turns = {f"test{k}": [own[k % len(own)] for own in tests] for k in range(max(map(len, tests)))}
+    arrays = {
+        "feature": dialect.split((column + first for column, _ in places), "INT"),
+        "inside": dialect.split((mask for _, mask in places), dialect.text),
+        "leaf": dialect.split((rule.table.scores[0] for rule in rules), "DOUBLE"),
+        **{name: dialect.split((at + first for at in own), "INT") for name, own in turns.items()},
+    }
+    fields = {"summed": start, "code": dialect.listed(slots.values())}
+    fields |= {} if dialect.folds_constants else arrays
+    names = arrays | dialect.members("s", fields)
+    met = " AND ".join(
+        f"SUBSTR({names['inside']}[{test}], {names['code']}[{names['feature']}[{test}]], 1) = '1'"
+        for test in (f"{names[name]}[n]" for name in turns)
+    )
+    adding = f"(total, n) -> IF({met}, total + {names['leaf']}[n], total)"
+    every = dialect.split(range(first, first + len(rules)), "INT")
+    return dialect.bound(
+        fields, (dialect.reduction or "").format(every, names["summed"], adding), "s"
+    )

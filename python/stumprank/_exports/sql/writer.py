@@ -27,10 +27,12 @@ from stumprank._exports.sql import walk
 from stumprank._exports.sql.dialect import Dialect
 from stumprank._spec.bodies.trees import Tree
 from stumprank._spec.model import free_name
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import Term, on_common_bins
 
 # The most entries and leaves in a plain sum. Spark cannot compile many thousands of WHENs.
 PLAIN_ENTRIES = 600
+# With more rules, a large sum loops over them where the engine can.
+_PLAIN_RULES = 50
 # A term that would fold a column more often than this names the folded value.
 _MOST_FOLDS = 2
 _OPERAND = re.compile(
@@ -104,7 +106,9 @@ def summed(
             for at, each in enumerate(features)
         ]
         return dialect.bound(fields, walk.walked(dialect, start, trees, features, codes), "r")
-    outcomes = [writer.term(term, program) for term in terms]
+    rules = [term for term in terms if term.is_rule]
+    is_looped = is_bound and dialect.reduction and len(rules) > _PLAIN_RULES and not program.card
+    outcomes = [writer.term(t, program) for t in terms if not (is_looped and t.is_rule)]
     outcomes += [choices.of_tree(tree, features) for tree in trees]
     # A CASE inside a condition counts too.
     inner = any(each.ambiguous for each in used.values())
@@ -119,6 +123,16 @@ def summed(
         text = dialect.sum_of_array.format(dialect.listed(parts), zero=zero)
     else:
         text = writer.sum(start, outcomes, are_trees=bool(trees))
+    if is_looped:
+        rules = on_common_bins(rules)
+        axes = {axis.name: axis for rule in rules for axis in rule.axes}
+        slots = {
+            name: writer.write(
+                writer.by_slot(program.position[name], axis, range(1, axis.slot_count + 1))
+            )
+            for name, axis in axes.items()
+        }
+        text = walk.with_rules(dialect, text, rules, slots)
     return dialect.bound(fields, text, "r") if is_bound else text
 
 
