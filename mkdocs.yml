@@ -60,6 +60,7 @@ nav:
           - metrics.md
       - Lending:
           - scorecards.md
+          - one-page.md
           - scorecard-evidence.md
           - workbench.md
           - lifetime.md

@@ -26,6 +26,12 @@ def test_a_model_can_go_through_pipes(stumprank, folder, loans, model):
     assert stumprank("score - loans.csv", fitted.out).scores == model.predict_score(loans).to_list()
 
 
+@pytest.mark.parametrize("kind", ["additive", "scorecard"])
+def test_a_budget_of_lines(stumprank, kind):
+    assert stumprank(f"fit loans.csv {FIT} --model {kind} --max-lines 12").status == 0
+    assert 6 < sr.load("new.json").lines <= 12
+
+
 def test_flags_reach_the_estimator(stumprank, loans):
     data = loans.with_columns(w=pl.int_range(pl.len()) % 3, label=pl.col("label") == "repaid")
     data.write_csv("weighted.csv")

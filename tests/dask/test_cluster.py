@@ -238,6 +238,14 @@ def test_a_card_selects_its_features_and_obeys_its_locks(client, tmp_path):
     assert card.settings["fixed_points"] == policy["fixed_points"]
 
 
+def test_a_cluster_chooses_the_lines_that_one_machine_does(client, tmp_path):
+    arguments = {"bad": 1, "max_lines": 20, "interactions": [("age", "credit_utilization")]}
+    card = sr.dask.fit_scorecard(write_files(LOANS, tmp_path), "label", client=client, **arguments)
+    local = sr.fit_scorecard(LOANS, "label", **arguments)
+    assert 15 < card.lines <= 20
+    assert np.corrcoef(card.points(LOANS), local.points(LOANS))[0, 1] > 0.97
+
+
 def test_a_card_records_that_it_had_held_out_rows(client, tmp_path):
     arguments = {"bad": 1, "validation": LOANS.reverse().head(500)}
     card = sr.dask.fit_scorecard(write_files(LOANS, tmp_path), "label", client=client, **arguments)

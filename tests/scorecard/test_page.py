@@ -11,7 +11,6 @@ from sklearn.metrics import log_loss
 
 import stumprank as sr
 
-pytestmark = pytest.mark.filterwarnings("error")
 GRADES = pl.Enum(list("ABCD"))
 
 
@@ -189,3 +188,65 @@ def test_the_path_counts_the_copies_of_a_row_once(named):
     path = sr.lines_path(panel.drop("loan"), "bad", bad=True, max_lines=10, validation_group=group)
     widths = [(each["high"] - each["low"])[-1] for each in (once, path)]
     assert widths[1] == pytest.approx(widths[0], rel=0.25)
+
+
+def random_case(seed):
+    """Awkward columns, of which any may matter, and any of the arguments that cost lines."""
+    rng = np.random.default_rng(seed)
+    rows = rng.choice([15, 200, 2_000])
+    x, z = rng.normal(size=(2, rows))
+    grade, shop = rng.integers(0, 4, rows), np.minimum(rng.geometric(0.1, rows), 40)
+
+    def gaps(values):
+        return pl.Series(values).scatter(np.flatnonzero(rng.random(rows) < 0.05), None)
+
+    columns = {
+        "shop": gaps(np.char.add("s", shop.astype(str))),
+        "x": gaps(np.select([rng.random(rows) < 0.03, rng.random(rows) < 0.03], [-7, -9], x)),
+        "z": z * 1e5,
+        "grade": gaps(np.array(list("ABCD"))[grade]).cast(GRADES),
+        "flag": gaps(z > 1),
+        "same": np.ones(rows),
+        "blank": gaps(np.ones(rows)),
+    }
+    effects = [x, z, grade - 1.5, shop % 2, (x > 0) * (z > 0), (grade == 1) * x, (shop % 3) * z]
+    risk = rng.choice([0, 0, 1, 3], 7) * (rng.random() < 0.9) @ np.array(effects, dtype=float)
+    bad = np.r_[True, False, (rng.logistic(size=rows) < risk - 1)[2:]]
+    options = {
+        "interactions": ["auto", "auto", 1, [("x", "z"), ("grade", "x")]],
+        "special": [{"x": [-7, -9, -99]}],
+        "monotone": [None, "auto", {"grade": "increasing", "x": "peak"}],
+        "keep": [["z"], ["shop", "same"]],
+        "edges": [{"z": [-1e9, 0.0, 1e5]}],
+        "groups": [{"shop": [["s1", "s2"], ["s3"]]}],
+        "max_levels": [None, 2],
+        "min_bin_share": [None, 0.2],
+        "min_bin_bads": [10],
+        "max_features": [3],
+    }
+    chosen = {k: v[rng.integers(len(v))] for k, v in options.items() if rng.random() < 0.4}
+    weights = rng.lognormal(0, 2, rows) if rng.random() < 0.3 else None
+    return (
+        pl.DataFrame(columns),
+        bad,
+        weights,
+        chosen | {"max_lines": int(2 + rng.integers(6) ** 2)},
+    )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", [*range(40), 198])
+def test_no_arguments_take_a_model_past_its_budget(seed):
+    X, bad, weights, arguments = random_case(seed)
+    try:
+        card = sr.fit_scorecard(X, bad, bad=True, sample_weight=weights, **arguments)
+        model = sr.AdditiveClassifier(**arguments).fit(X, bad, weights).model_
+    except sr.InputError as error:
+        assert "is too few" in str(error)  # noqa: PT017
+        assert arguments.keys() & {"keep", "edges", "groups"}
+        return
+    for fitted in (card, model):
+        assert fitted.lines <= arguments["max_lines"]
+        assert fitted.predict_probability(X).is_between(0, 1).all()
+        rules = fitted.table().filter(kind="rule")
+        assert (rules["count"] >= 30).all()

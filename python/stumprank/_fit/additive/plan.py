@@ -260,7 +260,11 @@ class Plan:
                 main.append(rule.finished(effects[at], groups))
         if not main:
             # A model without a feature still needs a column, to count its rows.
-            main = main_effects(features[:1], [0 * scores[0]], census[:1], [False])
+            first, rows = features[0], census[0]
+            if self.settings.max_lines:
+                first = Feature(first.name, first.type, categorical=first.categorical)
+                rows = np.vstack([rows[:-1].sum(axis=0), rows[-1]])
+            main = main_effects([first], [np.zeros(len(rows))], [rows], [False])
         link = fit["link"] and Link(*fit["link"][:2], base_rate=fit["link"][2])
         about = replace(targets.described(self.about, link), top_cut=fit["top_cut"])
         terms = [*main, *crossed, *rules]

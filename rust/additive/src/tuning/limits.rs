@@ -17,7 +17,7 @@ use crate::terms::rules::{FeatureRule, Monotone, Role};
 use crate::terms::segments::{self, Item};
 use crate::terms::stumps::Stumps;
 use crate::tuned::holdout::TABLE_ROWS;
-use crate::tuned::page::MOST_LIMITED_BANDS;
+use crate::tuned::page::{CLEAR_NATS, MOST_LIMITED_BANDS};
 
 #[derive(Debug, Clone, Default)]
 pub struct Limits {
@@ -75,8 +75,7 @@ impl Limits {
             };
             page::pages(&solver, &brief, &self.max_lines)?
         } else {
-            self.simplify(&mut solver, goal, rules, interactions)?;
-            vec![solver]
+            vec![self.simplified(solver, goal, rules, interactions)?]
         };
         for solver in &mut solvers {
             holds::apply(solver, goal, rules, &self.locks, self.least_bin(solver)[1])?;
@@ -110,6 +109,33 @@ impl Limits {
         self.selects || has_least || rule.max_levels.is_some()
     }
 
+    /// A card's few bins may not hold what its grids found, while its features have left part of
+    /// their effects to those grids. If most is lost so, they must beat the card without them.
+    fn simplified<'a>(
+        &self,
+        mut solver: Solver<'a>,
+        goal: Goal,
+        rules: &[FeatureRule],
+        interactions: &Interactions,
+    ) -> Result<Solver<'a>> {
+        let crossed = |own: &Solver<'_>| -> f64 {
+            own.layout.spreads(&own.at.point)[rules.len()..].iter().sum()
+        };
+        let is_chosen = self.selects && matches!(interactions, Interactions::Supported(_));
+        let before = is_chosen.then(|| solver.clone());
+        self.simplify(&mut solver, goal, rules, interactions)?;
+        let Some(mut plain) = before.filter(|own| 2.0 * crossed(&solver) < crossed(own)) else {
+            return Ok(solver);
+        };
+        plain.replace_crosses(|_| false, Vec::new())?;
+        self.simplify(&mut plain, goal, rules, interactions)?;
+        for each in [&mut solver, &mut plain] {
+            each.solve(goal, Precision::Rough)?;
+        }
+        let gain = (plain.at.risk - solver.at.risk) / plain.penalty_units().ridge;
+        Ok(if gain > CLEAR_NATS { solver } else { plain })
+    }
+
     /// Joins the bins of features and of grids.
     fn simplify(
         &self,
@@ -137,11 +163,8 @@ impl Limits {
         if coarsens {
             let price = if self.selects { thin::line_price(solver) } else { 0.0 };
             let coarsen = |(feature, &rule): (usize, &FeatureRule)| {
-                solver
-                    .problem
-                    .monitor
-                    .check()
-                    .map(|()| self.coarsen(solver, feature, rule, &bands, price))
+                solver.problem.monitor.check()?;
+                Ok(self.coarsen(solver, feature, rule, &bands, price))
             };
             let groupings: Vec<_> =
                 rules.par_iter().enumerate().map(coarsen).collect::<Result<_>>()?;
@@ -183,6 +206,8 @@ impl Limits {
         // Over this, a squared error is in nats.
         let nat = 2.0 * solver.penalty_units().ridge;
         let cut_gains = cut_gains(solver, feature, bands);
+        // Labels that are alike on their own may differ in a grid.
+        let price = if rule.categorical && solver.layout.is_crossed(feature) { 0.0 } else { price };
         let item = |slot: usize| {
             let at = block.parameter_of_slot[slot];
             Item {
@@ -200,9 +225,7 @@ impl Limits {
             let is_large = |&slot: &usize| {
                 census.counts[slot] >= least_rows && census.events[slot] >= least_events
             };
-            // Labels that are alike on their own may differ in a grid.
-            let stays_apart = !self.selects || solver.layout.is_crossed(feature);
-            if slots.len() <= most && slots.iter().all(is_large) && stays_apart {
+            if slots.len() <= most && slots.iter().all(is_large) && price == 0.0 {
                 return block.grouping.clone();
             }
             slots.sort_by(|&a, &b| item(a).value.total_cmp(&item(b).value));

@@ -154,10 +154,9 @@ impl Support {
             let information = solver.mean_curvature() / solver.penalty_units().ridge;
             let least = (information / INFORMATION).powi(2);
             let enough = (CAUTION * odds_of_noise(&weighed).powi(2)).max(least).ln();
-            doubted
-                .iter()
-                .filter(|&&at| nats[at] >= enough)
-                .for_each(|&at| self.dropped[at] = None);
+            // Most of its information must be its own.
+            let returns = |&at: &usize| nats[at] >= enough && inputs[at][1] >= 0.5;
+            (0..rules.len()).filter(returns).for_each(|at| self.dropped[at] = None);
         }
         doubted.retain(|&at| self.dropped[at].is_some());
         let kept: Vec<usize> = (0..rules.len()).filter(|&at| self.dropped[at].is_none()).collect();
