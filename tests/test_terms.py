@@ -150,3 +150,18 @@ def test_they_are_saved_in_the_fourth_format(build, tmp_path):
     model.save(tmp_path / "m.json")
     assert json.loads((tmp_path / "m.json").read_text("utf-8"))["version"] == 4
     assert sr.load(tmp_path / "m.json") == pickle.loads(pickle.dumps(model)) == model
+
+
+def test_no_rule_stores_a_rare_label_or_singles_out_a_few_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    (x, z), shop = rng.random((2, 6000)), rng.integers(8, size=6000)
+    is_inside, is_rare = (x > 0.6) & (z < 0.5) & (shop < 3), np.arange(6000) < 150
+    shops = np.where(is_rare, [f"rare {row // 15}" for row in range(6000)], shop.astype(str))
+    y = (rng.logistic(size=6000) < 4 * is_inside - 2) | (is_rare & (x > 0.6))
+    frame = pl.DataFrame({"x": x, "z": z, "shop": shops})
+    model = sr.AdditiveClassifier(interactions="auto", min_label_rows=20).fit(frame, y).model_
+    rules = model.table().filter(kind="rule")
+    assert rules["bin"].str.contains("shop").any()
+    assert rules["count"].min() >= 20
+    model.save(tmp_path / "m.json")
+    assert "rare " not in (tmp_path / "m.json").read_text("utf-8")
