@@ -15,7 +15,11 @@ use crate::terms::layout::Layout;
 use crate::terms::penalty::Strength;
 use crate::terms::stumps::{Stumps, allows};
 
-const MOST_STUMPS: usize = 250;
+/// Each stump's Hessian column costs a sweep. This many are always worth it. A sharp hinge has no
+/// other way, and gets up to the second number while they visit no more than so many cells.
+const USUAL_STUMPS: usize = 250;
+const MOST_STUMPS: usize = 600;
+const MOST_CELLS: usize = 10_000_000;
 /// The most numbers kept for Hessian columns.
 const MOST_ENTRIES: usize = 1 << 23;
 
@@ -46,6 +50,7 @@ pub struct ActiveSet<'a> {
     model: &'a Quadratic<'a>,
     /// By feature.
     stumps: Vec<Stumps>,
+    most_stumps: usize,
     members: Vec<Member>,
     /// The members that may move, and the factor of their Hessian.
     active: Vec<usize>,
@@ -54,13 +59,20 @@ pub struct ActiveSet<'a> {
 
 impl<'a> ActiveSet<'a> {
     /// `None` if the point has too many stumps, or is not made of stumps alone.
-    pub fn new(layout: &'a Layout, at: &'a Evaluation, model: &'a Quadratic<'a>) -> Option<Self> {
+    pub fn new(
+        layout: &'a Layout,
+        at: &'a Evaluation,
+        model: &'a Quadratic<'a>,
+        is_sharp: bool,
+    ) -> Option<Self> {
+        let affordable = if is_sharp { MOST_CELLS / model.cells().max(1) } else { 0 };
         let stumps = layout.blocks.iter().map(|block| block.penalty().kind().copied());
         let mut set = Self {
             layout,
             at,
             model,
             stumps: stumps.collect::<Option<_>>()?,
+            most_stumps: affordable.clamp(USUAL_STUMPS, MOST_STUMPS),
             members: Vec::new(),
             active: Vec::new(),
             factor: Factor::default(),
@@ -98,7 +110,7 @@ impl<'a> ActiveSet<'a> {
         let gradient = self.gradient();
         self.read_slopes(&gradient);
         (0..self.members.len()).for_each(|member| self.activate(member, strength.ridge));
-        for _ in 0..4 * MOST_STUMPS {
+        for _ in 0..4 * self.most_stumps {
             monitor.check()?;
             let wanted;
             (wanted, strength.l1) = self.solve_face(goal);
@@ -117,7 +129,7 @@ impl<'a> ActiveSet<'a> {
     }
 
     fn has_room(&self, stumps: usize) -> bool {
-        stumps <= MOST_STUMPS && stumps * self.at.point.len() <= MOST_ENTRIES
+        stumps <= self.most_stumps && stumps * self.at.point.len() <= MOST_ENTRIES
     }
 
     fn admit(&mut self, name: Option<(usize, usize)>, weight: f64, gradient: &[f64]) {

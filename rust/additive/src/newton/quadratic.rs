@@ -152,6 +152,11 @@ impl<'a> Quadratic<'a> {
             || (self.sweeps >= 12 && self.has_run_away())
     }
 
+    /// Those of the sample, in all terms.
+    pub fn cells(&self) -> usize {
+        (0..self.layout.blocks.len()).map(|term| self.coupling.cells(term)).sum()
+    }
+
     pub fn has_run_away(&self) -> bool {
         !self.layout.is_within(self.point(), self.origin, 2.0 * LONGEST_STEP)
     }

@@ -15,6 +15,8 @@ const WIDEST_MARGIN: f64 = 0.03;
 pub struct RadiusSearch {
     /// The norm lost when the penalty's logarithm gains one.
     slope: Option<f64>,
+    /// If the sweeps ran out first: the factor by which the penalty was about to change.
+    unfinished: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -47,7 +49,10 @@ impl RadiusSearch {
     ) -> Result<Strength> {
         let Aim { radius, floor, tolerance } = aim;
         let slope = self.slope.get_or_insert(0.4 * radius.max(1e-3));
-        let (mut l1, mut precision) = (start.l1.max(floor), tolerance);
+        // The norm that called for it was still settling, so it is only half believed.
+        let factor = self.unfinished.take().map_or(1.0, f64::sqrt);
+        let mut l1 = (start.l1 * factor).max(floor);
+        let mut precision = tolerance.max(0.5 * (l1 - l1 / factor).abs());
         let (mut outside, mut inside, mut last): (
             Option<Trial>,
             Option<Trial>,
@@ -97,6 +102,7 @@ impl RadiusSearch {
                     );
                 }
             } else if model.is_spent() {
+                self.unfinished = Some(next / l1);
                 return Ok(strength);
             }
             precision = tolerance.max(0.5 * (next - l1).abs());

@@ -20,6 +20,9 @@ use stumprank_stats::pairs::PairSums;
 /// A loss's corner is smoothed over this width at first, and in all comparisons of models.
 pub const FIRST_CORNER_WIDTH: f64 = 0.5;
 
+/// Once this many models of a solve have used up their sweeps, its digits are no longer cheap.
+const CRAWLING_MODELS: usize = 16;
+
 /// What one step passes on to the next.
 #[derive(Debug, Clone, Default)]
 pub struct Stepping {
@@ -158,7 +161,9 @@ impl Solver<'_> {
         // given radius the user has asked for them.
         let has_tables = self.layout.blocks.len() > self.layout.features().len();
         let is_loose = has_tables && self.problem.is_tuned;
-        let is_exact = self.problem.is_small() && !is_loose;
+        let is_cheap =
+            self.stepping.spent_models < CRAWLING_MODELS || self.problem.loss.corner().is_some();
+        let is_exact = self.problem.is_small() && !is_loose && is_cheap;
         let Problem { baseline, loss, .. } = &self.problem;
         baseline.scale
             * match (is_exact, loss.corner().is_some()) {

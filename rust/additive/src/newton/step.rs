@@ -87,7 +87,7 @@ impl Solver<'_> {
         );
         let is_sharp = self.problem.loss.corner().is_some_and(|width| width < FIRST_CORNER_WIDTH);
         if (is_sharp || self.stepping.sweeps_crawl)
-            && let Some(stumps) = ActiveSet::new(layout, at, &model)
+            && let Some(stumps) = ActiveSet::new(layout, at, &model, is_sharp)
         {
             let (point, strength, modelled) = stumps.minimise(goal, tolerance, monitor)?;
             self.strength = strength;
