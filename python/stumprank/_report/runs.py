@@ -15,7 +15,8 @@ from stumprank._data.training import vector
 from stumprank._report.sample import Sample
 from stumprank._report.scoreboard import Marks
 from stumprank.metrics._cases import FEW_GROUPS
-from stumprank.metrics._search.queries import Measures, Queries
+from stumprank.metrics._search.measures import Measures
+from stumprank.metrics._search.queries import Queries
 
 LEADING = "ndcg@10"
 _RAW_CLICKS = (

@@ -18,7 +18,8 @@ from stumprank.metrics._binary import measure_auc
 from stumprank.metrics._cases import Cases
 from stumprank.metrics._intervals import Measured
 from stumprank.metrics._pairs import EQUAL_SCORES, PairSample
-from stumprank.metrics._search.queries import Measures, Queries
+from stumprank.metrics._search.measures import Measures
+from stumprank.metrics._search.queries import Queries
 
 Figures = dict[str, Any]
 

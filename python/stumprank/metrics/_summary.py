@@ -15,7 +15,7 @@ from stumprank.metrics._docs import documented
 from stumprank.metrics._inputs import WeightKind
 from stumprank.metrics._intervals import tail_area
 from stumprank.metrics._search.clicks import CLICK_MEASURES
-from stumprank.metrics._search.queries import Convention, Measures, Names
+from stumprank.metrics._search.measures import Convention, Measures, Names
 from stumprank.metrics._segment import BinarySegment, GradedSegment, QuerySegment, SummarySettings
 
 _MEASURES = ("ndcg@10", "map", "mrr")

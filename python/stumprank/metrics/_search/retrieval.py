@@ -12,7 +12,8 @@ from stumprank.metrics import _inputs
 from stumprank.metrics._docs import documented
 from stumprank.metrics._inputs import WeightKind
 from stumprank.metrics._intervals import Comparison
-from stumprank.metrics._search.queries import Convention, Measures, Names, Queries
+from stumprank.metrics._search.measures import Convention, Measures, Names
+from stumprank.metrics._search.queries import Queries
 
 
 @documented

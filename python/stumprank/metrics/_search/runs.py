@@ -10,7 +10,8 @@ import polars as pl
 from stumprank._base.checks import choice
 from stumprank._base.errors import InputError, warn
 from stumprank.metrics._docs import documented
-from stumprank.metrics._search.queries import Convention, Measures, Names, Queries
+from stumprank.metrics._search.measures import Convention, Measures, Names
+from stumprank.metrics._search.queries import Queries
 
 
 @documented
