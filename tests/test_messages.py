@@ -25,6 +25,7 @@ def test_every_argument_that_a_message_names_has_its_option():
         if "argument(" in source
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "argument"
+        if isinstance(node.args[0], ast.Constant)
     }
     assert len(names) > 10
     assert {as_option(Argument(name)) for name in names} <= options(stumprank)
