@@ -130,7 +130,9 @@ def main_effects(
             edges = compress(feature.edges, steps[start + 1 : start + feature.intervals])
             axis = replace(feature, edges=tuple(edges))
         own = stderr[low:high]
-        table = Table(*[column[low:high] for column in columns], stderr=own if any(own) else None)
+        entries, rows, weights, *positives = (column[low:high] for column in columns)
+        bads = next(iter(positives), None)
+        table = Table(entries, rows, weights, bads, stderr=own if any(own) else None)
         terms.append(Term((axis,), table))
     return terms
 
