@@ -149,3 +149,12 @@ def test_a_cards_check_compares_its_grades_and_reasons(dialect):
     for text in ("ELSE 'Size'", "THEN 'D'"):
         wrong = f"SELECT 0, COUNT(*) > 0 FROM ({check.replace(text, text[:5] + 'NULL')})"
         assert engines.run_query(dialect, wrong, nothing) == [(1,)]
+
+
+def test_a_graded_card_with_an_offset_is_tried_on_each_side_of_a_limit():
+    loans = sr.datasets.make_loans(3000).drop("application_date")
+    loans = loans.with_columns(prior=pl.col("debt_to_income").fill_null(0) / 2)
+    card = sr.fit_scorecard(loans, "label", bad=1, offset="prior").with_grades({"A": 0.1, "B": 1})
+    points = card.test_cases().group_by("grade").agg(low=pl.min("points"), high=pl.max("points"))
+    better, worse = points.sort("grade").iter_rows(named=True)
+    assert better["low"] == worse["high"] + 1

@@ -86,6 +86,7 @@ def inputs(program: Program) -> pl.DataFrame:
     blocks.append(
         _packed(chain(_of_trees(program, probes), _of_rules(program, probes)), len(probes))
     )
+    before_grades = sum(block.shape[1] for block in blocks)
     if program.grades:
         blocks.append(_of_grades(program, program.grades.floors, probes))
     columns = _columns(program, probes, np.hstack(blocks))
@@ -93,7 +94,10 @@ def inputs(program: Program) -> pl.DataFrame:
         # In the unit of the scores, so that it does not drown them.
         unit = program.magnitude / (1 + len(program.terms) + len(program.trees)) or 1.0
         unit /= abs(program.spec.about.offset_rate or 1)
-        columns.append(pl.Series(program.offset.name, np.resize(_OFFSETS, len(columns[0])) * unit))
+        offsets = np.resize(_OFFSETS, len(columns[0])) * unit
+        # Any other would take those rows away from the grades' floors.
+        offsets[before_grades:] = 0
+        columns.append(pl.Series(program.offset.name, offsets))
     return pl.DataFrame({column.name: column for column in columns})
 
 
@@ -227,7 +231,7 @@ def _of_grades(program: Program, floors: Sequence[float], probes: Sequence[_Prob
         picks.append(rising[places.astype(np.intp).clip(0, len(rising) - 1)])
     columns = _columns(program, probes, np.array(picks))
     read = [physical(c, f.type) for c, f in zip(columns, program.features, strict=True)]
-    totals, rows = np.unique(program.spec.score(read, None), return_index=True)
+    totals, rows = np.unique(program.spec.scorer.score(read, None), return_index=True)
     above = np.searchsorted(totals, floors)
     return np.array(picks)[:, np.unique(rows.take([above - 1, above], mode="clip"))]
 
