@@ -61,6 +61,15 @@ def test_a_fit_for_the_top_has_its_cut_and_calibrated_probabilities(tmp_path):
     assert sr.load(tmp_path / "model.json").top_cut == model.top_cut_
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_rows_that_tie_at_the_cut_pass_it_beside_a_grid(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 3, (2000, 3))
+    y = rng.logistic(size=2000) < X[:, 0] * X[:, 1] + X[:, 2] - 3
+    model = sr.AdditiveClassifier(top=0.1, interactions=[("x0", "x1")]).fit(X, y)
+    assert (model.predict_score(X) >= model.top_cut_).mean() >= 0.1
+
+
 def test_without_smoothing_the_chosen_radius_reproduces_the_fit():
     loans = sr.datasets.make_loans(4000)
     chosen = sr.AdditiveClassifier(smoothing=0).fit(loans, "label")

@@ -258,7 +258,7 @@ class AdditiveEstimator(Estimator):
             duality_gap_=fit["gap"] * unit,
             path_=pl.DataFrame(path, schema=_PATH_SCHEMA, orient="row"),
             history_=pl.DataFrame(history, schema=_HISTORY_SCHEMA, orient="row"),
-            **({} if fit["top_cut"] is None else {"top_cut_": fit["top_cut"]}),
+            **({} if model.top_cut is None else {"top_cut_": model.top_cut}),
             **self._own_attributes(fit),
             **plan.clicks.attributes(),
         )

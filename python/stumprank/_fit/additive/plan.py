@@ -266,8 +266,11 @@ class Plan:
                 rows = np.vstack([rows[:-1].sum(axis=0), rows[-1]])
             main = main_effects([first], [np.zeros(len(rows))], [rows], [False])
         link = fit["link"] and Link(*fit["link"][:2], base_rate=fit["link"][2])
-        about = replace(targets.described(self.about, link), top_cut=fit["top_cut"])
-        terms = [*main, *crossed, *rules]
+        terms, cut = [*main, *crossed, *rules], fit["top_cut"]
+        if cut is not None and (crossed or rules):
+            # The solver's sums round otherwise, and every row that ties at the cut must pass it.
+            cut -= 1e-12 * (abs(intercept) + sum(max(map(abs, t.table.scores)) for t in terms))
+        about = replace(targets.described(self.about, link), top_cut=cut)
         lowest = intercept + sum(-np.inf if t.slope else min(t.table.scores) for t in terms)
         if about.link and about.link.floor is not None and not about.offset and lowest >= 0:
             # No sum can reach the floor, and without one the file has an older format.
