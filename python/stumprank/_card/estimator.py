@@ -26,9 +26,9 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Its predictions are those of the card's whole points. `base_points`, `base_odds`, `pdo`, `keep`,
     `fixed_points` and `missing_points` are as in `fit_scorecard`. So are these, which
     `AdditiveClassifier` explains: `monotone`, `special`, `categorical`, `edges`, `groups`,
-    `interactions`, `max_features`, `max_levels`, `max_bins`, `min_bin_share`, `min_bin_bads`,
-    `min_label_rows`, `cost`, `radius`, `smoothing`, `penalty`, `class_weight`, `top`,
-    `fit_intercept`, `memory_limit`, `n_jobs`, `random_state` and `verbose`.
+    `interactions`, `max_features`, `max_lines`, `max_levels`, `max_bins`, `min_bin_share`,
+    `min_bin_bads`, `min_label_rows`, `cost`, `radius`, `smoothing`, `penalty`, `class_weight`,
+    `top`, `fit_intercept`, `memory_limit`, `n_jobs`, `random_state` and `verbose`.
 
     Args:
         bad: The label of the bad outcome; by default `classes_[1]`, the later in sorted order.

@@ -39,8 +39,10 @@ class AdditiveHazard(BaseEstimator):  # type: ignore[misc]
     """Each way in which a loan can end, such as default or payoff, period by period.
 
     Every cause gets an additive `Model` of its chance in one period, with a table for the loan's
-    age. With no other feature, that table is the plain life table. Arguments that are not listed
-    here are as in `AdditiveClassifier`.
+    age. With no other feature, that table is the plain life table. These are as in
+    `AdditiveClassifier`: `radius`, `smoothing`, `interactions`, `special`, `categorical`, `edges`,
+    `groups`, `min_label_rows`, `max_bins`, `max_levels`, `min_bin_share`, `min_bin_bads`,
+    `max_features`, `max_lines`, `memory_limit`, `n_jobs`, `random_state` and `verbose`.
 
     Args:
         censored: The outcome that means "still open", or None if a null does. Every other value
@@ -186,13 +188,16 @@ class AdditiveHazard(BaseEstimator):  # type: ignore[misc]
     def predict_curve(
         self, X: Any, horizon: int, *, scenario: Any = None, age: Any = None, keep: Any = None
     ) -> Any:
-        """As `HazardModel.predict_curve`: `survival` and each cause's cumulative chance."""
+        """`survival` and each cause's cumulative chance.
+
+        `X`, `horizon` and `scenario` are as in `HazardModel.predict_curve`.
+        """
         return self._fitted_model().predict_curve(
             X, horizon, scenario=scenario, age=age, keep=keep, n_jobs=self.n_jobs
         )
 
     def predict_probability(self, X: Any) -> pl.DataFrame:
-        """A column for each cause: its chance in the row's own period."""
+        """A column for each cause: its chance in the period of each row of `X`."""
         return self._fitted_model().predict_probability(X, n_jobs=self.n_jobs)
 
     def save(self, path: PathLike) -> None:

@@ -111,14 +111,17 @@ class HazardModel:
         return pl.concat(list(self._curves([frame], curves, age, kept)), rechunk=False)
 
     def predict_probability(self, X: Any, *, n_jobs: int | None = None) -> pl.DataFrame:
-        """A column for each cause: its chance in the row's own period. They never sum past one."""
+        """A column for each cause: its chance in the period of each row of `X`.
+
+        They never sum past one. `n_jobs` defaults to every core.
+        """
         frame = X if isinstance(X, pl.LazyFrame) else self._frame(X)
         scores = [each.predict_score(frame, n_jobs=n_jobs).to_numpy() for each in self._models]
         found = chances(self._hazards.specs, scores)
         return pl.DataFrame(dict(zip(self._hazards.endings.names, found, strict=True)))
 
     def save(self, path: PathLike) -> None:
-        """Write every cause's model to one JSON file, which `stumprank.load` opens."""
+        """Write every cause's model to one JSON file at `path`, which `stumprank.load` opens."""
         envelope.write(path, "stumprank.model", self._hazards.encode())
 
     def __eq__(self, other: object) -> bool:
