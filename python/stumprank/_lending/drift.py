@@ -158,8 +158,9 @@ def _recorded_terms(subject: Subject) -> list[Yardstick]:
                 stick, term=_recorded_bands(subject, term), unbinned=(term, term.table.mean())
             )
         if record is not None and record.is_weighted and not record.is_counted:
-            masses = np.array(term.table.weights) / sum(term.table.weights)
-            squares = np.square(masses) / np.maximum(term.table.counts, 1)
+            table = stick.term.table
+            masses = np.array(table.weights) / sum(table.weights)
+            squares = np.square(masses) / np.maximum(table.counts, 1)
             weighted = independent(stick.noisiest(masses, squares))
             stick = replace(stick, noise=loudest([stick.noise, weighted]))
         sticks.append(stick)
