@@ -179,3 +179,25 @@ def test_refusals(card, arguments, cause):
     for rows in (NOW, NOW.lazy()):
         with pytest.raises(sr.InputError, match=cause):
             sr.monitor(card, rows, **arguments)
+
+
+@pytest.mark.parametrize("name", ["x", "*", "^a.*$"])
+def test_a_slope_is_watched_after_a_weighted_fit(name):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, 3000))
+    given = {"z": z, "w": rng.uniform(1, 3, 3000), "label": rng.logistic(size=3000) < x + z}
+    rows, moved = (pl.DataFrame({name: x + shift, **given}) for shift in (0, 1))
+    model = sr.AdditiveClassifier(linear=[name]).fit(rows, "label", sample_weight="w")
+    same, other = (sr.monitor(model, each).filter(feature=name) for each in (rows, moved))
+    assert same["psi"].item() < 1e-6
+    assert other["psi"].item() > 0.5
+
+
+def test_the_groups_may_be_named_like_a_pattern():
+    loans = sr.datasets.make_loans(1500).select("age", "debt_to_income", "label")
+    found = []
+    for name in ("loan", "^a.*$"):
+        rows = loans.hstack([pl.Series(name, np.arange(1500) // 3)])
+        card = sr.fit_scorecard(rows, "label", bad=1, validation_group=name)
+        found.append(sr.monitor(card, rows[:900]))
+    assert_frame_equal(*found)

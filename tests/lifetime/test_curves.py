@@ -165,3 +165,10 @@ def test_expected_loss_takes_amounts_in_every_form(curve, monkeypatch):
 def test_a_bad_loss_is_refused(curve, change, arguments, message):
     with pytest.raises(sr.InputError, match=message):
         sr.expected_loss(change(curve) if change else curve, **{"cause": 1} | arguments)
+
+
+def test_a_kept_column_may_be_named_like_a_pattern(hazard, panel):
+    loans = panel[:2].hstack([pl.Series("^a.*$", [100.0, 200.0])])
+    curve = hazard.predict_curve(loans, 12, keep=["^a.*$"])
+    loss = sr.expected_loss(curve, cause="1", exposure="^a.*$")["loss_lifetime"]
+    assert loss.to_numpy() == pytest.approx(curve.filter(step=12)["1"].to_numpy() * [100, 200])

@@ -202,7 +202,7 @@ class Spec:
 
     def _require_finite(self, columns: list[pl.Series]) -> None:
         for at in self.sloped:
-            if columns[at].dtype.is_float() and columns[at].is_infinite().any():
+            if columns[at].dtype.is_float() and columns[at].alias("").is_infinite().any():
                 raise InputError(
                     f"column {self.features[at].name!r} has an infinite value, which its slope "
                     "cannot score; cap it, or make it missing"

@@ -156,7 +156,7 @@ class Sampling:
         return replace(found, roles=roles.ungrouped(record, frame.columns))
 
     def grouped(self, ids: pl.Series, text: str) -> "Sampling":
-        codes = ids.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+        codes = ids.alias("").rank("dense").fill_null(0).to_numpy().astype(np.intp)
         codes -= codes.min()
         if codes.max() + 1 == len(codes) and (self.counts is None or self.counts.max() <= 1):
             return self

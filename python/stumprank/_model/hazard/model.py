@@ -197,7 +197,7 @@ class HazardModel:
             rows = np.repeat(np.arange(start, start + len(values[0]), dtype=np.uint32), len(steps))
             places = {"row": rows + np.uint32(first_row), "step": np.tile(steps, len(values[0]))}
             own = {name: each.ravel() for name, each in zip(names, values, strict=True)}
-            return pl.DataFrame(places | own).hstack([each.gather(rows) for each in copied])
+            return pl.DataFrame(places | own).hstack([each[rows] for each in copied])
 
         for frame in batches:
             copied = [frame.to_series(at) for at in frames.positions(frame.columns, kept)]
