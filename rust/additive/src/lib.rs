@@ -3,13 +3,13 @@
 //! Each folder uses only those before it: `passes`, `terms`, `newton`, `interactions`,
 //! `page`, `tuning`, `errors`.
 
+mod choices;
 mod errors;
 mod finish;
 mod interactions;
 mod newton;
 mod page;
 pub mod passes;
-mod plan;
 mod settings;
 mod terms;
 mod ties;
@@ -21,6 +21,7 @@ use std::sync::Arc;
 use stumprank_data::binning::Shape;
 use stumprank_data::{Error, Monitor, Result};
 
+use choices::Choices;
 pub use interactions::Interactions;
 pub use interactions::banding::{GivenAxis, GivenBands};
 pub use interactions::listing::Rule;
@@ -30,7 +31,6 @@ use newton::problem::Problem;
 pub use newton::solver::Step;
 use newton::solver::{FIRST_CORNER_WIDTH, Solver};
 use passes::{Source, Tables, Task};
-use plan::Choices;
 pub use settings::{PairWeight, Radius, Settings};
 use terms::census::Census;
 pub use terms::census::TermCensus;

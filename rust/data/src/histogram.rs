@@ -5,8 +5,8 @@ use crate::binning::BYTE_SLOTS;
 /// A value for every byte, so that indexing needs no bounds check.
 pub type BySlot<T> = [T; BYTE_SLOTS];
 
-/// Two sums that travel together, such as a gradient and a curvature.
-pub type Pair = [f64; 2];
+/// A gradient and a curvature. A census borrows it for a weight and an outcome.
+pub type Derivatives = [f64; 2];
 
 /// Features handled in one loop. Their chains of dependent additions overlap, and each row's
 /// value is loaded once.
@@ -79,7 +79,8 @@ mod tests {
             let column = |j: usize| (0..300).map(|i| bits(j as u64, i) as u8).collect();
             let columns: Vec<Vec<u8>> = (0..features).map(column).collect();
             let columns: Vec<&[u8]> = columns.iter().map(Vec::as_slice).collect();
-            let values: Vec<Pair> = (0..300).map(|i| [uniform(50, i), uniform(51, i)]).collect();
+            let values: Vec<Derivatives> =
+                (0..300).map(|i| [uniform(50, i), uniform(51, i)]).collect();
             let mut sums = vec![[[0.0; 2]; BYTE_SLOTS]; features];
             accumulate_with(&columns, &values, &mut sums, |a, b| [a[0] + b[0], a[1] + b[1]]);
             for (column, sums) in columns.iter().zip(&sums) {

@@ -8,7 +8,7 @@ use stumprank_data::Result;
 use stumprank_data::binning::Shape;
 use stumprank_data::boxes::{self, MOST_BANDS, Rows};
 use stumprank_data::cross::{Axis, Cross};
-use stumprank_data::histogram::{GROUP, Pair};
+use stumprank_data::histogram::{Derivatives, GROUP};
 use stumprank_data::slots::{Slot, Slots};
 use stumprank_data::with_slots;
 
@@ -52,7 +52,7 @@ pub struct Screen<'a> {
 }
 
 /// Each row's gradient and curvature, as parts of the mean risk.
-pub fn derivatives(solver: &mut Solver<'_>) -> Result<(Vec<Pair>, Vec<Piece>)> {
+pub fn derivatives(solver: &mut Solver<'_>) -> Result<(Vec<Derivatives>, Vec<Piece>)> {
     let sums = solver.problem.pass(Task::Rows, solver.layout.tables(&solver.at.point))?;
     let scale = solver.at.weight.recip();
     let rows = sums.sample.iter().flat_map(|piece| piece.gradients.iter().zip(&piece.curvatures));
@@ -100,7 +100,7 @@ impl<'a> Screen<'a> {
 
     /// The pairs worth weighing against these derivatives: all, or those of the strongest features
     /// and the best of a sketch of the rest.
-    pub fn pairs(&self, derivatives: &[Pair]) -> Vec<[usize; 2]> {
+    pub fn pairs(&self, derivatives: &[Derivatives]) -> Vec<[usize; 2]> {
         let all = &self.by_strength;
         let is_few = all.len() * all.len().saturating_sub(1) <= 2 * PAIRS;
         let mut pairs = among(if is_few { all } else { &all[..PAIRS.isqrt()] });
@@ -194,7 +194,7 @@ impl<'a> Screen<'a> {
     }
 
     /// The gradient and the curvature in each of the candidate's slots.
-    pub fn sums(&self, candidate: &Candidate, derivatives: &[Pair]) -> [Vec<f64>; 2] {
+    pub fn sums(&self, candidate: &Candidate, derivatives: &[Derivatives]) -> [Vec<f64>; 2] {
         let mut sums = vec![[0.0; 2]; candidate.slots()];
         self.for_each_row(candidate, |row, slot| {
             let (sum, term) = (&mut sums[slot], derivatives[row]);

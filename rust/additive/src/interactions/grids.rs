@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use stumprank_data::histogram::{GROUP, Pair};
+use stumprank_data::histogram::{Derivatives, GROUP};
 use stumprank_data::{Error, Result};
 
 use super::banding::axes_of;
@@ -171,7 +171,7 @@ fn drop_unsupported(solver: &mut Solver<'_>, threshold: f64) -> Result<()> {
 struct Stage<'s, 'a> {
     solver: &'s mut Solver<'a>,
     screen: &'s Screen<'s>,
-    derivatives: Vec<Pair>,
+    derivatives: Vec<Derivatives>,
     /// By the noise of the residuals as they are now.
     dispersion: f64,
     taken: Vec<(Arc<TermCensus>, Grouping, Vec<f64>)>,

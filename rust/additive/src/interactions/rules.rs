@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use stumprank_data::Result;
 use stumprank_data::boxes::{Banded, Charges, Face, Found, Search};
 use stumprank_data::cross::{Axis, Cross, MOST_BOXES};
-use stumprank_data::histogram::Pair;
+use stumprank_data::histogram::Derivatives;
 use stumprank_data::random::bits;
 
 use super::candidates::{Screen, among, derivatives};
@@ -51,7 +51,7 @@ struct Round {
 
 /// The evidence of the grids that might do a strong rule's work, as the round began.
 struct Rivals<'d> {
-    derivatives: &'d [Pair],
+    derivatives: &'d [Derivatives],
     dispersion: f64,
     evidence: BTreeMap<[usize; 2], f64>,
 }

@@ -2,7 +2,7 @@
 //! Sixty-four rows cost one instruction a pair, and the rows are capped, so it is no pass.
 
 use rayon::prelude::*;
-use stumprank_data::histogram::Pair;
+use stumprank_data::histogram::Derivatives;
 use stumprank_data::random::uniform;
 
 /// The rows drawn, and a cap on them times the number of pairs.
@@ -13,7 +13,7 @@ const MOST_WORK: f64 = 4e9;
 /// `is_upper` takes a feature and a row.
 pub fn strongest_pairs(
     features: &[usize],
-    derivatives: &[Pair],
+    derivatives: &[Derivatives],
     is_upper: impl Fn(usize, usize) -> bool + Sync,
     count: usize,
 ) -> Vec<[usize; 2]> {

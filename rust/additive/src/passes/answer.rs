@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stumprank_data::cells::Cells;
-use stumprank_data::histogram::Pair;
+use stumprank_data::histogram::Derivatives;
 use stumprank_data::holdout::{Sketch, Unit};
 use stumprank_data::loss::Targets;
 use stumprank_stats::cost::Cost;
@@ -39,7 +39,7 @@ pub(super) fn answer(shard: &Shard, slot_counts: &[usize], request: &Request<'_>
         }
         Task::Risk => {
             let rows = derivatives(shard, &terms, request, &mut sums);
-            let total = |term: fn(Pair) -> f64| sum_by(rows.len(), |row| term(rows[row]));
+            let total = |term: fn(Derivatives) -> f64| sum_by(rows.len(), |row| term(rows[row]));
             let powers = [total(|[g, _]| g * g), total(|[g, _]| (g * g) * (g * g))];
             return Sums {
                 totals: [total(|row| row[0]), total(|row| row[1]), powers[0], powers[1]],
@@ -51,7 +51,7 @@ pub(super) fn answer(shard: &Shard, slot_counts: &[usize], request: &Request<'_>
             return Sums { sample: vec![sample::whole(shard, &terms, &derivatives, true)], ..sums };
         }
         Task::RandomSigns { seed } => {
-            let signed = |(unit, [gradient, _]): (&Unit, Pair)| {
+            let signed = |(unit, [gradient, _]): (&Unit, Derivatives)| {
                 let draw = unit.draw(seed);
                 [1, 2].map(|bit| if draw & bit == 0 { gradient } else { -gradient })
             };
@@ -78,7 +78,7 @@ fn is_sampled(task: Task) -> bool {
     matches!(task, Task::Derivatives { sample_share, .. } if sample_share < 1.0)
 }
 
-fn census(shard: &Shard, targets: Targets, weighted: bool) -> Vec<Pair> {
+fn census(shard: &Shard, targets: Targets, weighted: bool) -> Vec<Derivatives> {
     let weights = shard.weights.as_ref().filter(|_| weighted);
     let row = |(at, &label): (usize, &f64)| {
         let weight = weights.map_or(1.0, |weights| weights[at]);
@@ -99,7 +99,7 @@ fn derivatives(
     terms: &[Arc<Cells>],
     request: &Request<'_>,
     sums: &mut Sums,
-) -> Vec<Pair> {
+) -> Vec<Derivatives> {
     let mut derivatives = vec![[0.0; 2]; shard.len()];
     if let Some(given) = request.derivatives {
         derivatives.copy_from_slice(&given[shard.first_row..][..shard.len()]);
@@ -121,7 +121,7 @@ fn of_rows(
     shard: &Shard,
     request: &Request<'_>,
     mut scores: Vec<f64>,
-    derivatives: &mut [Pair],
+    derivatives: &mut [Derivatives],
     sums: &mut Sums,
 ) {
     let mut weights = shard.weights.clone().unwrap_or_else(|| vec![1.0; shard.len()]);
@@ -158,7 +158,7 @@ fn of_queries(
     cost: Cost,
     request: &Request<'_>,
     own_scores: &[f64],
-    derivatives: &mut [Pair],
+    derivatives: &mut [Derivatives],
     sums: &mut Sums,
 ) {
     let ranking = request.ndcg_ranking.as_ref().map(|tables| scores(shard, tables));

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stumprank_data::cross::Cross;
-use stumprank_data::histogram::Pair;
+use stumprank_data::histogram::Derivatives;
 use stumprank_data::holdout::Sketch;
 use stumprank_data::loss::Loss;
 use stumprank_data::{Monitor, Result};
@@ -61,7 +61,7 @@ pub struct Request<'a> {
     pub emphasis: Option<&'a [f64]>,
     /// Each row's derivatives, where they depend on rows in other shards. Local, like `emphasis`.
     #[serde(skip)]
-    pub derivatives: Option<&'a [Pair]>,
+    pub derivatives: Option<&'a [Derivatives]>,
 }
 
 impl Request<'_> {
@@ -113,7 +113,7 @@ pub struct Sums {
     pub queries: usize,
     pub has_weights: bool,
     /// The terms' slots, end to end.
-    pub by_slot: Vec<Pair>,
+    pub by_slot: Vec<Derivatives>,
     pub sample: Vec<Piece>,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use stumprank_data::cells::{Cells, Picks, for_each_unlike};
-use stumprank_data::histogram::Pair;
+use stumprank_data::histogram::Derivatives;
 use stumprank_data::holdout::Unit;
 use stumprank_data::random::{bits, uniform};
 use stumprank_stats::math::sum_by;
@@ -48,7 +48,7 @@ fn queries(starts: &[usize], curvatures: &[f64]) -> Vec<Query> {
 pub(super) fn whole(
     shard: &Shard,
     terms: &Arc<[Arc<Cells>]>,
-    derivatives: &[Pair],
+    derivatives: &[Derivatives],
     with_gradients: bool,
 ) -> Piece {
     let curvatures: Vec<f64> = derivatives.iter().map(|pair| pair[1].max(0.0)).collect();
@@ -68,7 +68,7 @@ pub(super) fn whole(
 /// Flags each row with the chance that its curvature has to `certain`.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx512bw", "x86_64+avx2"))]
 fn toss<F: Fn(usize) -> usize>(
-    rows: &[Pair],
+    rows: &[Derivatives],
     certain: f64,
     seed: u64,
     origin: F,
@@ -83,7 +83,7 @@ fn toss<F: Fn(usize) -> usize>(
 pub(super) fn draw(
     shard: &Shard,
     terms: &Arc<[Arc<Cells>]>,
-    derivatives: &[Pair],
+    derivatives: &[Derivatives],
     share: f64,
     seed: u64,
 ) -> Option<Piece> {

@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 use stumprank_data::binning::BYTE_SLOTS;
 use stumprank_data::cells::{Cells, Entry, Sparse};
-use stumprank_data::histogram::{GROUP, Pair, accumulate_with};
+use stumprank_data::histogram::{Derivatives, GROUP, accumulate_with};
 use stumprank_data::slots::{Slots, accumulate_rows};
 use stumprank_stats::math::{ROUNDER, sum_by};
 
@@ -16,7 +16,7 @@ const CANCELLED: f64 = 1e-6;
 /// A column, and its number of slots.
 type Counted<'a> = (&'a Cells, usize);
 
-pub(super) fn exactly(columns: &[Counted<'_>], values: &[Pair]) -> Vec<Pair> {
+pub(super) fn exactly(columns: &[Counted<'_>], values: &[Derivatives]) -> Vec<Derivatives> {
     let mut by_slot = tally(columns, values, values, |sum| sum);
     // A slot of weights or of events that holds nothing must say exactly that.
     let mut rest = by_slot.as_mut_slice();
@@ -37,7 +37,7 @@ pub(super) fn exactly(columns: &[Counted<'_>], values: &[Pair]) -> Vec<Pair> {
 }
 
 /// Falls back on exact sums where the values do not pack.
-pub(super) fn packed(columns: &[Counted<'_>], values: &[Pair]) -> Vec<Pair> {
+pub(super) fn packed(columns: &[Counted<'_>], values: &[Derivatives]) -> Vec<Derivatives> {
     let Some(packed) = Packed::new(values) else { return exactly(columns, values) };
     tally(columns, values, &packed.rows, |sum| packed.read(sum))
 }
@@ -47,11 +47,11 @@ pub(super) fn packed(columns: &[Counted<'_>], values: &[Pair]) -> Vec<Pair> {
 /// Counts stay exact.
 pub struct Packed {
     pub rows: Vec<i64>,
-    units: Pair,
+    units: Derivatives,
 }
 
 impl Packed {
-    pub fn new(values: &[Pair]) -> Option<Self> {
+    pub fn new(values: &[Derivatives]) -> Option<Self> {
         let totals = [0, 1].map(|k| sum_by(values.len(), |row| values[row][k].abs()));
         let is_usual = |&total: &f64| total == 0.0 || (1e-200..1e200).contains(&total);
         // Each range is left half empty, for the rows' rounding.
@@ -65,14 +65,14 @@ impl Packed {
     }
 
     /// The pair that a sum of rows stands for.
-    pub fn read(&self, sum: i64) -> Pair {
+    pub fn read(&self, sum: i64) -> Derivatives {
         let (high, low) = (sum >> LOW_BITS, sum & ((1 << LOW_BITS) - 1));
         [high as f64 * self.units[0], low as f64 * self.units[1]]
     }
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn pack(values: &[Pair], scales: [f64; 2]) -> Vec<i64> {
+fn pack(values: &[Derivatives], scales: [f64; 2]) -> Vec<i64> {
     let round = |x: f64| ((x + ROUNDER).to_bits() as i64).wrapping_sub(ROUNDER.to_bits() as i64);
     let mut integers = vec![0; values.len()];
     for (out, value) in integers.iter_mut().zip(values) {
@@ -87,7 +87,7 @@ trait Sum: Copy + Default {
     fn minus(self, other: Self) -> Self;
 }
 
-impl Sum for Pair {
+impl Sum for Derivatives {
     #[inline(always)]
     fn plus(self, other: Self) -> Self {
         [self[0] + other[0], self[1] + other[1]]
@@ -113,10 +113,10 @@ impl Sum for i64 {
 /// are summed exactly.
 fn tally<T: Sum>(
     columns: &[Counted<'_>],
-    values: &[Pair],
+    values: &[Derivatives],
     rows: &[T],
-    read: impl Fn(T) -> Pair,
-) -> Vec<Pair> {
+    read: impl Fn(T) -> Derivatives,
+) -> Vec<Derivatives> {
     let mut by_slot = vec![[0.0; 2]; columns.iter().map(|column| column.1).sum()];
     let (mut rest, mut dense, mut total) = (by_slot.as_mut_slice(), Vec::new(), None);
     let mut lanes = [[T::default(); GROUP]; BYTE_SLOTS];
@@ -160,7 +160,7 @@ fn add_listed<T: Sum>(column: &Sparse, rows: &[T], lanes: &mut [[T; GROUP]; BYTE
     add(rest);
 }
 
-fn add_one_by_one(column: &Slots, values: &[Pair], sums: &mut [Pair]) {
+fn add_one_by_one(column: &Slots, values: &[Derivatives], sums: &mut [Derivatives]) {
     let rows = values.iter().copied().enumerate();
     accumulate_rows(column, rows, sums, |sum, value| *sum = sum.plus(value));
 }
@@ -187,7 +187,8 @@ mod tests {
         assert!(sparse.sparse().is_some());
         for in_common in [1.0, 1e-13, 0.0] {
             let second = |row| uniform(4, row) * if slot(row) == 4 { in_common } else { 1.0 };
-            let values: Vec<Pair> = (0..3001).map(|r| [uniform(3, r) - 0.5, second(r)]).collect();
+            let values: Vec<Derivatives> =
+                (0..3001).map(|r| [uniform(3, r) - 0.5, second(r)]).collect();
             let sums = exactly(&[(&dense, 10), (&sparse, 10)], &values);
             for (naive, fast) in sums[..10].as_flattened().iter().zip(sums[10..].as_flattened()) {
                 assert!((fast - naive).abs() <= 1e-11 * naive.abs());
@@ -204,10 +205,10 @@ mod tests {
         let narrow = Cells::Dense(Slots::Bytes(narrow));
         let columns = [(&wide, 10), (&rare, 10), (&narrow, 10)];
 
-        let counts: Vec<Pair> = (0..rows).map(|row| [1.0, (row % 2) as f64]).collect();
+        let counts: Vec<Derivatives> = (0..rows).map(|row| [1.0, (row % 2) as f64]).collect();
         assert_eq!(packed(&columns, &counts), exactly(&columns, &counts));
         for scale in [1e-250, 1e-9, 1.0, 1e30] {
-            let values: Vec<Pair> = (0..rows)
+            let values: Vec<Derivatives> = (0..rows)
                 .map(|row| [uniform(2, row) - 0.8, uniform(3, row)].map(|x| x * scale))
                 .collect();
             for (fast, exact) in packed(&columns, &values).iter().zip(exactly(&columns, &values)) {

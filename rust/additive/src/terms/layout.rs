@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use stumprank_data::histogram::Pair;
+use stumprank_data::histogram::Derivatives;
 use stumprank_stats::math::dot;
 
 use super::census::TermCensus;
@@ -191,7 +191,7 @@ impl Layout {
     }
 
     /// Sums by slot as sums by parameter, times `scale`.
-    pub fn fold(&self, by_slot: &[Pair], scale: f64) -> [Vec<f64>; 2] {
+    pub fn fold(&self, by_slot: &[Derivatives], scale: f64) -> [Vec<f64>; 2] {
         let mut folded = [0, 1].map(|_| vec![0.0; self.masses.len()]);
         let places = self.blocks.iter().flat_map(|block| {
             block.parameter_of_slot.iter().map(|parameter| block.range.start + parameter)

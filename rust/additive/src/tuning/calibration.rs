@@ -24,7 +24,7 @@ struct Rows<'a> {
 }
 
 impl FittedLink {
-    /// The likeliest for labels of ±1, with a positive slope. `nat` is one in the mean risk.
+    /// The likeliest for labels of ±1, with a positive slope. `dispersion` is a nat in the mean risk.
     pub fn of(scores: &[f64], labels: &[f64], weights: Option<&[f64]>, dispersion: f64) -> Self {
         let rows = Rows { scores, labels, weights };
         let (plain, risk) = Self { slope: 1.0, shift: 0.0, base_rate: 0.0 }.improved(&rows, false);

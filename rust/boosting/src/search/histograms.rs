@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use multiversion::multiversion;
 use rayon::prelude::*;
 use stumprank_data::binning::BYTE_SLOTS;
-use stumprank_data::histogram::{BySlot, Pair, accumulate_with};
+use stumprank_data::histogram::{BySlot, Derivatives, accumulate_with};
 use stumprank_data::slots::{Slots, accumulate_rows};
 use stumprank_stats::math::ROUNDER;
 
@@ -55,8 +55,8 @@ impl Cell {
 /// The fixed point of one round, chosen so that no sum can overflow.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Scale {
-    to_integer: Pair,
-    to_real: Pair,
+    to_integer: Derivatives,
+    to_real: Derivatives,
     count_bits: u32,
 }
 
@@ -70,7 +70,7 @@ impl Scale {
     }
 
     #[inline(always)]
-    fn cell(&self, row: Pair) -> Cell {
+    fn cell(&self, row: Derivatives) -> Cell {
         let round = |x: f64| (x + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
         let curvature = round(row[1] * self.to_integer[1]);
         Cell([round(row[0] * self.to_integer[0]), curvature << self.count_bits | 1])
@@ -203,7 +203,7 @@ impl<'a> Panels<'a> {
         rows: Range<usize>,
         tasks: usize,
         members: Members,
-        gradient: &[Pair],
+        gradient: &[Derivatives],
         scale: Scale,
     ) -> Histogram {
         if tasks > 1 {
@@ -252,7 +252,13 @@ impl Panel<'_> {
     }
 
     /// Meanwhile the upcoming rows are fetched, from this panel and from `gradient`.
-    fn add(&self, tile: Tile, gradient: &[Pair], gathered: &mut Vec<Row>, cells: &mut [Cell]) {
+    fn add(
+        &self,
+        tile: Tile,
+        gradient: &[Derivatives],
+        gathered: &mut Vec<Row>,
+        cells: &mut [Cell],
+    ) {
         match self {
             Self::Wide { column, .. } => {
                 let rows =
@@ -291,7 +297,13 @@ fn by_rows(columns: &[&[u8]]) -> Vec<Row> {
 }
 
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
-fn add_rows(rows: &[Row], tile: Tile, all: &[Row], gradient: &[Pair], cells: &mut [BySlot<Cell>]) {
+fn add_rows(
+    rows: &[Row],
+    tile: Tile,
+    all: &[Row],
+    gradient: &[Derivatives],
+    cells: &mut [BySlot<Cell>],
+) {
     #[inline(always)]
     fn together<const N: usize, T>(
         rows: &[Row],

@@ -152,8 +152,8 @@ impl Splitter<'_> {
         }
         // Sorting labels by their slopes finds a gain in noise, and the more the more labels there
         // are. So each one beyond what a threshold offers pays for its freedom, as in Akaike's rule.
-        let toll = criterion.chance_gain * count.saturating_sub(FREE_LABELS) as f64;
-        best.map(|best| Cut { gain: best.gain - toll, ..best })
+        let by_chance = criterion.chance_gain * count.saturating_sub(FREE_LABELS) as f64;
+        best.map(|best| Cut { gain: best.gain - by_chance, ..best })
     }
 }
 

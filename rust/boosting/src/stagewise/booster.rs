@@ -1,7 +1,7 @@
 //! One model in the making, advanced a round at a time.
 
 use rayon::prelude::*;
-use stumprank_data::histogram::Pair;
+use stumprank_data::histogram::Derivatives;
 use stumprank_data::{Monitor, Result};
 use stumprank_stats::cost::Cost;
 use stumprank_stats::math::sum_by;
@@ -262,7 +262,7 @@ impl<'a, B: BaseClass> Booster<'a, B> {
 }
 
 /// The alignment of the values' signs, and the largest value in size.
-fn sign_alignment(rows: &[Pair], values: &[f64]) -> (f64, f64) {
+fn sign_alignment(rows: &[Derivatives], values: &[f64]) -> (f64, f64) {
     let values = &values[..rows.len()];
     // Sizes order as their bits do, and a maximum of integers vectorises.
     let largest = values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);

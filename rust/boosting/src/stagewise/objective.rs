@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rayon::prelude::*;
-use stumprank_data::histogram::Pair;
+use stumprank_data::histogram::Derivatives;
 use stumprank_data::loss::Loss;
 use stumprank_stats::cost::Cost;
 use stumprank_stats::math::{dot, sum_by};
@@ -78,7 +78,7 @@ impl Labels<'_> {
 pub(super) trait Objective: Send + Sync {
     /// The mean risk. `out` gets its first and second derivatives times [`Self::scale`]. `ranking`
     /// holds the scores that decide the pairs' weights.
-    fn evaluate(&self, scores: &[f64], ranking: &[f64], out: &mut [Pair]) -> f64;
+    fn evaluate(&self, scores: &[f64], ranking: &[f64], out: &mut [Derivatives]) -> f64;
 
     /// Makes a typical row's derivatives of the order of one, so that a ridge means the same in
     /// every objective.
@@ -93,8 +93,8 @@ struct RowRisk<'a> {
 }
 
 impl Objective for RowRisk<'_> {
-    fn evaluate(&self, scores: &[f64], _: &[f64], out: &mut [Pair]) -> f64 {
-        let block = |(block, out): (usize, &mut [Pair])| {
+    fn evaluate(&self, scores: &[f64], _: &[f64], out: &mut [Derivatives]) -> f64 {
+        let block = |(block, out): (usize, &mut [Derivatives])| {
             let (ones, mut losses, mut risk) = ([1.0; PIECE], [0.0; PIECE], 0.0);
             for (start, out) in (block * BLOCK..).step_by(PIECE).zip(out.chunks_mut(PIECE)) {
                 let (rows, losses) = (start..start + out.len(), &mut losses[..out.len()]);
@@ -122,7 +122,7 @@ struct PairRisk {
 }
 
 impl Objective for PairRisk {
-    fn evaluate(&self, scores: &[f64], ranking: &[f64], out: &mut [Pair]) -> f64 {
+    fn evaluate(&self, scores: &[f64], ranking: &[f64], out: &mut [Derivatives]) -> f64 {
         let sums = self.pairs.evaluate(self.cost, scores, self.by_ndcg.then_some(ranking), out);
         if sums.weight == 0.0 {
             return 0.0;
@@ -142,7 +142,7 @@ impl Objective for PairRisk {
 
 /// Each row's slope and curvature. Both are zero on rows that are held out.
 pub struct Gradient {
-    pub rows: Vec<Pair>,
+    pub rows: Vec<Derivatives>,
     /// Σ |slope|.
     pub magnitude: f64,
     /// Σ curvature.
@@ -150,25 +150,25 @@ pub struct Gradient {
 }
 
 impl Gradient {
-    pub fn new(rows: Vec<Pair>) -> Self {
+    pub fn new(rows: Vec<Derivatives>) -> Self {
         let mut gradient = Self { rows, magnitude: 0.0, curvature: 0.0 };
         gradient.total(|[_, curvature]| curvature);
         gradient
     }
 
     /// Replaces each row's curvature with the one that the search is to use, and takes the sums.
-    pub(super) fn total(&mut self, curvature: impl Fn(Pair) -> f64 + Sync) {
-        let block = |rows: &mut [Pair]| {
+    pub(super) fn total(&mut self, curvature: impl Fn(Derivatives) -> f64 + Sync) {
+        let block = |rows: &mut [Derivatives]| {
             rows.iter_mut().for_each(|row| row[1] = curvature(*row));
             [sum_by(rows.len(), |row| rows[row][0].abs()), sum_by(rows.len(), |row| rows[row][1])]
         };
-        let sums: Vec<Pair> = self.rows.par_chunks_mut(BLOCK).map(block).collect();
+        let sums: Vec<Derivatives> = self.rows.par_chunks_mut(BLOCK).map(block).collect();
         [self.magnitude, self.curvature] = [0, 1].map(|k| sums.iter().map(|sum| sum[k]).sum());
     }
 
     /// How fast the risk falls along `direction`: −Σ slope · direction.
     pub fn alignment(&self, direction: &[f64]) -> f64 {
-        let block = |(rows, direction): (&[Pair], &[f64])| {
+        let block = |(rows, direction): (&[Derivatives], &[f64])| {
             sum_by(rows.len(), |row| rows[row][0] * direction[row])
         };
         let blocks = self.rows.par_chunks(BLOCK).zip(direction.par_chunks(BLOCK));

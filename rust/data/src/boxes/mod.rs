@@ -11,7 +11,7 @@ mod tests;
 pub use banded::{Banded, MOST_BANDS, Rows};
 pub use faces::{Axis, Face};
 
-use crate::histogram::Pair;
+use crate::histogram::Derivatives;
 use faces::Merit;
 
 /// A box, with the sums over its rows.
@@ -50,12 +50,12 @@ pub struct Search<'a> {
     unit: f64,
     /// The rows that have any.
     live: Rows,
-    total: Pair,
+    total: Derivatives,
     charges: Charges,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(banded: &'a Banded, derivatives: &[Pair], charges: Charges) -> Self {
+    pub fn new(banded: &'a Banded, derivatives: &[Derivatives], charges: Charges) -> Self {
         let total = [0, 1].map(|k| derivatives.iter().map(|row| row[k]).sum::<f64>());
         let unit = (total[1] / derivatives.len() as f64).max(f64::MIN_POSITIVE);
         Self {
@@ -142,7 +142,7 @@ impl<'a> Search<'a> {
         self.found(faces.to_vec(), [sums[0] - sums[1] * self.total[0] / self.total[1], sums[1]])
     }
 
-    fn found(&self, faces: Vec<Face>, [gradient, curvature]: Pair) -> Found {
+    fn found(&self, faces: Vec<Face>, [gradient, curvature]: Derivatives) -> Found {
         let curvature = (curvature * (1.0 - curvature / self.total[1])).max(0.0);
         let labels = |&Face { axis, bands }: &Face| {
             self.banded.axes()[axis].further_labels(bands, self.banded.reached(axis))

@@ -24,7 +24,7 @@ fn holds(columns: &[Vec<u8>], faces: &[Face], row: usize) -> bool {
     faces.iter().all(|face| face.bands >> columns[face.axis][row] & 1 == 1)
 }
 
-fn noise(seed: u64) -> Vec<Pair> {
+fn noise(seed: u64) -> Vec<Derivatives> {
     (0..ROWS as u64).map(|row| [uniform(seed, row) - 0.4, 0.1 + uniform(!seed, row)]).collect()
 }
 

@@ -6,7 +6,7 @@ use stumprank_stats::cost::{Cost, Phi, Terms};
 use stumprank_stats::with_phi;
 
 use super::row_loss::{Link, RowLoss, Targets, evaluate};
-use crate::histogram::Pair;
+use crate::histogram::Derivatives;
 use crate::roots;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ impl RowLoss for Margin {
     }
 
     /// One kernel for each cost, so that none has a branch in its loop.
-    fn evaluate(&self, labels: &[f64], weights: &[f64], scores: &mut [f64], out: &mut [Pair]) {
+    fn evaluate(&self, labels: &[f64], weights: &[f64], scores: &mut [f64], out: &mut [Derivatives]) {
         let flip = self.flip_rate;
         with_phi!(self.cost, phi => if flip == 0.0 {
             evaluate(#[inline(always)] move |y, f| plain(phi, y, f), labels, weights, scores, out);

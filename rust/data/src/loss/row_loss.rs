@@ -4,7 +4,7 @@ use multiversion::multiversion;
 use stumprank_stats::cost::{Cost, Terms};
 use stumprank_stats::math::dot;
 
-use crate::histogram::Pair;
+use crate::histogram::Derivatives;
 use crate::{Error, Result};
 
 /// A convex function of a row's score that is never negative, as the duality gap requires.
@@ -37,7 +37,13 @@ pub trait RowLoss: Send + Sync {
 
     /// Overwrites `scores` with each row's loss, and `out` with its weighted gradient and curvature.
     /// It is compiled for each loss, so a call through `dyn` costs one jump for all the rows.
-    fn evaluate(&self, targets: &[f64], weights: &[f64], scores: &mut [f64], out: &mut [Pair]) {
+    fn evaluate(
+        &self,
+        targets: &[f64],
+        weights: &[f64],
+        scores: &mut [f64],
+        out: &mut [Derivatives],
+    ) {
         evaluate(
             #[inline(always)]
             |target, score| self.at(target, score),
@@ -77,7 +83,7 @@ pub(super) fn evaluate<F: Fn(f64, f64) -> Terms>(
     targets: &[f64],
     weights: &[f64],
     scores: &mut [f64],
-    out: &mut [Pair],
+    out: &mut [Derivatives],
 ) {
     for ((target, weight), (score, out)) in
         targets.iter().zip(weights).zip(scores.iter_mut().zip(out))

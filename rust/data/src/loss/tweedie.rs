@@ -6,7 +6,7 @@ use stumprank_stats::cost::Terms;
 use stumprank_stats::math::{exp, ln};
 
 use super::row_loss::{Link, RowLoss, Targets, evaluate};
-use crate::histogram::Pair;
+use crate::histogram::Derivatives;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Tweedie {
@@ -68,7 +68,7 @@ impl RowLoss for Tweedie {
     }
 
     /// One kernel for each case, so that none has a branch in its loop.
-    fn evaluate(&self, targets: &[f64], weights: &[f64], scores: &mut [f64], out: &mut [Pair]) {
+    fn evaluate(&self, targets: &[f64], weights: &[f64], scores: &mut [f64], out: &mut [Derivatives]) {
         match self.power {
             1.0 => evaluate(poisson, targets, weights, scores, out),
             2.0 => evaluate(gamma, targets, weights, scores, out),

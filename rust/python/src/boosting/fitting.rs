@@ -14,9 +14,9 @@ use stumprank_data::{Error, Result};
 
 use super::records::{AxisRecord, RegionRecord, StumpRecord, TreeRecord, convert};
 
-/// `stumprank._estimators.boosting_plan.Plan`.
+/// What a boosted fit is asked for, as Python has checked it.
 #[derive(FromPyObject)]
-pub struct Plan {
+pub struct Arguments {
     algorithm: String,
     base: String,
     cost: String,
@@ -87,7 +87,7 @@ impl Outcome {
     }
 }
 
-impl Plan {
+impl Arguments {
     pub fn settings(&self) -> Result<Settings> {
         let pairs = if self.by_ndcg { Risk::NdcgPairs } else { Risk::Pairs };
         let (risk, step) = match self.algorithm.as_str() {

@@ -34,7 +34,7 @@ pub mod boosting {
     use stumprank_boosting::search::criterion::Criterion;
     use stumprank_boosting::{Folds, Labels, Problem, regions, trees};
 
-    use super::fitting::{Outcome, Plan, Targets};
+    use super::fitting::{Arguments, Outcome, Targets};
     use super::records::{AxisRecord, RegionRecord, TreeRecord, convert, read};
     use super::scores;
     use crate::columns::PyFrame;
@@ -53,7 +53,7 @@ pub mod boosting {
         columns: PyFrame,
         monotone: Vec<f64>,
         targets: Targets<'_>,
-        plan: Plan,
+        plan: Arguments,
         threads: Option<usize>,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Outcome> {

@@ -119,8 +119,8 @@ impl Ranking {
         };
         let influence = Influence::new(self, top, cases)?;
         let [variance] = self.sum(f64::INFINITY, |group| {
-            let pull = influence.of(group);
-            [group.squares.each_times(pull).each_times(pull).both()]
+            let effect = influence.of(group);
+            [group.squares.each_times(effect).each_times(effect).both()]
         });
         let (value, recall) = (influence.value, influence.recall());
         Ok(Estimate { value, stderr: variance.sqrt(), cases, recall })
