@@ -18,7 +18,7 @@ use crate::newton::solver::Solver;
 use crate::terms::layout::{Block, Layout};
 use crate::terms::penalty::{BlockProblem, Strength};
 use crate::terms::stumps::Stumps;
-use crate::tuned::scales::{BY_ROWS, DOUBT, FEWEST_ROWS, MOST_OCTAVES};
+use crate::tuned::scales::{BY_ROWS, DOUBT, MOST_OCTAVES};
 
 /// Lets each feature's random walk go by its rows, so that a step out of a crowded bin is cheap.
 pub fn walk_by_rows(layout: &mut Layout) {
@@ -91,10 +91,9 @@ pub fn expected_octaves(
     // Any other is as likely to be noise as to have a variance, of whatever size.
     let (alike, mut alone) = (around(centre, &octaves), vec![1.0; octaves.len()]);
     alone[0] = octaves.len() as f64;
-    let most = (solver.problem.baseline.independent_rows() / FEWEST_ROWS).powi(2).log2().max(0.0);
     let octave = |(block, likelihood): (&Block, &Option<Vec<f64>>)| {
         let prior = if block.penalty().is_sparse() { &alike } else { &alone };
-        Some(expected_octave(likelihood.as_ref()?, prior, &octaves).min(most))
+        Some(expected_octave(likelihood.as_ref()?, prior, &octaves))
     };
     (features().map(octave).collect(), centre)
 }

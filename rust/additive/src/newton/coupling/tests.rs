@@ -58,7 +58,7 @@ fn the_product_is_that_of_the_hessian_written_out() {
         let mut naive = vec![0.0; step.len()];
         for piece in &pieces {
             let parameters = |row: usize| {
-                let terms = layout.blocks.iter().zip(&piece.columns);
+                let terms = layout.blocks.iter().zip(piece.columns.iter());
                 terms.map(move |(block, cells)| {
                     block.range.start + block.parameter_of_slot[cells.at(row)]
                 })
