@@ -29,7 +29,7 @@ pub struct Exchange<'a> {
     /// The nats that a line must be worth.
     price: f64,
     /// The nats by which a rule must beat a bin, which is easier to read.
-    toll: f64,
+    margin: f64,
 }
 
 /// Columns that go in or out together, and their worth for each printed line.
@@ -42,7 +42,7 @@ impl<'a> Exchange<'a> {
         page: &Page,
         mut forms: Vec<Form>,
         price: f64,
-        toll: f64,
+        margin: f64,
     ) -> Self {
         forms.extend(page.lines.iter().map(|line| line.form));
         let staying = (0..menu.ladders.len()).filter(|&at| menu.ladders[at].rule.stays());
@@ -86,7 +86,7 @@ impl<'a> Exchange<'a> {
         for (_, [levels, _]) in tables.iter().filter(|own| menu.ladders[*own.0].rule.stays()) {
             levels.iter().filter(|at| !values.contains_key(at)).for_each(|&at| sweep.toggle(at));
         }
-        let mut exchange = Self { menu, forms, tables, sweep, is_barred, start, price, toll };
+        let mut exchange = Self { menu, forms, tables, sweep, is_barred, start, price, margin };
         exchange.toggle(&[]);
         exchange
     }
@@ -129,7 +129,7 @@ impl<'a> Exchange<'a> {
     fn attempt(&mut self, change: impl Fn(&mut Self)) {
         let net = |own: &Self| {
             let rules = own.rules().filter(|&at| own.sweep.is_in(at)).count();
-            own.sweep.gain() - own.price * own.lines() as f64 - own.toll * rules as f64
+            own.sweep.gain() - own.price * own.lines() as f64 - own.margin * rules as f64
         };
         let mut trial = self.clone();
         change(&mut trial);
@@ -188,8 +188,8 @@ impl<'a> Exchange<'a> {
         self.forms.partition_point(|form| form.table().is_some())..self.forms.len()
     }
 
-    fn toll_on(&self, columns: &[usize]) -> f64 {
-        if columns.iter().any(|&at| self.forms[at].table().is_none()) { self.toll } else { 0.0 }
+    fn margin_on(&self, columns: &[usize]) -> f64 {
+        if columns.iter().any(|&at| self.forms[at].table().is_none()) { self.margin } else { 0.0 }
     }
 
     fn is_open(&self, ladder: usize) -> bool {
@@ -209,7 +209,7 @@ impl<'a> Exchange<'a> {
         let mut offer = |columns: &[usize], cost: usize, is_urgent: bool| {
             let Some(&last) = columns.last().filter(|_| cost <= room) else { return };
             let (worth, value) = self.sweep.worth(columns);
-            let rate = (worth - self.toll_on(columns)) / cost as f64;
+            let rate = (worth - self.margin_on(columns)) / cost as f64;
             let rate = if is_urgent { URGENT * (1.0 + rate) } else { rate };
             let is_better = best.as_ref().is_none_or(|best| rate > best.0) && rate.is_finite();
             if is_better && self.menu.allows(&self.forms[last], value) {
@@ -242,7 +242,7 @@ impl<'a> Exchange<'a> {
     fn best_removal(&self) -> Option<Move> {
         let mut best = None::<Move>;
         let mut offer = |columns: &[usize], saved: usize| {
-            let rate = (self.sweep.worth(columns).0 - self.toll_on(columns)) / saved as f64;
+            let rate = (self.sweep.worth(columns).0 - self.margin_on(columns)) / saved as f64;
             if !columns.is_empty() && best.as_ref().is_none_or(|best| rate < best.0) {
                 best = Some((rate, columns.to_vec()));
             }

@@ -8,7 +8,7 @@ use super::menu::Menu;
 use super::polish::polish;
 use super::sample::Sample;
 use super::shortlist::{self, Banded};
-use crate::tuned::page::{INVISIBLE_SHARE, RULE_TOLL};
+use crate::tuned::page::{INVISIBLE_SHARE, RULE_MARGIN};
 
 /// The rounds that may pass without a longer page. Later ones gain next to nothing.
 const SETTLING_ROUNDS: usize = 5;
@@ -33,16 +33,16 @@ impl Growth<'_> {
         let (mut idle, mut longest) = (0, self.page.printed);
         while idle < SETTLING_ROUNDS {
             self.most = if idle > 0 { budget } else { budget.min(self.most + 4 + self.most / 3) };
-            let (price, toll) = self.price_and_toll();
+            let (price, margin) = self.price_and_margin();
             let Self { menu, sample, page, .. } = self;
             sample.move_to(&menu.tables(page, &self.blank))?;
-            polish(menu, sample, page, price.max(toll), None);
+            polish(menu, sample, page, price.max(margin), None);
             let listed = shortlist::cuts(menu, sample, page).chain(shortlist::rules(
                 menu,
                 sample,
                 &self.banded,
             ));
-            let mut exchange = Exchange::new(menu, sample, page, listed.collect(), price, toll);
+            let mut exchange = Exchange::new(menu, sample, page, listed.collect(), price, margin);
             exchange.resize(self.most);
             if self.most == budget {
                 exchange.swap(budget);
@@ -67,8 +67,8 @@ impl Growth<'_> {
         Ok(page)
     }
 
-    fn price_and_toll(&self) -> (f64, f64) {
+    fn price_and_margin(&self) -> (f64, f64) {
         let usual = self.gained.max(0.0) / self.page.printed.max(1) as f64;
-        (self.least_price.max(INVISIBLE_SHARE * usual), RULE_TOLL * usual)
+        (self.least_price.max(INVISIBLE_SHARE * usual), RULE_MARGIN * usual)
     }
 }

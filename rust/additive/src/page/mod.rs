@@ -84,8 +84,8 @@ pub fn pages<'a>(
              given, take {needed} lines"
         )));
     }
-    let nat = teacher.penalty_units().ridge;
-    let sample = Sample::new(&teacher.problem, &tables, &menu.ladders, nat)?;
+    let dispersion = teacher.penalty_units().ridge;
+    let sample = Sample::new(&teacher.problem, &tables, &menu.ladders, dispersion)?;
     let least_rule = menu.least_rule;
     // Twice the error of a count from the sample, so that few rules fail the exact count.
     menu.least_rule += 2.0 * (least_rule * (sample.rows_each() - 1.0)).max(0.0).sqrt();

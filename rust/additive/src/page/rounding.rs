@@ -84,7 +84,7 @@ pub fn round_runs(items: &[Item], runs: &mut [usize], edges: &[f64], least: [f64
 /// Moves the edges of the solver's rules to those of their features' tables, or to round ones. A
 /// rule is taken to lose the share of its worth that its rows change by. It keeps `least` rows.
 pub fn round_rules(solver: &mut Solver<'_>, edges: &[Vec<f64>], least: f64) -> Result<()> {
-    let (layout, nat) = (Arc::clone(&solver.layout), solver.penalty_units().ridge);
+    let (layout, dispersion) = (Arc::clone(&solver.layout), solver.penalty_units().ridge);
     let is_rule =
         |block: &Block| block.census.cross.as_ref().is_some_and(|cross| cross.boxes().len() == 1);
     let rounded = |block: &Block| {
@@ -92,7 +92,7 @@ pub fn round_rules(solver: &mut Solver<'_>, edges: &[Vec<f64>], least: f64) -> R
         let (values, curvatures) =
             (&solver.at.point[block.range.clone()], solver.newton_targets(block).0);
         let worth =
-            (values[1] - values[0]).powi(2) * curvatures[0].min(curvatures[1]) / (2.0 * nat);
+            (values[1] - values[0]).powi(2) * curvatures[0].min(curvatures[1]) / (2.0 * dispersion);
         for (feature, inside) in &mut boxes[0] {
             let (main, own) = (&layout.blocks[*feature], &edges[*feature]);
             let counts = &main.census.counts;

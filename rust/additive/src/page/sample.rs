@@ -46,12 +46,12 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// `nat` is one in the mean risk.
+    /// `dispersion` is one nat in the mean risk.
     pub fn new(
         whole: &Problem<'a>,
         teacher: &Tables,
         ladders: &[Ladder],
-        nat: f64,
+        dispersion: f64,
     ) -> Result<Self> {
         let mut problem = whole.sampled(2.0 * ROWS);
         let constant = Tables { intercept: problem.baseline.constant, ..Tables::default() };
@@ -87,7 +87,10 @@ impl<'a> Sample<'a> {
         };
         let stands_for = |chance: &f64| (whole.census.rows / count / chance) as f32;
         Ok(Self {
-            factors: chances.iter().map(|own| (own * sums.training.weight * nat).recip()).collect(),
+            factors: chances
+                .iter()
+                .map(|own| (own * sums.training.weight * dispersion).recip())
+                .collect(),
             teacher: read(&sums.sample, &drawn, teacher),
             columns: ladders.par_iter().map(column).collect(),
             rows: chances.iter().map(|chance| [0.0, 0.0, stands_for(chance), 0.0]).collect(),

@@ -8,7 +8,7 @@ pub const SPARE_SHARE: f64 = 0.05;
 /// A share of what a model explains that no measure of it shows: about 0.0001 of AUC.
 pub const INVISIBLE_SHARE: f64 = 1e-3;
 /// A rule is harder to read than a bin, so it must gain more, by this share of an average line.
-pub const RULE_TOLL: f64 = 0.01;
+pub const RULE_MARGIN: f64 = 0.01;
 /// The independent rows that a rule needs to be believed.
 pub const RULE_ROWS: f64 = 30.0;
 /// Where bins are limited for people's sake, a grid has no more rows or columns than this.

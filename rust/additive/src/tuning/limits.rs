@@ -204,7 +204,7 @@ impl Limits {
         let (values, curvatures) =
             (&solver.at.point[block.range.clone()], solver.newton_targets(block).0);
         // Over this, a squared error is in nats.
-        let nat = 2.0 * solver.penalty_units().ridge;
+        let dispersion = 2.0 * solver.penalty_units().ridge;
         let cut_gains = cut_gains(solver, feature, bands);
         // Labels that are alike on their own may differ in a grid.
         let price = if rule.categorical && solver.layout.is_crossed(feature) { 0.0 } else { price };
@@ -212,10 +212,10 @@ impl Limits {
             let at = block.parameter_of_slot[slot];
             Item {
                 value: values[at],
-                weight: curvatures[at] / nat,
+                weight: curvatures[at] / dispersion,
                 count: census.counts[slot],
                 events: census.events[slot],
-                cut_gain: cut_gains[slot] / nat - price,
+                cut_gain: cut_gains[slot] / dispersion - price,
             }
         };
 

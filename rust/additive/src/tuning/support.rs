@@ -160,7 +160,7 @@ impl Support {
         }
         doubted.retain(|&at| self.dropped[at].is_some());
         let kept: Vec<usize> = (0..rules.len()).filter(|&at| self.dropped[at].is_none()).collect();
-        let returning = missed(solver, folds, rules, &kept, &doubted)?;
+        let returning = missed(solver, goal, folds, rules, &kept, &doubted)?;
         doubted.iter().rev().take(returning).for_each(|&at| self.dropped[at] = None);
         for at in (0..rules.len()).filter(|&at| self.dropped[at].is_some()) {
             groupings[at].drop_term();
@@ -177,6 +177,7 @@ impl Support {
 /// spare share of what all features gain there. Each fold ranks the features for itself.
 fn missed(
     solver: &Solver<'_>,
+    goal: Goal,
     folds: &Folds<'_>,
     rules: &[FeatureRule],
     kept: &[usize],
@@ -188,6 +189,8 @@ fn missed(
     {
         return Ok(0);
     }
+    let (problem, mut folds) = (&folds.0[0].problem, folds.clone());
+    folds.widen(problem, goal)?;
     let halves =
         std::iter::successors(Some(doubted.len()), |&count| (count > 0).then_some(count / 2));
     let counts: Vec<usize> = halves.collect();
