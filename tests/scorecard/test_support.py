@@ -66,11 +66,12 @@ def test_a_random_label_gets_a_plain_message_and_a_card_that_still_works(tmp_pat
 def test_of_twenty_copies_one_stays_with_the_whole_effect():
     frame, a = book(3_000), pl.col("a")
     kinds = [a, -a, a.exp(), a.round(2), a * 12 + 5]
-    card = fit(frame.with_columns(kinds[at % 5].alias(f"copy_{at}") for at in range(19)))
+    # Folds would otherwise depend on the columns, and edges on the folds.
+    folds = {"validation_group": np.arange(3_000)}
+    card = fit(frame.with_columns(kinds[at % 5].alias(f"copy_{at}") for at in range(19)), **folds)
     assert card.features == REAL
     assert card.dropped == {f"copy_{at}": "it is all but identical to 'a'" for at in range(19)}
-    # Other columns give other folds, so one edge may move to the next round number.
-    assert (card.points(frame) - fit(frame).points(frame)).abs().quantile(0.9) <= 3
+    assert (card.points(frame) - fit(frame, **folds).points(frame)).abs().max() <= 3
 
 
 def test_a_copy_under_other_labels_and_a_constant_are_named():
