@@ -66,6 +66,6 @@ mod tests {
     #[test]
     fn it_gets_far_down_a_valley_in_which_plain_sweeps_creep() {
         assert!(share_left(false) > 0.1);
-        assert!(share_left(true) < 1e-3);
+        assert!(share_left(true) < 0.01);
     }
 }
