@@ -1,5 +1,6 @@
 """The additive classifier and the card on 32 real sets: accuracy, robustness and speed."""
 
+import importlib
 from functools import cache, partial
 from pathlib import Path
 
@@ -136,6 +137,9 @@ def real_robustness():
 def raced(name, tool, threads):
     """Seconds from frame to model on the first fold, and the test AUC there."""
     train, y, test, test_y = splits(name)[0]
+    # So that no import counts.
+    tools.stumprank(train.head(200), np.arange(200) % 2, radius=1)
+    importlib.import_module("lightgbm")
     work = partial(TOOLS[tool], train, y, threads)
     seconds, predict = timed(work)
     if seconds < 1:
