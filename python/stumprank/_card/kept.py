@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from stumprank._base.errors import InputError
-from stumprank._card import bins
+from stumprank._card import bins, still
 from stumprank._data.feature import Feature, Slot, refined
 from stumprank._data.holdout import Holdout
 from stumprank._data.streaming import Survey
@@ -20,6 +20,7 @@ from stumprank._data.training import Training
 from stumprank._fit.additive.plan import Plan, Settings, Treatment
 from stumprank._model.model import Model
 from stumprank._spec.bodies.additive import Additive
+from stumprank._spec.link import link_of_cost
 from stumprank._spec.model import free_name
 from stumprank._spec.terms import CROSS, Places, Table, Term
 
@@ -27,12 +28,14 @@ if TYPE_CHECKING:
     from stumprank._core.additive import Fit, Store
 
 _WAYS = {"increasing": 1, "decreasing": -1}
+# If an edit takes less than this variance from the log-odds, other tables have nothing to make up.
+_SLIGHT = 0.03
 
 
 @dataclass(frozen=True)
 class Kept:
     grids: Sequence[Term] = ()
-    # With their fitted points, of which only the signs stay.
+    # With their fitted points, of which only the signs need stay.
     rules: Sequence[Term] = ()
     # By feature: sets of bins that are fitted as one.
     ties: Mapping[str, Sequence[Sequence[Slot]]] = field(default_factory=dict)
@@ -42,6 +45,12 @@ class Kept:
     freed: frozenset[str] = frozenset()
     # For features whose shape is left to the data.
     shapes: Mapping[str, str | None] = field(default_factory=dict)
+    # The terms whose points may stay, all terms as fitted, and the points in a log-odds.
+    still: Sequence[Term] = ()
+    fitted: Sequence[Term] = ()
+    factor: float = 1.0
+    # The variance of the points that were dropped.
+    dropped: float = 0.0
 
     def applied(self, plan: Plan, survey: Survey, threads: int | None) -> "KeptPlan":
         settings = plan.settings
@@ -77,20 +86,34 @@ class Kept:
         for names, places in zip(bands, tuples, strict=True):
             kept = {a.name: _bands(features[a.name], a, hows[a.name]) for a in bands[names]}
             given.append([*zip(places, map(kept.get, names), strict=True)])
-        for rule in rules:
+        offsets: dict[tuple[str, ...], Term] = {}
+        for main in self._still_tables(own, ties, bands):
+            name, offsets[main.names] = main.name, replace(main, axes=_read_as(own, main))
+            hows[name] = replace(hows[name], monotone=None, ties=[1] * features[name].slot_count)
+        for given_rule, rule in zip(self.rules, rules, strict=True):
             name = free_name(f"rule {len(features)}", features)
             features[name] = Feature(name, "number", (0.5,))
             hows[name] = Treatment(_sign_of(rule, own, hows), False, True, "stumps", keep=True)
+            if given_rule in self.still:
+                hows[name], offsets[name,] = replace(hows[name], ties=[1, 1, 1]), rule
+        for grid in self.grids:
+            if grid in self.still and len(axes := bands[grid.names]) == len(grid.axes):
+                offsets[grid.names] = self._leaning(replace(grid, axes=tuple(axes)), own, hows)
+        unit = -self.factor * _slope(plan)
+        offsets = {k: t.with_scores(np.array(t.table.scores) / unit) for k, t in offsets.items()}
         settings = replace(
             settings,
             features=[*features.values()],
             rules=[*hows.values()],
             interactions=[*tuples, *listed] or settings.interactions,
             bands=given,
+            still=[each for names, each in zip(bands, tuples, strict=True) if names in offsets],
         )
         usual: dict[str, Any] = {each.name: getattr(plan, each.name) for each in fields(plan)}
         usual["settings"] = settings
-        found = KeptPlan(**usual, own=own, bands=bands, rules=rules, ties=ties, held=held)
+        found = KeptPlan(
+            **usual, own=own, bands=bands, rules=rules, ties=ties, held=held, offsets=offsets
+        )
         if plan.holdout.common is None or features == own:
             return found
         # Copies of a row are known by their bins.
@@ -98,6 +121,32 @@ class Kept:
         survey = replace(survey, sample=glance, glimpsed=glance)
         holdout = Holdout.of(survey, settings.features, settings.seed, threads)
         return replace(found, holdout=holdout)
+
+    def _still_tables(
+        self,
+        own: Mapping[str, Feature],
+        ties: Mapping[str, Sequence[Sequence[int]]],
+        bands: Mapping[tuple[str, ...], Sequence[Feature]],
+    ) -> list[Term]:
+        """None, if they must make up for what the edit takes from others."""
+        found, lost = [], self.dropped
+        for main in (term for term in self.fitted if len(term.axes) == 1 and term.name in own):
+            axis, feature = main.axes[0], own[main.name]
+            if axis.type != feature.type or not _is_alike(axis, feature):
+                return []
+            if main in self.still:
+                found.append(main)
+            elif any(len(term.axes) == 1 for term in self.still):
+                lost += still.lost(main, feature, ties.get(main.name, ()))
+        is_whole = all(len(names) == len(axes) for names, axes in bands.items())
+        return found if is_whole and lost <= _SLIGHT * self.factor**2 else []
+
+    def _leaning(self, grid: Term, own: Mapping[str, Feature], hows: dict[str, Treatment]) -> Term:
+        for at, name in enumerate(grid.names):
+            if (shape := hows[name].monotone) and grid.axes[at].edges:
+                cuts = () if name in self.blank else own[name].edges or ()
+                grid = still.leaning(grid, at, -_WAYS.get(shape, 0), self.fitted, cuts)
+        return grid
 
     def _keeps(self, axis: Feature, feature: Feature, how: Treatment) -> bool:
         """Whether a grid's bands still suit the feature's bins."""
@@ -119,6 +168,8 @@ class KeptPlan(Plan):
     ties: Mapping[str, tuple[tuple[int, ...], ...]]
     # The features whose bins are cut by a band, and so cannot take a grid's margins.
     held: set[str]
+    # The terms that are not fitted, in the solver's units, by its names for them.
+    offsets: Mapping[tuple[str, ...], Term]
 
     def with_rules(self, batch: Training, threads: int | None) -> Training:
         named = dict(zip(batch.names, batch.columns, strict=True))
@@ -129,6 +180,11 @@ class KeptPlan(Plan):
         return replace(batch, columns=[*batch.columns, *columns])
 
     def append(self, store: "Store", batch: Training, threads: int | None) -> None:
+        if self.offsets:
+            named = dict(zip(batch.names, batch.columns, strict=True))
+            total = sum(term.values(named, threads) for term in self.offsets.values())
+            total += batch.score_offsets() if "offset" in batch.others else 0
+            batch = replace(batch, others={**batch.others, "offset": pl.Series("offset", total)})
         super().append(store, self.with_rules(batch, threads), threads)
 
     def model(self, fit: "Fit") -> Model:
@@ -139,7 +195,16 @@ class KeptPlan(Plan):
             np.arange(len(own), dtype=np.uintp) if how.ties and not own.any() else own
             for own, how in zip(fit["groups"], self.settings.rules, strict=False)
         ]
-        spec = super().model({**fit, "held": held, "groups": groups})._spec
+        tables = [*fit["tables"]]
+        for at, feature in enumerate(features[: len(self.own)]):
+            if main := self.offsets.get((feature.name,)):
+                tables[at] = (
+                    tables[at] + np.array(main.table.scores)[feature.slots_in(main.axes[0])]
+                )
+        for place, cross in enumerate(fit["crosses"], len(features)):
+            if grid := self.offsets.get(tuple(features[at].name for at, _ in cross[0])):
+                tables[place] = tables[place] + still.by_cell(grid, cross, features)
+        spec = super().model({**fit, "held": held, "groups": groups, "tables": tables})._spec
         assert isinstance(spec.body, Additive)
         terms, intercept = spec.body.terms(spec.features), spec.body.intercept
         found = {term.names: term for term in terms if not term.is_rule}
@@ -149,6 +214,8 @@ class KeptPlan(Plan):
             outside, inside, _ = table.scores
             intercept += outside
             scores = np.array([inside - outside, 0])
+            if given := self.offsets.get((feature.name,)):
+                scores += given.table.scores
             rules.append(replace(rule, table=Table.of(scores, table.census[[1, 0]])))
         for names, axes in self.bands.items():
             if names not in found:
@@ -165,6 +232,12 @@ class KeptPlan(Plan):
 
     def _flags(self, settings: Settings) -> Sequence[Feature]:
         return settings.features[len(self.own) :]
+
+
+def _slope(plan: Plan) -> float:
+    """The log-odds in a unit of the solver's score."""
+    link = link_of_cost(plan.targets.cost, 0.0)
+    return link.slope if link else 1.0
 
 
 def _read_as(features: Mapping[str, Feature], term: Term) -> tuple[Feature, ...]:

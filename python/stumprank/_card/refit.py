@@ -7,18 +7,28 @@ from typing import Any
 import polars as pl
 
 from stumprank._base.errors import InputError
-from stumprank._card import bins, editing, replay, rows, settings
+from stumprank._card import bins, editing, replay, rows, settings, still
 from stumprank._card.fitting import fitted_content
 from stumprank._card.kept import Kept
 from stumprank._card.rebinning import Rebinning
 from stumprank._card.shapes import shapes_of
 from stumprank._data import frames
+from stumprank._data.feature import Feature
 from stumprank._data.intake.sampling import Roles
 from stumprank._spec import listing, recipe
 from stumprank._spec.card import Content, Scale
 from stumprank._spec.terms import Term
 
 _ROLES = (*recipe.ROW_ARGUMENTS, "offset")
+_NO_BEARING = (
+    *recipe.ROW_ARGUMENTS,
+    "keep",
+    "base_points",
+    "base_odds",
+    "pdo",
+    "n_jobs",
+    "verbose",
+)
 _LONGEST_CHANGE = 200
 
 
@@ -75,6 +85,10 @@ def refitted(
     kept = _kept(content, staying, names, blank & {axis.name for axis in axes}, by_hand)
     freed -= {*arguments["edges"], *arguments["groups"]}
     kept = replace(kept, freed=frozenset(freed), shapes=_shapes(fitted, arguments, changes, freed))
+    untouched = _untouched(fitted, staying, gone, saved, wanted, changes, freed)
+    if untouched and labelled.are_nearly_training_rows(content):
+        kept = replace(kept, still=untouched, fitted=fitted, factor=content.scale.factor)
+        kept = replace(kept, dropped=sum(map(still.variance, gone)))
     _require_locked_bins(arguments, by_hand)
 
     scale, bad = Scale.of(*map(arguments.pop, asdict(content.scale))), arguments.pop("bad")
@@ -150,6 +164,52 @@ def _staying(
         return False
 
     return [t for t in joint if (is_listed and not t.is_rule) or not scores_missing(t)], None
+
+
+def _untouched(
+    fitted: list[Term],
+    staying: list[Term],
+    gone: list[Term],
+    saved: Mapping[str, Any],
+    wanted: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    freed: set[str],
+) -> list[Term]:
+    """The terms on which the changes have no bearing."""
+    wide = [name for name, value in changes.items() if not isinstance(value, Mapping)]
+    before, after = (
+        {name: each.get(name) for name in wide if name not in _NO_BEARING}
+        for each in (saved, wanted)
+    )
+    is_tuned = wanted.get("radius", "auto") == "auto" and wanted.get("top") is None
+    if "interactions" in changes or not (is_tuned and settings.are_alike(before, after)):
+        return []
+    shapes, asked = wanted.get("monotone"), changes.get("monotone")
+    moved = {*freed, *(name for term in gone for name in term.names)}
+    moved |= {*asked} if isinstance(asked, Mapping) else set()
+
+    def is_bound(axis: Feature) -> bool:
+        """Whether it must have a shape that its table could not keep to without the grid."""
+        shape = shapes.get(axis.name) if isinstance(shapes, Mapping) else shapes
+        if axis.categorical:
+            return isinstance(shapes, Mapping) and shape is not None
+        return shape in ("auto", "peak", "valley")
+
+    joint = [t for t in staying if not any(a.name in moved or is_bound(a) for a in t.axes)]
+    mains = {term.name: term for term in fitted if len(term.axes) == 1}
+    named, by_column = {*settings.mentioned(changes)}, {*changes} - {*wide}
+    if freed or named - {*mains} or by_column - {"edges", "groups", "special"}:
+        return joint
+    # A table moves with its grids and rules, and the solver sees to its locks and missing values.
+    moved |= {name for t in fitted if len(t.axes) > 1 and t not in joint for name in t.names}
+    ways = wanted.get("missing_points") or {}
+    moved |= {
+        *named,
+        *(wanted.get("fixed_points") or ()),
+        *(ways if isinstance(ways, Mapping) else mains),
+    }
+    is_ordered = {name: t.axes[0].categorical and is_bound(t.axes[0]) for name, t in mains.items()}
+    return joint + [t for name, t in mains.items() if name not in moved and not is_ordered[name]]
 
 
 def _kept(

@@ -16,6 +16,10 @@ from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
 from stumprank._spec.card import Content
 
+# Another sample of n cases moves a table's tallies by about the root of n, or by more with more
+# bins. Rows that move them by this share of that root can teach nothing.
+_NEAR = 0.25
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -39,12 +43,34 @@ class Labelled:
 
     def are_training_rows(self, content: Content) -> bool:
         """Whether each bin holds the rows, the weight and any bads that the card records."""
+        if (tallies := self._tallies(content)) is None:
+            return False
+        now, then = tallies
+        # A card on counts has counted cases, and not rows.
+        first = int(bool(content.training and content.training.is_counted))
+        if self.label is None:
+            return bool(np.allclose(now[:, first], then[:, first], rtol=1e-12))
+        return bool((np.abs(now - then) <= 1e-12 * then.sum(axis=0))[:, first:].all())
+
+    def are_nearly_training_rows(self, content: Content) -> bool:
+        """Whether each outcome's tallies are far closer to the card's than another sample's are."""
+        if (tallies := self._tallies(content)) is None:
+            return False
+        now, then = tallies
+        starts = np.cumsum([0, *(len(each.points) for each in content.scored[:-1])])
+        moved = np.add.reduceat(np.abs(now - then), starts).max(axis=0)[1:]
+        totals = np.add.reduceat(then, starts)[0]
+        cases = totals[0] * totals[1:] / totals[1:].sum()
+        return bool((moved * np.sqrt(cases) <= _NEAR * totals[1:]).all())
+
+    def _tallies(self, content: Content) -> tuple[Floats, Floats] | None:
+        """Each bin's rows and its weights of goods and of bads: here, and as the card has them."""
         tables = [each.term.table for each in content.scored]
         needed = {each.name for each in content.spec().columns}
         if not needed <= {*self.data.collect_schema().names()}:
-            return False
+            return None
         if any(table.positives is None for table in tables):
-            return False
+            return None
         found = [np.zeros((len(table.scores), 3)) for table in tables]
         for batch in batches(content, self.data, self.masses, self.label):
             sums = (
@@ -55,15 +81,11 @@ class Labelled:
             for tally, slots in zip(found, batch.slots, strict=True):
                 tally += np.column_stack([np.bincount(slots, each, len(tally)) for each in sums])
         now, then = np.vstack(found), np.vstack([table.census for table in tables])
-        # A card on counts has counted cases, and not rows.
-        first = int(bool(content.training and content.training.is_counted))
-        if self.label is None:
-            return bool(np.allclose(now[:, first], then[:, first], rtol=1e-12))
-        for tally in now, then:
+        for tally in (now, then) if self.label is not None else ():
             tally[:, 1] -= tally[:, 2]
             if (content.settings or {}).get("class_weight") is not None and tally.any(axis=0).all():
                 tally[:, 1:] /= tally[:, 1:].sum(axis=0)
-        return bool((np.abs(now - then) <= 1e-12 * then.sum(axis=0))[:, first:].all())
+        return now, then
 
 
 def batches(content: Content, data: Any, masses: Roles, label: Any = None) -> Iterator[Batch]:

@@ -219,7 +219,8 @@ class Scorecard(CardExports):
 
         Grids keep their bands, and rules their conditions and signs. Overrides, calibrations,
         wording and grades are made again in their order, and an error names any that cannot be.
-        With no change, on the rows that it was fitted on, the result is this card.
+        With no change, on the rows that it was fitted on, the result is this card. On those rows,
+        give or take a few, points on which the changes have no bearing stay as they are.
 
         Args:
             data: The rows.

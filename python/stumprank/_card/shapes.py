@@ -28,6 +28,14 @@ def shapes_of(terms: Sequence[Term]) -> dict[str, str | None]:
     return found
 
 
+def ways_of(name: str, terms: Sequence[Term]) -> dict[float, int]:
+    """By edge: 1 if no one's points fall there, -1 if no one's rise, and otherwise 0."""
+    own = [term for term in terms if name in term.names and not term.is_rule]
+    edges = sorted({e for term in own for e in term.axes[term.names.index(name)].edges or ()})
+    steps = zip(edges, *_steps(name, own), strict=True)
+    return {edge: 1 if least >= 0 else -int(most <= 0) for edge, least, most in steps}
+
+
 def _steps(name: str, terms: Sequence[Term]) -> tuple[np.ndarray, np.ndarray]:
     """The least and the most that anyone's points change from each interval to the next."""
     axes = [term.names.index(name) for term in terms]

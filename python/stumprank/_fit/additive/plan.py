@@ -110,6 +110,8 @@ class Settings:
     selects: bool = False
     # For the grids of a refit: each axis's feature, and its slots' bands unless those are chosen.
     bands: Sequence[list[tuple[int, list[int] | None]]] = ()
+    # The features of the grids whose values are in the offsets, and so are not fitted.
+    still: Sequence[list[int]] = ()
     # By the place of each linear feature: the mean value in each of its intervals.
     interval_means: dict[int, list[float]] = field(default_factory=dict)
     # Ascending budgets, each of which gets a fit.
