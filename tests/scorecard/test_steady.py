@@ -69,3 +69,12 @@ def test_a_join_under_a_grid_keeps_the_direction():
         card = card.refit(LOANS, "label", edges={name: card.edges[name][1::2]})
         points = card.points(lattice).to_numpy().reshape(60, 60)
         assert np.diff(points, axis=0).max() <= 0 <= np.diff(points, axis=1).min()
+
+
+def test_a_missing_value_that_scores_worst_dodges_no_rule():
+    card = sr.fit_scorecard(LOANS, "label", bad=True, **KINDS["page"])
+    assert any(term.is_rule and "a" in term.names for term in card._content.terms)
+    card = card.refit(LOANS, "label", missing_points={"a": "worst"})
+    values = (None, *np.linspace(0, 1, 30))
+    null, *others = (card.points(LOANS[:200].with_columns(a=pl.lit(a, float))) for a in values)
+    assert (null.to_numpy() == np.min(others, axis=0)).all()

@@ -152,16 +152,12 @@ def _staying(
         others = [each for key, each in tuples.items() if key not in have]
         return [term for term in joint if frozenset(term.names) in tuples], others or None
 
-    # As in a fit, a rule for missing values keeps a column out of the grids that we chose.
+    # As in a fit, `missing_points` keeps a column out of rules, and of the grids that we chose.
     ways = wanted.get("missing_points")
 
     def scores_missing(term: Term) -> bool:
-        for at, axis in enumerate(term.axes):
-            way = ways.get(axis.name) if isinstance(ways, Mapping) else ways
-            is_inside = term.inside is None or axis.missing_slot in term.inside[at]
-            if way not in (None, "fitted") and is_inside:
-                return True
-        return False
+        own = (ways.get(name) if isinstance(ways, Mapping) else ways for name in term.names)
+        return any(way not in (None, "fitted") for way in own)
 
     return [t for t in joint if (is_listed and not t.is_rule) or not scores_missing(t)], None
 

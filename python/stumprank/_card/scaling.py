@@ -95,6 +95,7 @@ def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = Non
     content = Content(about, good, bad, scale, round(intercept), tuple(kept or every[:1]))
     content = replace(content, gated=any(each.crossed and not each.term.is_rule for each in kept))
     fitted = {name for term in terms if term.has_effect for name in term.names}
+    fitted |= {*demands.kept}
     on_card = {each.feature.name for each in content.scored if content.earns_points}
     absent = (name for name in about.inputs if name not in on_card)
     dropped = {name: _TOO_SMALL if name in fitted else _UNUSED for name in absent}
