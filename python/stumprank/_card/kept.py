@@ -182,8 +182,8 @@ class KeptPlan(Plan):
     def append(self, store: "Store", batch: Training, threads: int | None) -> None:
         if self.offsets:
             named = dict(zip(batch.names, batch.columns, strict=True))
-            total = sum(term.values(named, threads) for term in self.offsets.values())
-            total += batch.score_offsets() if "offset" in batch.others else 0
+            given = batch.score_offsets() if "offset" in batch.others else np.zeros(batch.rows)
+            total = sum((term.values(named, threads) for term in self.offsets.values()), given)
             batch = replace(batch, others={**batch.others, "offset": pl.Series("offset", total)})
         super().append(store, self.with_rules(batch, threads), threads)
 

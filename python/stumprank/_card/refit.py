@@ -172,13 +172,19 @@ def _untouched(
     freed: set[str],
 ) -> list[Term]:
     """The terms on which the changes have no bearing."""
-    wide = [name for name, value in changes.items() if not isinstance(value, Mapping)]
+    wide = {name for name, value in changes.items() if not isinstance(value, Mapping)}
+    is_tuned = wanted.get("radius", "auto") == "auto" and wanted.get("top") is None
+    # Weights show in the tallies, but not what a row is worth as evidence.
     before, after = (
-        {name: each.get(name) for name in wide if name not in _NO_BEARING}
+        {name: each.get(name) for name in ("validation", "validation_group")}
+        | {"is_counted": each.get("counts") is not None}
         for each in (saved, wanted)
     )
-    is_tuned = wanted.get("radius", "auto") == "auto" and wanted.get("top") is None
-    if "interactions" in changes or not (is_tuned and settings.are_alike(before, after)):
+    if (
+        wide - {*_NO_BEARING}
+        or "class_weight" in changes
+        or not (is_tuned and settings.are_alike(before, after))
+    ):
         return []
     shapes, asked = wanted.get("monotone"), changes.get("monotone")
     moved = {*freed, *(name for term in gone for name in term.names)}
@@ -193,7 +199,7 @@ def _untouched(
 
     joint = [t for t in staying if not any(a.name in moved or is_bound(a) for a in t.axes)]
     mains = {term.name: term for term in fitted if len(term.axes) == 1}
-    named, by_column = {*settings.mentioned(changes)}, {*changes} - {*wide}
+    named, by_column = {*settings.mentioned(changes)}, {*changes} - wide
     if freed or named - {*mains} or by_column - {"edges", "groups", "special"}:
         return joint
     # A table moves with its grids and rules, and the solver sees to its locks and missing values.

@@ -49,7 +49,7 @@ def by_cell(grid: Term, cross: "Cross", features: Sequence[Feature]) -> Floats:
 
 def lost(main: Term, new: Feature, tied: Sequence[Collection[int]]) -> float:
     """The variance of its points that new bins cannot hold. All, unless they only join or split."""
-    _, (old, places) = refined([main.axes[0], new])
+    old, places = np.array(refined([main.axes[0], new])[1])
     groups = bins.classes(new.slot_count, tied)[places]
     if not bins.splits(old, groups):
         return 0.0
