@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from stumprank._core.additive import Fit, Store
 
 _WAYS = {"increasing": 1, "decreasing": -1}
-# If an edit takes less than this variance from the log-odds, other tables have nothing to make up.
-_SLIGHT = 0.03
 
 
 @dataclass(frozen=True)
@@ -139,7 +137,7 @@ class Kept:
             elif any(len(term.axes) == 1 for term in self.still):
                 lost += still.lost(main, feature, ties.get(main.name, ()))
         is_whole = all(len(names) == len(axes) for names, axes in bands.items())
-        return found if is_whole and lost <= _SLIGHT * self.factor**2 else []
+        return found if is_whole and lost <= still.SLIGHT * self.factor**2 else []
 
     def _leaning(self, grid: Term, own: Mapping[str, Feature], hows: dict[str, Treatment]) -> Term:
         for at, name in enumerate(grid.names):

@@ -86,9 +86,11 @@ def refitted(
     freed -= {*arguments["edges"], *arguments["groups"]}
     kept = replace(kept, freed=frozenset(freed), shapes=_shapes(fitted, arguments, changes, freed))
     untouched = _untouched(fitted, staying, gone, saved, wanted, changes, freed)
-    if untouched and labelled.are_nearly_training_rows(content):
+    lost_variance = sum(map(still.variance, gone))
+    is_slight = lost_variance <= still.SLIGHT * content.scale.factor**2
+    if untouched and is_slight and labelled.are_nearly_training_rows(content):
         kept = replace(kept, still=untouched, fitted=fitted, factor=content.scale.factor)
-        kept = replace(kept, dropped=sum(map(still.variance, gone)))
+        kept = replace(kept, dropped=lost_variance)
     _require_locked_bins(arguments, by_hand)
 
     scale, bad = Scale.of(*map(arguments.pop, asdict(content.scale))), arguments.pop("bad")

@@ -19,6 +19,9 @@ from stumprank._spec.terms import Term
 if TYPE_CHECKING:
     from stumprank._core.additive import Cross
 
+# If an edit takes less than this variance from the log-odds, other terms have nothing to make up.
+SLIGHT = 0.03
+
 
 def leaning(
     grid: Term, at: int, way: int | None, terms: Sequence[Term], cuts: Collection[float]
