@@ -12,7 +12,7 @@ use crate::terms::axis::AxisBasis;
 use crate::terms::gaussian::{Basis, Gaussian, GridBasis};
 use crate::terms::grouping::Grouping;
 use crate::terms::layout::Block;
-use crate::tuned::interactions::grids::{EMPTY_CELL, SPARE_SHARE};
+use crate::tuned::interactions::grids::SPARE_SHARE;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Banding {
@@ -89,7 +89,7 @@ impl Banding {
         }
         let sizes: Vec<usize> = axes.iter().map(|basis| basis.axis.bands).collect();
         let lattice = Lattice(&sizes);
-        let weights = lattice.filled(&solver.at.curvature[cells.clone()], EMPTY_CELL);
+        let weights = lattice.filled(&solver.at.curvature[cells.clone()], solver.layout.dispersion);
         let mut values = solver.at.point[cells.clone()].to_vec();
         for axis in (0..axes.len()).cycle().take(5 * axes.len()) {
             let totals = lattice.margin(axis, weights.iter().copied());

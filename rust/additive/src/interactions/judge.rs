@@ -3,7 +3,7 @@
 use stumprank_data::Result;
 
 use crate::newton::folds::Folds;
-use crate::tuned::interactions::judge::{FIRST_GAIN_IN_QUERIES, LEAST_GAIN, LEAST_SHARE};
+use crate::tuned::interactions::judge::{FIRST_GAIN_IN_QUERIES, LEAST_GAIN};
 
 /// Keeps the last folds whose terms clearly lowered the held-out risk.
 pub struct Judge<'f, 'a> {
@@ -42,7 +42,7 @@ impl<'f, 'a> Judge<'f, 'a> {
         let (gain, before) =
             (self.lowest_risk - risk, std::mem::replace(&mut self.last_risk, risk));
         if gain >= self.needed {
-            self.needed = (LEAST_GAIN * trial.held_out_dispersion()?).max(LEAST_SHARE * gain);
+            self.needed = LEAST_GAIN * trial.held_out_dispersion()?;
             (*self.best, self.lowest_risk) = (trial.clone(), risk);
             return Ok(Verdict::Kept);
         }

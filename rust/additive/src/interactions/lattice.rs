@@ -36,10 +36,10 @@ impl Lattice<'_> {
         sums
     }
 
-    /// `weights` with a little of the product of their margins, so that no cell is empty.
-    pub fn filled(&self, weights: &[f64], share: f64) -> Vec<f64> {
+    /// `weights` with `added` more, spread as the product of their margins, so that no cell is empty.
+    pub fn filled(&self, weights: &[f64], added: f64) -> Vec<f64> {
         let total = weights.iter().sum::<f64>().max(1e-300);
-        let mut product = vec![share * total; weights.len()];
+        let mut product = vec![added; weights.len()];
         for axis in 0..self.0.len() {
             let margin = self.margin(axis, weights.iter().copied());
             product

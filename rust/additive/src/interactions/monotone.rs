@@ -14,7 +14,6 @@ use crate::terms::direction::Direction;
 use crate::terms::grouping::Grouping;
 use crate::terms::layout::{Block, Layout};
 use crate::terms::multiple::Multiple;
-use crate::tuned::interactions::grids::EMPTY_CELL;
 
 /// Rounds of Dykstra's alternating projections, where two axes are monotone.
 const ROUNDS: usize = 30;
@@ -87,7 +86,7 @@ fn monotone_shape(solver: &Solver<'_>, block: &Block) -> Vec<f64> {
         (&solver.layout, axes_of(block), block.range.start..block.range.end - 1);
     let sizes: Vec<usize> = axes.iter().map(|basis| basis.axis.bands).collect();
     let lattice = Lattice(&sizes);
-    let weights = lattice.filled(&solver.at.curvature[cells.clone()], EMPTY_CELL);
+    let weights = lattice.filled(&solver.at.curvature[cells.clone()], layout.dispersion);
     let mut values = solver.at.point[cells].to_vec();
 
     // Each monotone axis's direction, and the cells of each of its lines of intervals.

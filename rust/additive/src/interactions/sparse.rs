@@ -11,7 +11,7 @@ use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
 use crate::tuned::interactions::grids::MOST_AT_ONCE;
-use crate::tuned::interactions::sparse::{FACTORS, LEAST_VARIANCE, NESTED};
+use crate::tuned::interactions::sparse::{FACTORS, LEAST_VARIANCE};
 
 pub fn select<'a>(
     judge: &mut Judge<'_, 'a>,
@@ -39,8 +39,8 @@ pub fn select<'a>(
     let labels = |feature: usize| trial.0[0].layout.blocks[feature].census.shape.slots() as f64;
     let made = |&(variance, [a, b]): &(f64, [usize; 2])| {
         let candidate = screen.candidate(&[a, b])?;
-        (candidate.occurring as f64 > NESTED * labels(a).max(labels(b)))
-            .then_some((variance, candidate))
+        // A pair with no more cells than one of its features has labels only repeats that one.
+        (candidate.occurring as f64 > labels(a).max(labels(b))).then_some((variance, candidate))
     };
     let mut tables = Vec::new();
     for some in pairs.chunks(MOST_AT_ONCE / 2) {

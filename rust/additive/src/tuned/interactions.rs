@@ -6,9 +6,6 @@ pub mod judge {
     pub const LEAST_GAIN: f64 = 5.0;
     /// A query's documents err together, so their nats overstate the evidence.
     pub const FIRST_GAIN_IN_QUERIES: f64 = 20.0;
-    /// Later terms must also gain this share of what the last ones did, since their fit refines
-    /// those too, and that alone would let false ones in.
-    pub const LEAST_SHARE: f64 = 0.02;
 }
 
 /// Grids, and the bands that they share with rules.
@@ -27,8 +24,6 @@ pub mod grids {
     pub const MOST_AT_ONCE: usize = 12;
     /// Joining a grid's bands may give up this share of what it explains.
     pub const SPARE_SHARE: f64 = 0.015;
-    /// A cell without rows counts for this share of what its row and column suggest.
-    pub const EMPTY_CELL: f64 = 0.05;
 }
 
 /// Tables that list pairs of labels, or documents.
@@ -38,8 +33,6 @@ pub mod sparse {
     pub const FACTORS: [f64; 4] = [0.125, 0.5, 2.0, 8.0];
     /// Each of those is taken to be at least this, for pairs whose labels say nothing alone.
     pub const LEAST_VARIANCE: f64 = 0.02;
-    /// A pair with under this many cells for each label of its finer feature only repeats that one.
-    pub const NESTED: f64 = 1.1;
     /// Two features tell documents apart if their rows fill no more than this share of the cells
     /// that chance would.
     pub const MOST_OCCUPIED: f64 = 0.5;
@@ -60,7 +53,7 @@ pub mod rules {
     pub const LOOSEST: f64 = 10.0;
     /// The most rounds, and the nats a row that one must gain for the next to be worth its
     /// time, which grows with the rules so far.
-    pub const ROUNDS: (u64, f64) = (12, 0.002);
+    pub const ROUNDS: (u64, f64) = (12, 0.0015);
     /// The boxes that a fold tries in a round. Their search then costs about what their fit does.
     pub const TRIES: usize = 120;
 }
