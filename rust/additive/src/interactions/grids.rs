@@ -78,10 +78,11 @@ pub fn select(
         let verdict = if is_changed { judge.offer(&trial)? } else { Verdict::Promising };
         any_kept |= verdict == Verdict::Kept;
         // Weak evidence is worth a look only beside strong: each look is a chance to be fooled.
-        let is_over = verdict == Verdict::Hopeless || !(any_kept || threshold > LEAST_GAIN);
+        let is_over = verdict == Verdict::Hopeless || (stage > 0 && !any_kept);
         if (stage == 0 && try_instead(judge)?) || is_over {
             break;
         }
+        judge.resume(&trial)?;
     }
     Ok(())
 }

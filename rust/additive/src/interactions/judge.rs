@@ -37,6 +37,11 @@ impl<'f, 'a> Judge<'f, 'a> {
         self.best.clone()
     }
 
+    /// The next offer builds on `trial`, whatever was offered since.
+    pub fn resume(&mut self, trial: &Folds<'a>) -> Result<()> {
+        trial.held_out_risk().map(|risk| self.last_risk = risk)
+    }
+
     pub fn offer(&mut self, trial: &Folds<'a>) -> Result<Verdict> {
         let risk = trial.held_out_risk()?;
         let (gain, before) =

@@ -7,6 +7,7 @@
 pub mod banding;
 mod candidates;
 mod documents;
+mod generation;
 mod grids;
 mod judge;
 mod lattice;

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 use stumprank_data::Result;
 
 use super::candidates::{Screen, derivatives};
+use super::generation::Coverage;
 use super::judge::Judge;
-use super::rules::{Coverage, Hunt};
+use super::rules::Hunt;
 use super::{Interactions, documents, grids, sparse};
 use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;
@@ -47,14 +48,9 @@ pub fn select<'a>(
     let (pairs, mut judge) = (pairs.collect::<Result<Vec<_>>>()?, Judge::new(&mut wider)?);
     let coverage = coverage(problem, settings, rules);
     // Rules may use twice as many features as there could be with all their pairs weighed.
-    let hunt = || {
-        Hunt::new(
-            &screen,
-            &screen.first_features(&pairs[0], 2 * (2 * PAIRS).isqrt()),
-            goal,
-            coverage,
-        )
-    };
+    let features = |pairs: &Vec<_>| screen.first_features(pairs, 2 * (2 * PAIRS).isqrt());
+    let hunt =
+        || Hunt::new(&screen, &pairs.iter().map(features).collect::<Vec<_>>(), goal, coverage);
     let mut hunt = given.is_none().then(hunt);
     hunt.iter_mut().try_for_each(|hunt| hunt.strong(&mut judge))?;
     let mut weak = hunt.filter(|_| coverage.is_none());
