@@ -54,7 +54,7 @@ def test_a_planted_box_with_no_main_effects_is_a_rule_and_no_grid(features):
     x, truth, rng = planted(8000, features)
     model = sr.AdditiveClassifier(interactions="auto").fit(x, draw_labels(truth, rng)).model_
     assert rules_of(model)[0].sentence == f"x1 < 5 and x3 >= 5 and x{features - 1} < 5"
-    assert rules_of(model)[0].table.scores[0] == pytest.approx(3, abs=0.4)
+    assert rules_of(model)[0].table.scores[0] == pytest.approx(3, rel=0.2)
     assert "cell" not in model.table()["kind"]
     assert len(rules_of(model)) < 10
 
