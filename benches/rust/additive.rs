@@ -57,6 +57,7 @@ fn kernels(criterion: &mut Criterion) {
         role: Role::Stumps,
         monotone: Monotone::Given(Direction::Free),
         categorical: false,
+        ordered_labels: false,
         fixed: false,
         max_levels: None,
         keep: false,
@@ -129,7 +130,7 @@ fn kernels(criterion: &mut Criterion) {
     group.bench_function("twenty grids' cells", |bencher| {
         bencher.iter(|| blocks.par_iter().map(cells).max())
     });
-    let paired = Settings { interactions: Interactions::Supported(20), ..settings.clone() };
+    let paired = Settings { interactions: Interactions::Supported(Some(20)), ..settings.clone() };
     group.bench_function("a fit that screens pairs", |bencher| {
         bencher.iter(|| stumprank_additive::fit(&store, None, &paired, &monitor).unwrap())
     });

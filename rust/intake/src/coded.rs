@@ -180,7 +180,7 @@ mod tests {
     fn a_listed_column_has_the_codes_of_a_full_one() {
         for (seed, rows) in (0..40).zip([3, 50, 900].into_iter().cycle()) {
             let is_listed =
-                |&row: &u32| u64::from(row) < seed % 4 || bits(seed, row.into()) % 9 == 0;
+                |&row: &u32| u64::from(row) < seed % 4 || bits(seed, row.into()).is_multiple_of(9);
             let listed: Vec<u32> = (0..rows).filter(is_listed).collect();
             let values: Vec<f64> =
                 listed.iter().map(|&row| (bits(7, row.into()) % 5) as f64).collect();
