@@ -6,7 +6,7 @@ use stumprank_dense::encoding::{Coding, Encoder};
 use crate::runtime::to_python;
 use crate::tables::PyFeatures;
 
-/// A `stumprank._bodies.dense.Coding`, as an argument.
+/// A `stumprank._spec.bodies.dense.Coding`, as an argument.
 #[derive(FromPyObject)]
 pub struct PyCoding {
     centre: f64,

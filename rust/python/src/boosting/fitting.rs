@@ -14,7 +14,7 @@ use stumprank_data::{Error, Result};
 
 use super::records::{AxisRecord, RegionRecord, StumpRecord, TreeRecord, convert};
 
-/// What a boosted fit is asked for, as Python has checked it.
+/// `stumprank._fit.boosting.settings.BoostingSettings`.
 #[derive(FromPyObject)]
 pub struct Arguments {
     algorithm: String,
@@ -33,7 +33,7 @@ pub struct Arguments {
     seed: u64,
 }
 
-/// `stumprank._estimators.boosting_plan.Targets`.
+/// `stumprank._fit.boosting.rows.BoostedRows`.
 #[derive(FromPyObject)]
 pub struct Targets<'py> {
     pub values: PyReadonlyArray1<'py, f64>,

@@ -78,7 +78,7 @@ fn the_gap_is_zero_at_the_minimiser_and_bounds_the_excess_elsewhere() {
         let other = minimiser(&*penalty, &problem(form, &curvatures, &random(seed + 200, -0.5)));
         for share in [1e-3, 0.3, 1.0] {
             let mut point: Vec<f64> =
-                best.iter().zip(&other).map(|(a, b)| a + share * (b - a)).collect();
+                best.iter().zip(&other).map(|(a, b)| (1.0 - share) * a + share * b).collect();
             // The gap is for a point whose free anchor is at its best.
             if penalty.kind::<Multiple>().is_none() {
                 let shift = gradient(&point).iter().sum::<f64>() / curvatures.iter().sum::<f64>();
