@@ -63,4 +63,7 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    # Tools that send warnings between processes, as pytest-xdist does, take only plain text.
+    warning = category(str.__str__(message))
+    vars(warning)["with_arguments"] = message
+    warnings.warn(warning, stacklevel=level)

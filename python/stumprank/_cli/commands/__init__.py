@@ -70,7 +70,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if (gist := re.sub(_BATCH_FIGURES, "", str(message))) not in said:
             said.add(gist)
-            say("warning", str(message))
+            say("warning", getattr(message, "with_arguments", str(message)))
 
     try:
         with warnings.catch_warnings():
