@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use stumprank_data::binning::BYTE_SLOTS;
 use stumprank_data::loss::Targets;
 use stumprank_data::{Error, Result};
 
@@ -61,7 +62,16 @@ impl<'a> Choices<'a> {
             } else {
                 f64::INFINITY
             };
-            let held_out = if is_scaled { ROWS_TO_CHECK } else { ROWS_TO_CHOOSE };
+            // Labels that fill most of a byte's slots are all rare. As stumps they start far too
+            // dear, and few rows would not see what each move gains.
+            let is_cut = |block: &Block| {
+                block.penalty().is_sparse() && block.census.shape.levels > BYTE_SLOTS / 2
+            };
+            let held_out = if is_scaled && !layout.blocks.iter().any(is_cut) {
+                ROWS_TO_CHECK
+            } else {
+                ROWS_TO_CHOOSE
+            };
             folds = Folds::new(&sampled, &Arc::new(coarse::coarsened(&layout, rows)), held_out)?;
         }
         let start = |joined: Option<(Layout, Vec<f64>)>| {

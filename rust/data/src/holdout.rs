@@ -338,7 +338,8 @@ mod tests {
 
     #[test]
     fn a_fingerprint_is_the_same_in_either_form_of_a_column() {
-        let slot = |j, row| if bits(j, row).is_multiple_of(9) { bits(row, j) as u8 } else { j as u8 };
+        let slot =
+            |j, row| if bits(j, row).is_multiple_of(9) { bits(row, j) as u8 } else { j as u8 };
         let column = |j| Slots::Bytes((0..500).map(|row| slot(j, row)).collect());
         let forms = [Cells::new, Cells::Dense].map(|form| [1, 2, 3].map(column).map(form));
         assert!(forms[0].iter().all(|cells| cells.sparse().is_some()));
