@@ -43,7 +43,7 @@ def add_switches(source: Path) -> None:
         if path == source / "tuned.rs":
             function = rf"#[allow(non_snake_case)] pub fn \1() -> f64 {{ {reader} }}"
             path.write_text(re.sub(rf"pub const ({names}): f64 = ([^;]+);", function, text))
-        elif imports := re.findall(r"use crate::tuned::(?!interactions|page)[^;]+;", text):
+        elif imports := re.findall(r"use crate::tuned::[^;]+;", text):
             own = "|".join(re.findall(rf"\b({names})\b", " ".join(imports)))
             if own:
                 use = rf"(\buse crate[^;]+;)|\b({own})\b"

@@ -12,7 +12,7 @@ use crate::terms::axis::AxisBasis;
 use crate::terms::gaussian::{Basis, Gaussian, GridBasis};
 use crate::terms::grouping::Grouping;
 use crate::terms::layout::Block;
-use crate::tuned::interactions::grids::SPARE_SHARE;
+use crate::tuned::grids::SPARE_SHARE;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Banding {

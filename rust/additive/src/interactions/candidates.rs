@@ -20,7 +20,7 @@ use crate::terms::census::TermCensus;
 use crate::terms::direction::Direction;
 use crate::terms::gaussian::{Basis, GridBasis};
 use crate::terms::rules::{FeatureRule, Monotone, Role};
-use crate::tuned::interactions::grids::{BANDS, PAIRS};
+use crate::tuned::grids::{BANDS, PAIRS};
 
 pub struct Candidate {
     pub features: Vec<usize>,

@@ -10,8 +10,8 @@ use super::judge::{Judge, Verdict};
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
-use crate::tuned::interactions::grids::MOST_AT_ONCE;
-use crate::tuned::interactions::sparse::{BLOCK, FACTORS, MOST_OCCUPIED};
+use crate::tuned::grids::MOST_AT_ONCE;
+use crate::tuned::sparse::{BLOCK, FACTORS, MOST_OCCUPIED};
 
 /// Offers `judge` the table of the two features that best tell documents apart, if any do.
 pub fn select(judge: &mut Judge<'_, '_>, goal: Goal, screen: &Screen<'_>) -> Result<()> {

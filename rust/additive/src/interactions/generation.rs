@@ -18,7 +18,7 @@ use crate::newton::solver::Solver;
 use crate::terms::boxes::{Boxes, Charge};
 use crate::terms::census::TermCensus;
 use crate::terms::grouping::Grouping;
-use crate::tuned::interactions::rules::{PRECISION, PRICE, STRONG, TRIES};
+use crate::tuned::rules::{PRECISION, PRICE, STRONG, TRIES};
 
 /// What a model that is limited for people's sake asks of each of its few rules.
 #[derive(Debug, Clone, Copy)]

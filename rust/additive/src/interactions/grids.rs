@@ -19,8 +19,8 @@ use crate::terms::evidence::Evidence;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
 use crate::terms::layout::Block;
-use crate::tuned::interactions::grids::{MOST_AT_ONCE, STAGES};
-use crate::tuned::interactions::judge::LEAST_GAIN;
+use crate::tuned::grids::{MOST_AT_ONCE, STAGES};
+use crate::tuned::judge::CLEAR_GAIN;
 
 /// Gives every fold the tables of these features, whatever their evidence.
 pub fn take_given(
@@ -126,7 +126,7 @@ impl Pool<'_> {
         });
         self.is_stale = !stage.taken.is_empty();
         stage.finish(goal)?;
-        if self.is_stale && threshold > LEAST_GAIN {
+        if self.is_stale && threshold > CLEAR_GAIN {
             drop_unsupported(solver, threshold / 2.0)?;
         }
         Ok(self.is_stale)

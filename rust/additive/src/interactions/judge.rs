@@ -3,7 +3,7 @@
 use stumprank_data::Result;
 
 use crate::newton::folds::Folds;
-use crate::tuned::interactions::judge::{FIRST_GAIN_IN_QUERIES, LEAST_GAIN};
+use crate::tuned::judge::{CLEAR_GAIN, FIRST_GAIN_IN_QUERIES};
 
 /// Keeps the last folds whose terms clearly lowered the held-out risk.
 pub struct Judge<'f, 'a> {
@@ -27,7 +27,7 @@ impl<'f, 'a> Judge<'f, 'a> {
     pub fn new(best: &'f mut Folds<'a>) -> Result<Self> {
         let (dispersion, risk) = (best.held_out_dispersion()?, best.held_out_risk()?);
         let has_queries = best.0[0].problem.census.queries > 0;
-        let needed = dispersion * if has_queries { FIRST_GAIN_IN_QUERIES } else { LEAST_GAIN };
+        let needed = dispersion * if has_queries { FIRST_GAIN_IN_QUERIES } else { CLEAR_GAIN };
         Ok(Self { best, lowest_risk: risk, needed, last_risk: risk })
     }
 
@@ -47,7 +47,7 @@ impl<'f, 'a> Judge<'f, 'a> {
         let (gain, before) =
             (self.lowest_risk - risk, std::mem::replace(&mut self.last_risk, risk));
         if gain >= self.needed {
-            self.needed = LEAST_GAIN * trial.held_out_dispersion()?;
+            self.needed = CLEAR_GAIN * trial.held_out_dispersion()?;
             (*self.best, self.lowest_risk) = (trial.clone(), risk);
             return Ok(Verdict::Kept);
         }

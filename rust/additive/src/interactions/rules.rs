@@ -12,7 +12,7 @@ use super::candidates::Screen;
 use super::generation::{Coverage, Generator, Round};
 use super::judge::{Judge, Verdict};
 use crate::newton::goal::Goal;
-use crate::tuned::interactions::rules::{LOOSEST, ROUNDS};
+use crate::tuned::rules::{LOOSEST, ROUNDS};
 
 pub struct Hunt<'s> {
     /// By fold, as are the rules that it has taken.

@@ -14,7 +14,7 @@ use crate::newton::problem::Problem;
 use crate::newton::solver::Solver;
 use crate::settings::Settings;
 use crate::terms::rules::FeatureRule;
-use crate::tuned::interactions::grids::PAIRS;
+use crate::tuned::grids::PAIRS;
 
 /// Leaves each of `folds`, which are solved for `goal`, with the terms that it found.
 pub fn select<'a>(

@@ -10,8 +10,8 @@ use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;
-use crate::tuned::interactions::grids::MOST_AT_ONCE;
-use crate::tuned::interactions::sparse::{FACTORS, LEAST_VARIANCE};
+use crate::tuned::grids::MOST_AT_ONCE;
+use crate::tuned::sparse::{FACTORS, LEAST_VARIANCE};
 
 pub fn select<'a>(
     judge: &mut Judge<'_, 'a>,

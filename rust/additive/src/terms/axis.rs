@@ -7,7 +7,7 @@ use stumprank_data::cross::Axis;
 
 use super::census::TermCensus;
 use super::kronecker::Factor;
-use crate::tuned::interactions::grids::CORRELATION_LENGTH;
+use crate::tuned::grids::CORRELATION_LENGTH;
 
 #[derive(Debug)]
 pub struct AxisBasis {
