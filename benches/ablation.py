@@ -23,6 +23,7 @@ SWITCHES = {
     "DOUBT": ("0", "take features to be alike"),
     "DISCOUNT": ("0", "make a strong feature's stumps cheaper"),
     "BY_ROWS": ("0", "let a walk go by its rows"),
+    "FEWEST_ROWS": ("1e-9", "bound a variance by the rows"),
     "FIRST_L1": ("1e-6", "start with an L1 penalty"),
     "USUAL_FEATURES": ("1e18", "start stronger on a wide frame"),
     "ROWS_A_RUN": ("1e9", "search on runs of intervals"),

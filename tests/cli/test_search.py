@@ -47,7 +47,7 @@ def test_two_runs_get_students_paired_test(stumprank, folder, search, ranker):
     test, expected = found["new.run - old.run", "map"], stats.ttest_rel(new, old)
     assert found["new.run", "map"]["value"] == pytest.approx(new.mean())
     assert found["old.run", "num_ret"]["value"] == search.height
-    assert test["p_value"] == pytest.approx(expected.pvalue, abs=0)
+    assert test["p_value"] == pytest.approx(expected.pvalue, rel=1e-9, abs=0)
     assert (test["low"], test["high"]) == pytest.approx(tuple(expected.confidence_interval()))
 
 

@@ -39,7 +39,8 @@ def fitted():
 
 
 def test_each_value_is_the_mode_under_one_gaussian_prior(fitted):
-    model = fitted.model_
+    # With a given smoothing, no steps are joined after the solve.
+    model = fit(FRAME, min_label_rows=1, smoothing=fitted.smoothing_).model_
     unseen = model.contributions(FRAME.head(1).with_columns(shop=pl.lit("new")))["shop"].item()
     rows = FRAME.with_columns(
         value=model.contributions(FRAME)["shop"] - unseen,

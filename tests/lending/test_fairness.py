@@ -42,7 +42,7 @@ def test_group_rates_are_fairlearns(name, label, bad):
 
 
 def test_the_interval_of_the_impact_ratio_covers(card):
-    assert 0.91 <= impact_coverage(card, LOANS, 400, 150, weighted=True) <= 0.985
+    assert 0.91 <= impact_coverage(card, LOANS, 400, 500, weighted=True) <= 0.985
 
 
 def test_the_features_gaps_add_up_with_an_offset_and_interactions():

@@ -59,7 +59,10 @@ def test_it_points_to_the_models_positive_label_whichever_is_bad():
 
 
 def test_calibration_and_refits_leave_it_whole(card):
-    assert card.calibrate(LATER, "label").edits[0]["slope"] == pytest.approx(1, abs=0.25)
+    chances, prior = card.predict_probability(LATER).to_numpy(), LATER["prior"].to_numpy()
+    design = sm.add_constant(np.log(chances / (1 - chances)) - prior)
+    slope = sm.Logit(LATER["label"].to_numpy(), design, offset=prior).fit(disp=False).params[1]
+    assert card.calibrate(LATER, "label").edits[0]["slope"] == pytest.approx(slope, abs=0.01)
     new = card.calibrate(bad_rate=0.05).refit(LATER.lazy(), "label", drop="z")
     assert new.features == ["x", "prior"]
     assert new.predict_probability(LATER).mean() == pytest.approx(0.05, rel=0.02)

@@ -39,6 +39,9 @@ pub mod scales {
     /// A variance lies within this many octaves above the usual one, and half as many below, where
     /// a feature is already flat. The search makes no more moves than that either.
     pub const MOST_OCTAVES: i32 = 16;
+    /// A variance may grow by no more than the square of the independent rows over this. Where a
+    /// few rows are separable, or weights are extreme, the evidence knows no bound.
+    pub const FEWEST_ROWS: f64 = 25.0;
     /// The evidence, in nats, that each octave away from the other features must be worth. Alone,
     /// a weak feature's variance is mostly noise.
     pub const DOUBT: f64 = 1.0;

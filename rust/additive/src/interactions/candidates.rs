@@ -98,8 +98,8 @@ impl<'a> Screen<'a> {
         })
     }
 
-    /// The pairs worth weighing against these derivatives: all, or those of the strongest features
-    /// and the best of a sketch of the rest.
+    /// The pairs worth weighing against these derivatives: all, or the best of a sketch of all
+    /// and then those of the strongest features.
     pub fn pairs(&self, derivatives: &[Derivatives]) -> Vec<[usize; 2]> {
         let all = &self.by_strength;
         let is_few = all.len() * all.len().saturating_sub(1) <= 2 * PAIRS;
@@ -111,17 +111,19 @@ impl<'a> Screen<'a> {
                 let piece = self.starts.partition_point(|&start| start <= row) - 1;
                 halves[feature][self.pieces[piece].columns[feature].at(row - self.starts[piece])]
             };
-            pairs.extend(sketch::strongest_pairs(all, derivatives, is_upper, PAIRS / 2));
+            pairs.splice(..0, sketch::strongest_pairs(all, derivatives, is_upper, PAIRS / 2));
         }
         pairs.retain(|pair| !self.is_sparse(pair));
         pairs.iter_mut().for_each(|pair| pair.sort_unstable());
         pairs
     }
 
-    /// The features for rules: those of `pairs` in their order, and then the strongest.
+    /// The features for rules: by turns the strongest, and those of the first of `pairs`.
     pub fn first_features(&self, pairs: &[[usize; 2]], most: usize) -> Vec<usize> {
         let mut is_new = vec![true; self.rules.len()];
-        let all = pairs.as_flattened().iter().chain(&self.by_strength).copied();
+        let mut paired = pairs.as_flattened().iter();
+        let all =
+            self.by_strength.iter().flat_map(|at| [Some(at), paired.next()]).flatten().copied();
         all.filter(|&at| std::mem::take(&mut is_new[at])).take(most).collect()
     }
 

@@ -18,7 +18,7 @@ use crate::newton::solver::Solver;
 use crate::terms::layout::{Block, Layout};
 use crate::terms::penalty::{BlockProblem, Strength};
 use crate::terms::stumps::Stumps;
-use crate::tuned::scales::{BY_ROWS, DOUBT, MOST_OCTAVES};
+use crate::tuned::scales::{BY_ROWS, DOUBT, FEWEST_ROWS, MOST_OCTAVES};
 
 /// Lets each feature's random walk go by its rows, so that a step out of a crowded bin is cheap.
 pub fn walk_by_rows(layout: &mut Layout) {
@@ -32,6 +32,8 @@ pub fn walk_by_rows(layout: &mut Layout) {
 /// Updates the variances once, at the solver's point. Stumps' are stated against `ridge`, and stay
 /// as they are if there is none. Returns the octave of their centre.
 pub fn update(solver: &mut Solver<'_>, ridge: Option<f64>) -> Result<f64> {
+    // The risk of a query's pairs is no likelihood, and ranks worse when it is taken for one.
+    let ridge = ridge.filter(|_| solver.problem.census.queries == 0);
     let is_tuned = |block: &Block| ridge.is_some() || !block.penalty().is_sparse();
     if !solver.layout.features().iter().any(is_tuned) {
         return Ok(0.0);
@@ -91,9 +93,10 @@ pub fn expected_octaves(
     // Any other is as likely to be noise as to have a variance, of whatever size.
     let (alike, mut alone) = (around(centre, &octaves), vec![1.0; octaves.len()]);
     alone[0] = octaves.len() as f64;
+    let most = (solver.problem.baseline.independent_rows() / FEWEST_ROWS).powi(2).log2().max(0.0);
     let octave = |(block, likelihood): (&Block, &Option<Vec<f64>>)| {
         let prior = if block.penalty().is_sparse() { &alike } else { &alone };
-        Some(expected_octave(likelihood.as_ref()?, prior, &octaves))
+        Some(expected_octave(likelihood.as_ref()?, prior, &octaves).min(most))
     };
     (features().map(octave).collect(), centre)
 }

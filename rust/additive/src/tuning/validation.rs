@@ -61,7 +61,8 @@ impl Search {
         Self {
             first,
             ridge_is_given: given_ridge.is_some(),
-            halvings: [0; 2],
+            // With queries no feature gets a variance of its own, so the L1 penalty does more.
+            halvings: [-i32::from(solvers[0].problem.census.queries > 0), 0],
             renewals: 0,
             centre: 0.0,
         }
