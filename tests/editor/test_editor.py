@@ -13,7 +13,7 @@ from tests.support.workloads import with_noise
 from tests.support.cards import ruled_card, small_model, twisted
 
 pytestmark = pytest.mark.filterwarnings("ignore::stumprank.DataWarning")
-TRAIN, TEST = (with_noise(sr.datasets.make_loans(3000, seed=k), 1, k) for k in (0, 1))
+TRAIN, TEST = (with_noise(sr.datasets.make_loans(3000, seed=k), 3, 9 + k) for k in (0, 1))
 INCOME = "debt_to_income"
 
 

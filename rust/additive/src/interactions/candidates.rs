@@ -118,12 +118,20 @@ impl<'a> Screen<'a> {
         pairs
     }
 
-    /// The features for rules: by turns the strongest, and those of the first of `pairs`.
-    pub fn first_features(&self, pairs: &[[usize; 2]], most: usize) -> Vec<usize> {
+    /// The features for rules: by turns the strongest in `fold`, and those of the first of `pairs`.
+    /// Those that are strongest in all folds would owe it partly to its held-out rows.
+    pub fn first_features(
+        &self,
+        fold: &Solver<'_>,
+        pairs: &[[usize; 2]],
+        most: usize,
+    ) -> Vec<usize> {
         let mut is_new = vec![true; self.rules.len()];
+        let (spreads, mut strongest) =
+            (fold.layout.spreads(&fold.at.point), self.by_strength.clone());
+        strongest.sort_by(|&a, &b| spreads[b].total_cmp(&spreads[a]).then(a.cmp(&b)));
         let mut paired = pairs.as_flattened().iter();
-        let all =
-            self.by_strength.iter().flat_map(|at| [Some(at), paired.next()]).flatten().copied();
+        let all = strongest.iter().flat_map(|at| [Some(at), paired.next()]).flatten().copied();
         all.filter(|&at| std::mem::take(&mut is_new[at])).take(most).collect()
     }
 

@@ -45,13 +45,14 @@ pub fn select<'a>(
         wider.widen(problem, goal)?;
     }
     let pairs = wider.0.par_iter_mut().map(|fold| Ok(screen.pairs(&derivatives(fold)?.0)));
-    let (pairs, mut judge) = (pairs.collect::<Result<Vec<_>>>()?, Judge::new(&mut wider)?);
+    let pairs = pairs.collect::<Result<Vec<_>>>()?;
     let coverage = coverage(problem, settings, rules);
     // Rules may use twice as many features as there could be with all their pairs weighed.
-    let features = |pairs: &Vec<_>| screen.first_features(pairs, 2 * (2 * PAIRS).isqrt());
-    let hunt =
-        || Hunt::new(&screen, &pairs.iter().map(features).collect::<Vec<_>>(), goal, coverage);
-    let mut hunt = given.is_none().then(hunt);
+    let features =
+        |(fold, pairs): (_, &Vec<_>)| screen.first_features(fold, pairs, 2 * (2 * PAIRS).isqrt());
+    let features: Vec<_> = wider.0.iter().zip(&pairs).map(features).collect();
+    let mut hunt = given.is_none().then(|| Hunt::new(&screen, &features, goal, coverage));
+    let mut judge = Judge::new(&mut wider)?;
     hunt.iter_mut().try_for_each(|hunt| hunt.strong(&mut judge))?;
     let mut weak = hunt.filter(|_| coverage.is_none());
     let try_rules =
