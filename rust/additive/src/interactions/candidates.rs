@@ -118,7 +118,7 @@ impl<'a> Screen<'a> {
         pairs
     }
 
-    /// The features for rules: by turns the strongest in `fold`, and those of the first of `pairs`.
+    /// The features for rules: the strongest in `fold`, with those of the first few `pairs`.
     /// Those that are strongest in all folds would owe it partly to its held-out rows.
     pub fn first_features(
         &self,
@@ -130,8 +130,9 @@ impl<'a> Screen<'a> {
         let (spreads, mut strongest) =
             (fold.layout.spreads(&fold.at.point), self.by_strength.clone());
         strongest.sort_by(|&a, &b| spreads[b].total_cmp(&spreads[a]).then(a.cmp(&b)));
-        let mut paired = pairs.as_flattened().iter();
-        let all = strongest.iter().flat_map(|at| [Some(at), paired.next()]).flatten().copied();
+        let (first, later) = strongest.split_at(strongest.len().min(most / 4));
+        let best = pairs.as_flattened().iter().take(most / 4);
+        let all = first.iter().chain(best).chain(later).copied();
         all.filter(|&at| std::mem::take(&mut is_new[at])).take(most).collect()
     }
 
