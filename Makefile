@@ -24,7 +24,7 @@ test-python: .venv/with-dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The exports in real engines, and the pages in a browser. Needs Java 17, micromamba, and
-# Debian's chromium and fonts-liberation.
+# Debian's chromium, fonts-liberation, libreoffice-writer, libreoffice-calc and poppler-utils.
 # Fewer of them, on fewer rows: make test-engines ONLY=spark STUMPRANK_ENGINE_ROWS=500
 test-engines: .venv/with-engines
 	.ci/with-postgres $(BIN)/pytest tests/engines -k "$(ONLY)"

@@ -44,7 +44,7 @@ def assert_agrees(database, model, rows):
     numbered = rows.hstack([pl.Series("n", range(rows.height))])
     _, *columns = zip(*sorted(run(query, numbered)), strict=True)
     for found, expected in zip(columns, subjects.results(model, rows).values(), strict=False):
-        parts = getattr(model._body, "trees", model._spec.terms)
+        parts = getattr(model._spec.body, "trees", model._spec.terms)
         is_one_run = expected.name == "score" and len(parts) < 256
         subjects.assert_same(found, expected, exact=is_one_run)
 

@@ -15,6 +15,7 @@ use crate::newton::solver::Solver;
 use crate::settings::Settings;
 use crate::terms::rules::FeatureRule;
 use crate::tuned::grids::PAIRS;
+use crate::tuned::holdout::ROWS_TO_CHECK;
 
 /// Leaves each of `folds`, which are solved for `goal`, with the terms that it found.
 pub fn select<'a>(
@@ -54,7 +55,9 @@ pub fn select<'a>(
     let mut hunt = given.is_none().then(|| Hunt::new(&screen, &features, goal, coverage));
     let mut judge = Judge::new(&mut wider)?;
     hunt.iter_mut().try_for_each(|hunt| hunt.strong(&mut judge))?;
-    let mut weak = hunt.filter(|_| coverage.is_none());
+    // With fewer rows there would be a weak rule for every other one, and no telling if they help.
+    let can_check = problem.baseline.effective_rows >= ROWS_TO_CHECK;
+    let mut weak = hunt.filter(|_| coverage.is_none() && can_check);
     let try_rules =
         |judge: &mut Judge<'_, '_>| weak.as_mut().map_or(Ok(false), |hunt| hunt.weak(judge));
     grids::select(&mut judge, goal, &screen, &pairs, most, try_rules)?;
