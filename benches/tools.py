@@ -78,13 +78,5 @@ def catboost(frame, y, threads=THREADS):
     return lambda rows: fitted.predict_proba(table(rows))[:, 1]
 
 
-def ebm(frame, y, threads=THREADS):
-    """With pairs, as by default, but two outer bags."""
-    from interpret.glassbox import ExplainableBoostingClassifier
-
-    fitted = ExplainableBoostingClassifier(outer_bags=2, n_jobs=threads).fit(frame.to_pandas(), y)
-    return lambda rows: fitted.predict_proba(rows.to_pandas())[:, 1]
-
-
 def log_loss(y, probabilities):
     return -np.log(np.where(y, probabilities, 1 - probabilities).clip(1e-15)).mean()

@@ -2,14 +2,13 @@
 
 import importlib
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import stumprank as sr
 from benches import THREADS, tools
-from benches.harness import Row, comparison, duration, speedup, timed
+from benches.harness import Row, comparison, speedup, timed
 from tests.support.data import BROAD_SETS, FOURTEEN_SETS, read_set
 from tests.support.workloads import folds, with_noise
 
@@ -20,10 +19,7 @@ TOOLS = {
     "card, interactions": partial(tools.card, interactions="auto"),
     "LightGBM": tools.lightgbm,
     "CatBoost": tools.catboost,
-    "EBM": tools.ebm,
 }
-# EBM does not finish on its thousands of labels.
-BEYOND_EBM = "amazon_access"
 LIGHTGBM_LOG_LOSS = 0.3126
 # Its mean test AUC on the same folds, as recorded with the data.
 LIGHTGBM_BROAD = {
@@ -176,29 +172,3 @@ def real_speed_catboost():
 @comparison
 def broad_speed_catboost():
     yield from ratios("stumprank, interactions", "CatBoost", THREADS, None, 30, BROAD_SETS)
-
-
-@comparison
-def real_chart():
-    """Also redraws the README's chart."""
-    points, names = [], [name for name in FOURTEEN_SETS if name != BEYOND_EBM]
-    for tool in (name for name in TOOLS if not name.startswith("card")):
-        seconds, areas = zip(*(raced(name, tool, THREADS) for name in names), strict=True)
-        points.append({"tool": tool, "seconds": sum(seconds), "auc": np.mean(areas)})
-        yield Row(f"thirteen sets, first fold: {tool}", duration(sum(seconds)), "", np.mean(areas))
-    draw(points)
-
-
-def draw(points):
-    import altair as alt
-
-    base = alt.Chart(pl.DataFrame(points).sort("seconds").with_row_index()).encode(
-        alt.X("seconds", title="seconds to fit all thirteen").scale(type="log", padding=70),
-        alt.Y("auc", title="mean test AUC").scale(zero=False, padding=25),
-        alt.Color("tool", legend=None),
-    )
-    # Above and below by turns, so that neighbours' names do not overlap.
-    names = base.mark_text(dy=alt.expr("datum.index % 2 ? 16 : -15")).encode(text="tool")
-    marks = base.mark_circle(size=160, opacity=1) + names
-    chart = marks.properties(title="Thirteen real sets, two threads", width=520, height=260)
-    chart.save(Path(__file__).parents[2] / "docs" / "images" / "auc-against-time.svg")

@@ -9,8 +9,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import stumprank as sr
-from tests.support.workloads import with_noise
 from tests.support.cards import ruled_card, small_model, twisted
+from tests.support.workloads import with_noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::stumprank.DataWarning")
 TRAIN, TEST = (with_noise(sr.datasets.make_loans(3000, seed=k), 3, 9 + k) for k in (0, 1))

@@ -69,7 +69,13 @@ impl RowLoss for Margin {
     }
 
     /// One kernel for each cost, so that none has a branch in its loop.
-    fn evaluate(&self, labels: &[f64], weights: &[f64], scores: &mut [f64], out: &mut [Derivatives]) {
+    fn evaluate(
+        &self,
+        labels: &[f64],
+        weights: &[f64],
+        scores: &mut [f64],
+        out: &mut [Derivatives],
+    ) {
         let flip = self.flip_rate;
         with_phi!(self.cost, phi => if flip == 0.0 {
             evaluate(#[inline(always)] move |y, f| plain(phi, y, f), labels, weights, scores, out);

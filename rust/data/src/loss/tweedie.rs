@@ -68,7 +68,13 @@ impl RowLoss for Tweedie {
     }
 
     /// One kernel for each case, so that none has a branch in its loop.
-    fn evaluate(&self, targets: &[f64], weights: &[f64], scores: &mut [f64], out: &mut [Derivatives]) {
+    fn evaluate(
+        &self,
+        targets: &[f64],
+        weights: &[f64],
+        scores: &mut [f64],
+        out: &mut [Derivatives],
+    ) {
         match self.power {
             1.0 => evaluate(poisson, targets, weights, scores, out),
             2.0 => evaluate(gamma, targets, weights, scores, out),
