@@ -79,7 +79,9 @@ fn a_climb_ends_in_a_planted_box_and_its_value_leaves_nothing() {
             &(0..ROWS).map(row).collect::<Vec<_>>(),
             Charges { cushion: 1e-3, label: 0.0 },
         );
-        let start = search.measure(&[Face { axis: 0, bands: AXES[0].some_face(0.5) }]);
+        // A climb is local: from the wrong side of a face it would end in the empty half.
+        let wrong = Face { axis: 0, bands: AXES[0].some_face(0.5) };
+        let start = search.measure(&[wrong, planted[seed as usize % 3]]);
         let mut found = search.climb(start, Limits { most_faces: 4, may_repeat: false }, 1.0);
         found.faces.sort_unstable();
         assert_eq!(found.faces, planted);
