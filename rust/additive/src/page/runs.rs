@@ -18,8 +18,8 @@ pub fn grouping(block: &Block, values: &[f64], slots: &[usize], runs: &[usize]) 
     grouping.direction = block.direction_among(|slot| run_of_slot[slot].unwrap_or(0));
     let Some(stumps) = grouping.penalty.kind_mut::<Stumps>() else { return grouping };
     if block.intervals() == 0 && count > 0 {
-        // The groups were read off the fit, so each keeps its labels' ridge, and its price grows
-        // as their noise does. As one label it would take that noise for signal.
+        // The groups were read off the fit, so each keeps its labels' ridge and price. As one
+        // label it would take their noise for signal.
         let (mut counts, mut sums) = (vec![0.0; count], vec![0.0; count]);
         for (&slot, &run) in slots.iter().zip(runs) {
             counts[run] += 1.0;
@@ -30,7 +30,7 @@ pub fn grouping(block: &Block, values: &[f64], slots: &[usize], runs: &[usize]) 
         let paid: f64 = squares().zip(&counts).map(|(square, count)| square * count).sum();
         let members = (paid / squares().sum::<f64>()).max(1.0);
         stumps.stiffness[1] *= members;
-        stumps.price *= members.sqrt();
+        stumps.price *= members;
     }
     stumps.recut(block.intervals(), count);
     grouping
