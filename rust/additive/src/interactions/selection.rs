@@ -56,7 +56,7 @@ pub fn select<'a>(
     let mut judge = Judge::new(&mut wider)?;
     hunt.iter_mut().try_for_each(|hunt| hunt.strong(&mut judge))?;
     // With fewer rows there would be a weak rule for every other one, and no telling if they help.
-    let can_check = problem.baseline.effective_rows >= ROWS_TO_CHECK;
+    let can_check = problem.census.rows >= ROWS_TO_CHECK;
     let mut weak = hunt.filter(|_| coverage.is_none() && can_check);
     let try_rules =
         |judge: &mut Judge<'_, '_>| weak.as_mut().map_or(Ok(false), |hunt| hunt.weak(judge));
