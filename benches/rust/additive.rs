@@ -4,7 +4,7 @@ use criterion::{Criterion, criterion_group};
 use rayon::prelude::*;
 use stumprank_additive::passes::{Batch, Encoding, Request, Source, Store, Task};
 use stumprank_additive::{
-    Direction, FeatureRule, Interactions, Limits, Missing, Monotone, Radius, Role, Settings,
+    Direction, Interactions, Limits, Missing, Monotone, Radius, Role, Settings, Treatment,
 };
 use stumprank_data::Monitor;
 use stumprank_data::binning::edges::{EdgeFinder, EdgeRule};
@@ -53,7 +53,7 @@ fn kernels(criterion: &mut Criterion) {
         store.append(&Batch::new(&frame, &labels), &monitor).unwrap();
         store
     };
-    let rule = FeatureRule {
+    let treatment = Treatment {
         role: Role::Stumps,
         monotone: Monotone::Given(Direction::Free),
         categorical: false,
@@ -75,7 +75,7 @@ fn kernels(criterion: &mut Criterion) {
         fit_intercept: true,
         top: None,
         limits: Limits::default(),
-        features: bins.iter().map(|bins| (bins.shape(), rule)).collect(),
+        features: bins.iter().map(|bins| (bins.shape(), treatment)).collect(),
         ties: Vec::new(),
         seed: 0,
     };

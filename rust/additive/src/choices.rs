@@ -13,7 +13,7 @@ use crate::newton::problem::Problem;
 use crate::newton::solver::Solver;
 use crate::settings::{PairWeight, Radius, Settings};
 use crate::terms::layout::{Block, Layout};
-use crate::terms::rules::FeatureRule;
+use crate::terms::treatment::Treatment;
 use crate::tuned::holdout::{PENALTY_ROWS, ROWS_TO_CHECK, ROWS_TO_CHOOSE, TABLE_ROWS};
 use crate::tuning::path::PathPoint;
 use crate::tuning::reweighting::Reweighting;
@@ -38,7 +38,7 @@ impl<'a> Choices<'a> {
         problem: Problem<'a>,
         mut layout: Arc<Layout>,
         settings: &Settings,
-        rules: &[FeatureRule],
+        treatments: &[Treatment],
     ) -> Result<Self> {
         let candidate = match (settings.top, settings.pair_weight) {
             (Some(top), _) => (top < 1.0).then_some(Reweighting::Top(top)),
@@ -124,7 +124,7 @@ impl<'a> Choices<'a> {
             folds.widen(&sampled, goal)?;
         }
         if has_tables {
-            selection::select(&mut folds, &sampled, goal, settings, rules)?;
+            selection::select(&mut folds, &sampled, goal, settings, treatments)?;
         }
 
         let mut solver = match (folds.joined(), solver) {

@@ -37,8 +37,8 @@ pub use terms::census::TermCensus;
 pub use terms::direction::Direction;
 use terms::held::Held;
 use terms::layout::Layout;
-pub use terms::rules::{FeatureRule, Missing, Monotone, Role};
 use terms::slope::Slope;
+pub use terms::treatment::{Missing, Monotone, Role, Treatment};
 use ties::tied;
 pub use tuning::calibration::FittedLink;
 pub use tuning::holds::Locks;
@@ -88,7 +88,7 @@ pub fn fit(
     settings: &Settings,
     monitor: &Monitor,
 ) -> Result<Fit> {
-    let (shapes, mut rules): (Vec<Shape>, Vec<FeatureRule>) =
+    let (shapes, mut treatments): (Vec<Shape>, Vec<Treatment>) =
         settings.features.iter().copied().unzip();
     if settings.top.is_some() {
         source.store()?;
@@ -100,8 +100,8 @@ pub fn fit(
     let census = Census::take(source, &shapes, settings.loss, ranks, monitor)?;
     let term = |(at, census): (usize, &Arc<TermCensus>)| {
         let mut grouping = match settings.interval_means.get(&at) {
-            Some(means) => Slope::grouping(census, means, rules[at].first_direction()),
-            None => rules[at].first_grouping(census),
+            Some(means) => Slope::grouping(census, means, treatments[at].first_direction()),
+            None => treatments[at].first_grouping(census),
         };
         if let Some(Some(ties)) = settings.ties.get(at) {
             grouping = tied(grouping, census, ties);
@@ -116,25 +116,25 @@ pub fn fit(
     problem.is_tuned = matches!(settings.radius, Radius::Validated);
     let mut layout =
         Layout::new(terms, !ranks && !settings.fit_intercept, problem.baseline.dispersion);
-    let screen = || Support::without_copies(&problem, &mut layout, &mut rules);
+    let screen = || Support::without_copies(&problem, &mut layout, &mut treatments);
     let mut support = settings.limits.selects.then(screen).transpose()?;
 
     let Choices { mut solver, mut goal, reweighting, path, relaxation, shift, folds } =
-        Choices::new(problem, Arc::new(layout), settings, &rules)?;
+        Choices::new(problem, Arc::new(layout), settings, &treatments)?;
     if let Some(support) = &mut support {
-        support.eliminate(&mut solver, goal, &rules, &folds)?;
+        support.eliminate(&mut solver, goal, &treatments, &folds)?;
     }
     drop(folds);
     if let Some(reweighting) = reweighting {
         solver.solve(goal, Precision::Rough)?;
         goal = reweighting.apply(&mut solver, goal)?;
     }
-    let solvers = settings.limits.apply(solver, goal, &rules, &settings.interactions)?;
+    let solvers = settings.limits.apply(solver, goal, &treatments, &settings.interactions)?;
     let dropped = support.map(|support| support.dropped).unwrap_or_default();
     let finished = |mut solver: Solver<'_>| -> Result<Fit> {
         let gap = solver.solve(goal, Precision::Final)?;
         let is_tuned = solver.problem.is_tuned && settings.smoothing.is_none();
-        settings.limits.thin(&mut solver, &rules, is_tuned)?;
+        settings.limits.thin(&mut solver, &treatments, is_tuned)?;
 
         let mut last = PathPoint { smoothing: goal.ridge(), ..PathPoint::of(&solver) };
         if let Goal::Radius { radius, .. } = goal {
@@ -147,8 +147,8 @@ pub fn fit(
         }
         // Rows that were weighted by their own scores are no sample.
         let errors = match reweighting {
-            None => errors::standard_errors(&solver, &rules)?,
-            Some(_) => vec![None; rules.len()],
+            None => errors::standard_errors(&solver, &treatments)?,
+            Some(_) => vec![None; treatments.len()],
         };
         let mut tables = finish::tables(&mut solver, settings.fit_intercept)?;
         tables.intercept += shift;

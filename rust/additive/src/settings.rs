@@ -6,7 +6,7 @@ use stumprank_data::binning::Shape;
 use stumprank_data::loss::Loss;
 
 use crate::interactions::Interactions;
-use crate::terms::rules::FeatureRule;
+use crate::terms::treatment::Treatment;
 use crate::tuning::limits::Limits;
 
 #[derive(Debug, Clone)]
@@ -39,7 +39,7 @@ pub struct Settings {
     pub fit_intercept: bool,
     pub top: Option<f64>,
     pub limits: Limits,
-    pub features: Vec<(Shape, FeatureRule)>,
+    pub features: Vec<(Shape, Treatment)>,
     /// For each feature that has any: slots with the same number here share a value.
     pub ties: Vec<Option<Vec<usize>>>,
     /// By linear feature: the mean value in each of its intervals.

@@ -6,8 +6,8 @@ use numpy::{IntoPyArray, PyArrayMethods, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use stumprank_additive::{
-    Direction, Dropped, FeatureRule, Fit, GivenAxis, GivenBands, Interactions, Limits, Locks,
-    Missing, Monotone, PairWeight, Radius, Role, Rule, Settings, TermCensus,
+    Direction, Dropped, Fit, GivenAxis, GivenBands, Interactions, Limits, Locks, Missing, Monotone,
+    PairWeight, Radius, Role, Rule, Settings, TermCensus, Treatment,
 };
 use stumprank_data::binning::{Bins, Shape};
 use stumprank_data::loss::Loss;
@@ -19,7 +19,8 @@ use crate::tables::PyFeatures;
 #[derive(FromPyObject)]
 struct PySettings {
     features: PyFeatures,
-    rules: Vec<PyRule>,
+    #[pyo3(attribute("rules"))]
+    treatments: Vec<PyTreatment>,
     interval_means: BTreeMap<usize, Vec<f64>>,
     loss: (String, f64),
     interactions: Option<PyInteractions>,
@@ -40,7 +41,7 @@ struct PySettings {
 }
 
 #[derive(FromPyObject)]
-struct PyRule {
+struct PyTreatment {
     monotone: Option<String>,
     categorical: bool,
     fixed: bool,
@@ -61,8 +62,8 @@ struct PyLocks {
     conflict: String,
 }
 
-impl PyRule {
-    fn convert(self, bins: &Bins) -> ((Shape, FeatureRule), Option<Locks>) {
+impl PyTreatment {
+    fn convert(self, bins: &Bins) -> ((Shape, Treatment), Option<Locks>) {
         let Self { fixed, max_levels, keep, .. } = self;
         // Categories in order are intervals to the solver, the first being that of unseen labels.
         let (mut shape, is_ordered) = (bins.shape(), self.categorical && self.monotone.is_some());
@@ -91,7 +92,7 @@ impl PyRule {
         // A grid would give missing values a row of their own, and go flat where a slope goes on.
         let may_cross = missing == Missing::Fitted && role != Role::Linear;
         let categorical = self.categorical && !is_ordered;
-        let rule = FeatureRule {
+        let treatment = Treatment {
             monotone,
             categorical,
             ordered_labels: is_ordered,
@@ -109,7 +110,7 @@ impl PyRule {
             is_locked,
             conflict,
         };
-        ((shape, rule), self.locks.map(locks))
+        ((shape, treatment), self.locks.map(locks))
     }
 }
 
@@ -129,9 +130,9 @@ enum PyRadius {
 
 impl PySettings {
     fn convert(self) -> PyResult<Settings> {
-        let ties = self.rules.iter().map(|rule| rule.ties.clone()).collect();
-        let rules = self.rules.into_iter().zip(&self.features.0);
-        let (features, locks) = rules.map(|(rule, bins)| rule.convert(bins)).unzip();
+        let ties = self.treatments.iter().map(|treatment| treatment.ties.clone()).collect();
+        let treatments = self.treatments.into_iter().zip(&self.features.0);
+        let (features, locks) = treatments.map(|(treatment, bins)| treatment.convert(bins)).unzip();
         let limits = Limits {
             min_bin_share: self.min_bin_share,
             min_bin_events: self.min_bin_bads,

@@ -16,7 +16,7 @@ use self::posterior::Posterior;
 use self::profiles::Profiles;
 use crate::newton::solver::Solver;
 use crate::terms::layout::Block;
-use crate::terms::rules::FeatureRule;
+use crate::terms::treatment::Treatment;
 use crate::tuned::search::FIRST_RIDGE;
 use crate::tuning::{freedom, scales};
 
@@ -24,21 +24,21 @@ use crate::tuning::{freedom, scales};
 /// without a value. A feature has none if it is crossed, or its penalty is no prior.
 pub fn standard_errors(
     solver: &Solver<'_>,
-    rules: &[FeatureRule],
+    treatments: &[Treatment],
 ) -> Result<Vec<Option<Vec<f64>>>> {
     let (layout, problem) = (&solver.layout, &solver.problem);
-    let mut is_open = vec![!problem.ranks && problem.loss.corner().is_none(); rules.len()];
+    let mut is_open = vec![!problem.ranks && problem.loss.corner().is_none(); treatments.len()];
     layout
         .blocks
         .iter()
         .flat_map(|block| block.census.crossed_features())
         .for_each(|at| is_open[at] = false);
     if !is_open.contains(&true) {
-        return Ok(vec![None; rules.len()]);
+        return Ok(vec![None; treatments.len()]);
     }
     let profiles = Profiles::new(solver);
     let is_plain = problem.baseline.copies == 1.0 && !problem.census.has_weights;
-    let own = if is_plain { vec![None; rules.len()] } else { profiles.dispersions(solver)? };
+    let own = if is_plain { vec![None; treatments.len()] } else { profiles.dispersions(solver)? };
     let usual = solver.penalty_units().ridge;
     let dispersions: Vec<f64> = own.into_iter().map(|own| own.unwrap_or(usual)).collect();
 
@@ -74,7 +74,7 @@ pub fn standard_errors(
         true => Some(identity),
         false => (identity + &correlations * follows).lu().solve(&correlations),
     };
-    let Some(shared) = shared else { return Ok(vec![None; rules.len()]) };
+    let Some(shared) = shared else { return Ok(vec![None; treatments.len()]) };
     let forces = &shared * misses;
     let overfit = freedom::overfit(solver, features.iter().flatten().map(Feature::freedom).sum());
     let errors = |at: usize| {
@@ -85,11 +85,11 @@ pub fn standard_errors(
             shared,
             &forces.as_slice()[starts[at]..][..count],
             overfit * dispersions[at],
-            rules[at].fixed,
+            treatments[at].fixed,
         );
         errors.iter().all(|error| error.is_finite()).then_some(errors)
     };
-    Ok((0..rules.len()).into_par_iter().map(errors).collect())
+    Ok((0..treatments.len()).into_par_iter().map(errors).collect())
 }
 
 /// Its vectors have an entry for each value but the anchor.

@@ -19,7 +19,7 @@ use crate::terms::axis::AxisBasis;
 use crate::terms::census::TermCensus;
 use crate::terms::direction::Direction;
 use crate::terms::gaussian::{Basis, GridBasis};
-use crate::terms::rules::{FeatureRule, Monotone, Role};
+use crate::terms::treatment::{Monotone, Role, Treatment};
 use crate::tuned::grids::{BANDS, PAIRS};
 
 pub struct Candidate {
@@ -36,7 +36,7 @@ pub struct Candidate {
 
 /// The rows of the search, with those of every fold. They come in the order of the passes.
 pub struct Screen<'a> {
-    rules: &'a [FeatureRule],
+    treatments: &'a [Treatment],
     pieces: Vec<Piece>,
     /// Where each piece starts.
     starts: Vec<usize>,
@@ -66,7 +66,7 @@ impl<'a> Screen<'a> {
     /// `effects` are the main effects by slot.
     pub fn new(
         solver: &mut Solver<'_>,
-        rules: &'a [FeatureRule],
+        treatments: &'a [Treatment],
         effects: Vec<Vec<f64>>,
     ) -> Result<Self> {
         let pieces = derivatives(solver)?.1;
@@ -78,18 +78,18 @@ impl<'a> Screen<'a> {
         };
         let varies =
             |feature: usize| terms[feature].weights.iter().filter(|&&w| w > 0.0).count() > 1;
-        let usable = (0..rules.len()).filter(|&at| rules[at].may_cross && varies(at));
+        let usable = (0..treatments.len()).filter(|&at| treatments[at].may_cross && varies(at));
         let mut ranked: Vec<(f64, usize)> = usable.map(|at| (strength(at), at)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let gain = (solver.problem.baseline.risk - solver.at.risk) / solver.penalty_units().ridge;
         let lengths = pieces.iter().map(|piece| piece.curvatures.len());
         Ok(Self {
-            rules,
+            treatments,
             starts: lengths
                 .scan(0, |end, rows| Some(std::mem::replace(end, *end + rows)))
                 .collect(),
             pieces,
-            axes: rules.iter().map(|_| OnceLock::new()).collect(),
+            axes: treatments.iter().map(|_| OnceLock::new()).collect(),
             by_strength: ranked.into_iter().map(|each| each.1).collect(),
             bands: (gain.sqrt() as usize).clamp(BANDS.0, BANDS.1),
             copies: solver.problem.baseline.copies,
@@ -106,7 +106,7 @@ impl<'a> Screen<'a> {
         let mut pairs = among(if is_few { all } else { &all[..PAIRS.isqrt()] });
         if !is_few {
             let halves: Vec<Vec<bool>> =
-                (0..self.rules.len()).into_par_iter().map(|at| self.upper_half(at)).collect();
+                (0..self.treatments.len()).into_par_iter().map(|at| self.upper_half(at)).collect();
             let is_upper = |feature: usize, row: usize| {
                 let piece = self.starts.partition_point(|&start| start <= row) - 1;
                 halves[feature][self.pieces[piece].columns[feature].at(row - self.starts[piece])]
@@ -126,7 +126,7 @@ impl<'a> Screen<'a> {
         pairs: &[[usize; 2]],
         most: usize,
     ) -> Vec<usize> {
-        let mut is_new = vec![true; self.rules.len()];
+        let mut is_new = vec![true; self.treatments.len()];
         let (spreads, mut strongest) =
             (fold.layout.spreads(&fold.at.point), self.by_strength.clone());
         strongest.sort_by(|&a, &b| spreads[b].total_cmp(&spreads[a]).then(a.cmp(&b)));
@@ -140,7 +140,7 @@ impl<'a> Screen<'a> {
     /// turns, since a rule cannot know where, or if it has too many codes.
     pub fn box_axis(&self, feature: usize) -> Option<(boxes::Axis, &Axis, &[u8])> {
         let TermCensus { shape, weights, .. } = &*self.terms[feature];
-        let trend = match self.rules[feature].monotone {
+        let trend = match self.treatments[feature].monotone {
             Monotone::Given(Direction::Free) | Monotone::WhereSupported => 0,
             Monotone::Given(Direction::Up) => 1,
             Monotone::Given(Direction::Down) => -1,
@@ -163,7 +163,8 @@ impl<'a> Screen<'a> {
 
     /// Whether these rows hold so many independent ones that a model may tell of them.
     pub fn are_enough_to_store(&self, rows: &Rows) -> bool {
-        let least = self.rules.iter().map(|rule| rule.min_label_rows).max().unwrap_or(1);
+        let least =
+            self.treatments.iter().map(|treatment| treatment.min_label_rows).max().unwrap_or(1);
         let (units, mut seen) =
             (self.pieces.iter().flat_map(|piece| &piece.units), BTreeSet::new());
         units
@@ -253,14 +254,14 @@ impl<'a> Screen<'a> {
         self.by_strength
             .iter()
             .copied()
-            .filter(|&at| self.rules[at].role == Role::ManyLabels)
+            .filter(|&at| self.treatments[at].role == Role::ManyLabels)
             .collect()
     }
 
     /// The features with at least so many intervals, whose shape and bins the user has left free.
     pub fn with_free_intervals(&self, least: usize) -> Vec<usize> {
         let is_free = |&at: &usize| {
-            let FeatureRule { monotone, fixed, max_levels, .. } = self.rules[at];
+            let Treatment { monotone, fixed, max_levels, .. } = self.treatments[at];
             let is_fine = self.terms[at].shape.intervals >= least;
             is_fine
                 && monotone == Monotone::Given(Direction::Free)
@@ -283,7 +284,8 @@ impl<'a> Screen<'a> {
     }
 
     fn is_sparse(&self, features: &[usize]) -> bool {
-        features.len() == 2 && features.iter().all(|&at| self.rules[at].role == Role::ManyLabels)
+        features.len() == 2
+            && features.iter().all(|&at| self.treatments[at].role == Role::ManyLabels)
     }
 
     /// A slot for each pair of labels that enough independent rows carry. How often it occurs is a
@@ -299,7 +301,8 @@ impl<'a> Screen<'a> {
         };
         let mut rows: Vec<_> = self.pieces.iter().flat_map(of_piece).collect();
         rows.sort_unstable();
-        let least = features.iter().map(|&at| self.rules[at].min_label_rows).max().unwrap_or(1);
+        let least =
+            features.iter().map(|&at| self.treatments[at].min_label_rows).max().unwrap_or(1);
         let mut runs: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).collect();
         let occurring = runs.len();
         runs.retain(|run| run.chunk_by(|a, b| a.1 == b.1).nth(least - 1).is_some());
@@ -325,7 +328,7 @@ impl<'a> Screen<'a> {
     }
 
     fn new_axis(&self, feature: usize, bands: usize) -> AxisBasis {
-        let categorical = self.rules[feature].categorical;
+        let categorical = self.treatments[feature].categorical;
         AxisBasis::new(feature, &self.terms[feature], categorical, &self.effects[feature], bands)
     }
 

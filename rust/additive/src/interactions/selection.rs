@@ -13,7 +13,7 @@ use crate::newton::goal::Goal;
 use crate::newton::problem::Problem;
 use crate::newton::solver::Solver;
 use crate::settings::Settings;
-use crate::terms::rules::FeatureRule;
+use crate::terms::treatment::Treatment;
 use crate::tuned::grids::PAIRS;
 use crate::tuned::holdout::ROWS_TO_CHECK;
 
@@ -23,10 +23,10 @@ pub fn select<'a>(
     problem: &Problem<'a>,
     goal: Goal,
     settings: &Settings,
-    rules: &[FeatureRule],
+    treatments: &[Treatment],
 ) -> Result<()> {
     let Some((layout, point)) = folds.joined() else { return Ok(()) };
-    let screen = Screen::new(&mut folds.0[0], rules, layout.tables(&point).values)?;
+    let screen = Screen::new(&mut folds.0[0], treatments, layout.tables(&point).values)?;
     let given = match &settings.interactions {
         Interactions::None => return Ok(()),
         Interactions::Given(tuples) => return grids::take_given(folds, goal, &screen, tuples),
@@ -34,7 +34,7 @@ pub fn select<'a>(
     };
     let most = given.unwrap_or(usize::MAX);
     let has_terms =
-        |folds: &Folds<'_>| folds.0.iter().any(|fold| fold.layout.blocks.len() > rules.len());
+        |folds: &Folds<'_>| folds.0.iter().any(|fold| fold.layout.blocks.len() > treatments.len());
     sparse::select(&mut Judge::new(folds)?, goal, &screen, most)?;
     let has_room = folds.0.iter().all(|fold| grids::room(fold, most) > 0);
     if problem.census.queries > 0 && has_room && settings.limits.min_bin_share.is_none() {
@@ -47,7 +47,7 @@ pub fn select<'a>(
     }
     let pairs = wider.0.par_iter_mut().map(|fold| Ok(screen.pairs(&derivatives(fold)?.0)));
     let pairs = pairs.collect::<Result<Vec<_>>>()?;
-    let coverage = coverage(problem, settings, rules);
+    let coverage = coverage(problem, settings, treatments);
     // Rules may use twice as many features as there could be with all their pairs weighed.
     let features =
         |(fold, pairs): (_, &Vec<_>)| screen.first_features(fold, pairs, 2 * (2 * PAIRS).isqrt());
@@ -69,13 +69,17 @@ pub fn select<'a>(
 }
 
 /// `None` unless the model is limited for people's sake.
-fn coverage(problem: &Problem<'_>, settings: &Settings, rules: &[FeatureRule]) -> Option<Coverage> {
+fn coverage(
+    problem: &Problem<'_>,
+    settings: &Settings,
+    treatments: &[Treatment],
+) -> Option<Coverage> {
     let limits = &settings.limits;
     let is_limited = limits.selects
         || !limits.max_lines.is_empty()
         || limits.max_features.is_some()
         || limits.min_bin_share.or(limits.min_bin_events).is_some()
-        || rules.iter().any(|rule| rule.max_levels.is_some());
+        || treatments.iter().any(|treatment| treatment.max_levels.is_some());
     is_limited.then(|| Coverage {
         least_rows: limits.min_bin_share.unwrap_or(0.0) * problem.census.rows,
         least_events: limits.min_bin_events.unwrap_or(f64::NEG_INFINITY),

@@ -27,7 +27,7 @@ pub fn adopted<'a>(
     let mut tables = menu.tables(page, blank).values;
     tables.truncate(blank.len());
     for (at, own) in menu.ladders.iter().enumerate() {
-        if own.rule.stays() || page.has_table(at) {
+        if own.treatment.stays() || page.has_table(at) {
             terms[own.feature].1 = grouping(teacher, own, &page.cuts(at));
         } else {
             terms[own.feature].1.drop_term();
@@ -87,7 +87,7 @@ pub fn adopted<'a>(
 fn grouping(teacher: &Solver<'_>, ladder: &Ladder, cuts: &[usize]) -> Grouping {
     let mut block = teacher.layout.blocks[ladder.feature].clone();
     block.grouping.direction = ladder.direction;
-    if ladder.rule.fixed {
+    if ladder.treatment.fixed {
         return block.grouping;
     }
     let run = |rung: usize| cuts.partition_point(|&cut| cut <= rung);

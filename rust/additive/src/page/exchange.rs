@@ -45,7 +45,7 @@ impl<'a> Exchange<'a> {
         margin: f64,
     ) -> Self {
         forms.extend(page.lines.iter().map(|line| line.form));
-        let staying = (0..menu.ladders.len()).filter(|&at| menu.ladders[at].rule.stays());
+        let staying = (0..menu.ladders.len()).filter(|&at| menu.ladders[at].treatment.stays());
         let mut tables: BTreeMap<usize, [Vec<usize>; 2]> = forms
             .iter()
             .filter_map(Form::table)
@@ -83,7 +83,7 @@ impl<'a> Exchange<'a> {
 
         let mut sweep = Sweep::new(&gram, &targets);
         values.keys().rev().for_each(|&column| sweep.toggle(column));
-        for (_, [levels, _]) in tables.iter().filter(|own| menu.ladders[*own.0].rule.stays()) {
+        for (_, [levels, _]) in tables.iter().filter(|own| menu.ladders[*own.0].treatment.stays()) {
             levels.iter().filter(|at| !values.contains_key(at)).for_each(|&at| sweep.toggle(at));
         }
         let mut exchange = Self { menu, forms, tables, sweep, is_barred, start, price, margin };
@@ -111,7 +111,7 @@ impl<'a> Exchange<'a> {
     pub fn swap(&mut self, most: usize) {
         for at in 0..self.forms.len() {
             let stays = |ladder: usize| {
-                self.menu.ladders[ladder].rule.keep
+                self.menu.ladders[ladder].treatment.keep
                     && self.taken(&self.tables[&ladder][1]).len() < 2
             };
             let form = self.forms[at];
@@ -194,7 +194,7 @@ impl<'a> Exchange<'a> {
 
     fn is_open(&self, ladder: usize) -> bool {
         let has_line = self.tables[&ladder].iter().flatten().any(|&at| self.sweep.is_in(at));
-        has_line || self.menu.ladders[ladder].rule.stays()
+        has_line || self.menu.ladders[ladder].treatment.stays()
     }
 
     fn lines(&self) -> usize {
@@ -230,7 +230,7 @@ impl<'a> Exchange<'a> {
             for cut in cuts.iter().copied().filter(is_free) {
                 if self.menu.admits(ladder, &made, place(cut)) {
                     columns.push(cut);
-                    offer(&columns, base + 1, own.rule.keep && made.is_empty());
+                    offer(&columns, base + 1, own.treatment.keep && made.is_empty());
                     columns.pop();
                 }
             }
@@ -249,10 +249,10 @@ impl<'a> Exchange<'a> {
         };
         for (&ladder, [levels, cuts]) in &self.tables {
             let (own, made) = (&self.menu.ladders[ladder], self.taken(cuts));
-            if made.len() > usize::from(own.rule.keep) {
+            if made.len() > usize::from(own.treatment.keep) {
                 made.iter().for_each(|&cut| offer(&[cut], 1));
             }
-            if !own.rule.stays() {
+            if !own.treatment.stays() {
                 offer(&[&self.taken(levels), &made[..]].concat(), own.base_lines() + made.len());
             }
         }

@@ -11,13 +11,13 @@ use crate::passes::Tables;
 use crate::terms::boxes::Boxes;
 use crate::terms::census::TermCensus;
 use crate::terms::direction::Direction;
-use crate::terms::rules::FeatureRule;
+use crate::terms::treatment::Treatment;
 
 /// A feature's slots as rungs. First come its intervals, or its labels in the order of their
 /// effects, which cuts divide. Then come the other slots that have rows.
 pub struct Ladder {
     pub feature: usize,
-    pub rule: FeatureRule,
+    pub treatment: Treatment,
     pub direction: Direction,
     pub census: Arc<TermCensus>,
     pub slot_of_rung: Vec<usize>,
@@ -32,19 +32,19 @@ impl Ladder {
     /// `effect` is the feature's table in the larger model.
     pub fn new(
         feature: usize,
-        rule: FeatureRule,
+        treatment: Treatment,
         direction: Direction,
         census: &Arc<TermCensus>,
         effect: &[f64],
     ) -> Self {
         let (shape, has_rows) = (census.shape, |slot: &usize| census.counts[*slot] > 0.0);
         let mut slots: Vec<usize> = (0..shape.intervals).collect();
-        if rule.categorical {
+        if treatment.categorical {
             slots = (shape.first_level()..shape.missing()).filter(has_rows).collect();
             slots.sort_by(|&a, &b| effect[a].total_cmp(&effect[b]));
         }
         // Labels with one effect are in no order.
-        let differs = |pair: &[usize]| !rule.categorical || effect[pair[0]] != effect[pair[1]];
+        let differs = |pair: &[usize]| !treatment.categorical || effect[pair[0]] != effect[pair[1]];
         let may_cut = [false].into_iter().chain(slots.windows(2).map(differs)).collect();
         let ordered = slots.len();
         let others = (0..shape.slots()).filter(|slot| has_rows(slot) && !slots.contains(slot));
@@ -55,7 +55,7 @@ impl Ladder {
             below.push([rows + census.counts[slot], events + census.events[slot]]);
         }
         let census = Arc::clone(census);
-        Self { feature, rule, direction, census, slot_of_rung: slots, ordered, below, may_cut }
+        Self { feature, treatment, direction, census, slot_of_rung: slots, ordered, below, may_cut }
     }
 
     pub fn rungs(&self) -> usize {
@@ -72,25 +72,25 @@ impl Ladder {
 
     /// The rungs that a table lists one by one.
     pub fn levels(&self) -> impl Iterator<Item = usize> {
-        let first = if self.rule.fixed { 0 } else { self.ordered };
+        let first = if self.treatment.fixed { 0 } else { self.ordered };
         (first..self.rungs()).filter(|&rung| self.rows(rung..rung + 1) > 0.0)
     }
 
     /// The lines of its table before any cut. Unseen labels are printed apart, even in an order.
     pub fn base_lines(&self) -> usize {
-        let has_bin = !self.rule.fixed && self.ordered > 0;
-        let has_unseen = has_bin && self.rule.ordered_labels && self.rows(0..1) > 0.0;
+        let has_bin = !self.treatment.fixed && self.ordered > 0;
+        let has_unseen = has_bin && self.treatment.ordered_labels && self.rows(0..1) > 0.0;
         self.levels().count() + usize::from(has_bin) + usize::from(has_unseen)
     }
 
     /// Those of a feature that must stay.
     pub fn fewest_lines(&self) -> usize {
-        self.base_lines() + usize::from(!self.rule.fixed && self.ordered > 1)
+        self.base_lines() + usize::from(!self.treatment.fixed && self.ordered > 1)
     }
 
     /// Where a condition on intervals changes, if it does.
     pub fn edge(&self, condition: &Condition) -> Option<usize> {
-        let intervals = if self.rule.categorical { 0 } else { self.ordered };
+        let intervals = if self.treatment.categorical { 0 } else { self.ordered };
         (1..intervals).find(|&at| condition.holds(at) != condition.holds(0))
     }
 
@@ -126,8 +126,8 @@ impl Menu {
             size(0) > 0.0 && (0..2).all(|k| size(k) >= self.least_bin[k])
         };
         let bin = own.bin_of(cuts, at);
-        let has_room = own.rule.max_levels.is_none_or(|most| cuts.len() + 1 < most);
-        let is_open = has_room && !own.rule.fixed && own.may_cut(at);
+        let has_room = own.treatment.max_levels.is_none_or(|most| cuts.len() + 1 < most);
+        let is_open = has_room && !own.treatment.fixed && own.may_cut(at);
         is_open && is_large(bin.start, at) && is_large(at, bin.end)
     }
 

@@ -27,7 +27,7 @@ use crate::interactions::Interactions;
 use crate::newton::solver::Solver;
 use crate::terms::census::TermCensus;
 use crate::terms::direction::Direction;
-use crate::terms::rules::{FeatureRule, Role};
+use crate::terms::treatment::{Role, Treatment};
 use crate::tuned::page::RULE_ROWS;
 use growth::Growth;
 use line::Page;
@@ -41,7 +41,7 @@ const STRONGEST: usize = 12;
 
 /// What a page must keep to.
 pub struct Brief<'a> {
-    pub rules: &'a [FeatureRule],
+    pub treatments: &'a [Treatment],
     pub directions: &'a [Direction],
     pub interactions: &'a Interactions,
     /// The fewest rows and events of a bin.
@@ -60,10 +60,10 @@ pub fn pages<'a>(
     let tables = teacher.layout.tables(&teacher.at.point);
     let mut menu = menu(teacher, brief, &tables.values);
     // A slope stays as the teacher has it until the page's values are fitted.
-    let is_slope = |at: usize| brief.rules[at].role == Role::Linear;
+    let is_slope = |at: usize| brief.treatments[at].role == Role::Linear;
     let start =
         |at: usize| tables.values[at].iter().map(move |&own| if is_slope(at) { own } else { 0.0 });
-    let blank: Vec<Vec<f64>> = (0..brief.rules.len()).map(|at| start(at).collect()).collect();
+    let blank: Vec<Vec<f64>> = (0..brief.treatments.len()).map(|at| start(at).collect()).collect();
     let lines_of_slope = |at: usize| {
         let TermCensus { shape, counts, .. } = &*teacher.layout.blocks[at].census;
         1 + counts[shape.first_level()..].iter().filter(|&&rows| rows > 0.0).count()
@@ -72,12 +72,12 @@ pub fn pages<'a>(
     // Features that must be kept are only forced in if they are left out, so that asking for one
     // that is there anyway, as a lock does, changes no bin.
     let kept: Vec<usize> =
-        (0..menu.ladders.len()).filter(|&at| menu.ladders[at].rule.keep).collect();
+        (0..menu.ladders.len()).filter(|&at| menu.ladders[at].treatment.keep).collect();
     let fewest = |menu: &Menu| -> usize {
-        menu.ladders.iter().filter(|own| own.rule.stays()).map(Ladder::fewest_lines).sum()
+        menu.ladders.iter().filter(|own| own.treatment.stays()).map(Ladder::fewest_lines).sum()
     };
     let needed = of_slopes + fewest(&menu);
-    kept.iter().for_each(|&at| menu.ladders[at].rule.keep = false);
+    kept.iter().for_each(|&at| menu.ladders[at].treatment.keep = false);
     if let Some(most) = budgets.last().filter(|&&most| most < needed) {
         return Err(Error::Input(format!(
             "max_lines={most} is too few: the features that must stay, and the bins that are \
@@ -108,7 +108,7 @@ pub fn pages<'a>(
     for budget in budgets.iter().filter(|&&own| own >= needed).map(|own| own - of_slopes) {
         growth.settle(budget)?;
         if !kept.iter().all(|&at| growth.page.has_table(at)) {
-            kept.iter().for_each(|&at| growth.menu.ladders[at].rule.keep = true);
+            kept.iter().for_each(|&at| growth.menu.ladders[at].treatment.keep = true);
             growth.settle(budget)?;
         }
         let page = growth.rounded(brief.edges)?;
@@ -119,9 +119,11 @@ pub fn pages<'a>(
 
 fn menu(teacher: &Solver<'_>, brief: &Brief<'_>, effects: &[Vec<f64>]) -> Menu {
     let ladders: Vec<Ladder> = (teacher.layout.features().iter().enumerate())
-        .filter(|(at, block)| brief.rules[*at].role == Role::Stumps && !block.grouping.is_dropped())
+        .filter(|(at, block)| {
+            brief.treatments[*at].role == Role::Stumps && !block.grouping.is_dropped()
+        })
         .map(|(at, block)| {
-            Ladder::new(at, brief.rules[at], brief.directions[at], &block.census, &effects[at])
+            Ladder::new(at, brief.treatments[at], brief.directions[at], &block.census, &effects[at])
         })
         .collect();
     Menu {

@@ -78,7 +78,7 @@ pub fn polish(
                 }
             }
             if other.is_some() {
-                for rung in if own.rule.categorical { 0 } else { own.ordered }..own.rungs() {
+                for rung in if own.treatment.categorical { 0 } else { own.ordered }..own.rungs() {
                     let [cost, rows] = change(rung);
                     if cost < -price && covers(added + rows) {
                         (new, added) = (new.toggled(rung), added + rows);

@@ -37,7 +37,7 @@ pub fn cuts(menu: &Menu, sample: &Sample<'_>, page: &Page) -> impl Iterator<Item
         let levels = own.levels().filter(|_| !is_open);
         let of_levels: f32 = levels.map(|rung| gain(sums[rung], all).0).sum();
         let cost = if is_open { 1.0 } else { 1.0 + own.base_lines() as f32 };
-        let urgency = if own.rule.keep && cuts.is_empty() { f32::INFINITY } else { 0.0 };
+        let urgency = if own.treatment.keep && cuts.is_empty() { f32::INFINITY } else { 0.0 };
 
         let mut found = Vec::new();
         for start in [0].into_iter().chain(cuts.iter().copied()) {
@@ -86,7 +86,7 @@ impl Banded {
         starts.push(own.rungs());
 
         let sides = (1..ordered).flat_map(|at| [0..at, at..ordered]);
-        let singles = if own.rule.categorical { 1..ordered.max(2) - 1 } else { 0..0 };
+        let singles = if own.treatment.categorical { 1..ordered.max(2) - 1 } else { 0..0 };
         let singles = singles.chain(ordered..ordered + apart).map(|at| at..at + 1);
         let run = |bands: Range<usize>| {
             let condition = Condition::new(ladder, starts[bands.start]..starts[bands.end]);

@@ -13,7 +13,7 @@ use crate::newton::solver::{Solver, Step};
 use crate::passes::Task;
 use crate::terms::boxes::Boxes;
 use crate::terms::layout::Block;
-use crate::terms::rules::FeatureRule;
+use crate::terms::treatment::Treatment;
 use crate::tuned::page::INVISIBLE_SHARE;
 
 /// Parameters that share a value.
@@ -32,7 +32,7 @@ struct Run {
 /// adds less than `least_step` goes.
 pub fn thin(
     solver: &mut Solver<'_>,
-    rules: &[FeatureRule],
+    treatments: &[Treatment],
     is_free: impl Fn(usize) -> bool,
     least_step: f64,
     spends: bool,
@@ -43,11 +43,11 @@ pub fn thin(
         let (values, curvatures) =
             (&solver.at.point[block.range.clone()], solver.newton_targets(block).0);
         // Only a card prints labels of one value as one line.
-        let has_labels = rules[at].categorical || rules[at].ordered_labels;
+        let has_labels = treatments[at].categorical || treatments[at].ordered_labels;
         if !is_free(at) || (has_labels && least_step == 0.0) {
             continue;
         }
-        let order = in_order(block, values, rules[at].categorical);
+        let order = in_order(block, values, treatments[at].categorical);
         for (place, &own) in order.iter().enumerate() {
             let before = (place > 0).then(|| runs.len() - 1);
             let after = (place + 1 < order.len()).then_some(runs.len() + 1);

@@ -14,7 +14,7 @@ pub mod layout;
 pub mod multiple;
 pub mod penalty;
 mod program;
-pub mod rules;
 pub mod segments;
 pub mod slope;
 pub mod stumps;
+pub mod treatment;

@@ -6,14 +6,14 @@
 
 use crate::newton::solver::Solver;
 use crate::terms::evidence::{evidence, walk_evidence};
-use crate::terms::rules::{FeatureRule, Missing};
+use crate::terms::treatment::{Missing, Treatment};
 
 /// The prior variances of the whole rise over the intervals, as powers of two. A level's is half.
 const OCTAVES: [i32; 5] = [-6, -4, -2, 0, 2];
 
 /// The log of the Bayes factor, if the feature's fitted values were `gain` times larger and only
 /// the `own` share of its information were not also in other features.
-pub fn nats(solver: &Solver<'_>, feature: usize, rule: FeatureRule, gain: f64, own: f64) -> f64 {
+pub fn nats(solver: &Solver<'_>, feature: usize, treatment: Treatment, gain: f64, own: f64) -> f64 {
     let block = &solver.layout.blocks[feature];
     let (curvatures, targets) = solver.newton_targets(block);
     let (values, dispersion) =
@@ -27,7 +27,9 @@ pub fn nats(solver: &Solver<'_>, feature: usize, rule: FeatureRule, gain: f64, o
     let rows: Vec<Row> = (0..block.anchor()).map(row).collect();
     let (intervals, mut levels) = rows.split_at(block.intervals());
     // The last level is that of missing values, if there are any.
-    if rule.missing != Missing::Fitted && block.census.counts[block.census.shape.missing()] > 0.0 {
+    if treatment.missing != Missing::Fitted
+        && block.census.counts[block.census.shape.missing()] > 0.0
+    {
         levels = &levels[..levels.len().saturating_sub(1)];
     }
     let springs = OCTAVES.map(|octave| dispersion * 0.5_f64.powi(octave));

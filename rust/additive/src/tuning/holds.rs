@@ -12,8 +12,8 @@ use crate::terms::direction::Direction;
 use crate::terms::grouping::Grouping;
 use crate::terms::held::Held;
 use crate::terms::layout::Block;
-use crate::terms::rules::{FeatureRule, Missing, Monotone};
 use crate::terms::stumps::Stumps;
+use crate::terms::treatment::{Missing, Monotone, Treatment};
 
 /// By slot: a feature's bins as an earlier fit printed them.
 #[derive(Debug, Clone)]
@@ -30,15 +30,16 @@ pub struct Locks {
 pub fn apply(
     solver: &mut Solver<'_>,
     goal: Goal,
-    rules: &[FeatureRule],
+    treatments: &[Treatment],
     locks: &[Option<Locks>],
     least_events: f64,
 ) -> Result<()> {
     let locks_of = |feature: usize| locks.get(feature).and_then(Option::as_ref);
     let drafts = |solver: &Solver<'_>| -> Vec<(usize, Draft)> {
-        let draft =
-            |at: usize| Some((at, Draft::new(solver, at, rules[at], locks_of(at), least_events)?));
-        (0..rules.len()).filter_map(draft).collect()
+        let draft = |at: usize| {
+            Some((at, Draft::new(solver, at, treatments[at], locks_of(at), least_events)?))
+        };
+        (0..treatments.len()).filter_map(draft).collect()
     };
     if drafts(solver).is_empty() {
         return Ok(());
@@ -47,7 +48,7 @@ pub fn apply(
     let (mut groupings, mut starts) = (solver.layout.groupings(), Vec::new());
     for (feature, draft) in drafts(solver) {
         let is_crossed = solver.layout.is_crossed(feature);
-        let Some((direction, mut held, distances)) = draft.settle(rules[feature], is_crossed)
+        let Some((direction, mut held, distances)) = draft.settle(treatments[feature], is_crossed)
         else {
             let conflict = locks_of(feature).map(|locks| locks.conflict.clone());
             return Err(Error::Input(
@@ -93,7 +94,7 @@ impl Draft {
     fn new(
         solver: &Solver<'_>,
         feature: usize,
-        rule: FeatureRule,
+        treatment: Treatment,
         locks: Option<&Locks>,
         least_events: f64,
     ) -> Option<Self> {
@@ -108,17 +109,17 @@ impl Draft {
             |slot: usize| slot < shape.intervals || (shape.intervals == 0 && !is_blank(slot));
         let is_joined = |slot: usize| group_of[slot].is_some() && tied(slot).any(is_ordinary);
         let events = |slot: usize| tied(slot).map(|at| census.events[at]).sum::<f64>();
-        let policy = |slot: usize| match rule.missing {
+        let policy = |slot: usize| match treatment.missing {
             _ if slot < shape.intervals => Missing::Fitted,
-            Missing::Neutral | Missing::Worst if is_blank(slot) => rule.missing,
-            _ if rule.categorical && !is_blank(slot) => Missing::Fitted,
+            Missing::Neutral | Missing::Worst if is_blank(slot) => treatment.missing,
+            _ if treatment.categorical && !is_blank(slot) => Missing::Fitted,
             _ if least_events > 0.0 && events(slot) < least_events && !is_joined(slot) => {
                 Missing::Neutral
             }
             _ => Missing::Fitted,
         };
         // The categories' anchor is not their mean, which a neutral value must be.
-        let recentres = rule.missing == Missing::Neutral && shape.intervals == 0;
+        let recentres = treatment.missing == Missing::Neutral && shape.intervals == 0;
         let has_policy = (0..shape.slots())
             .any(|slot| census.counts[slot] > 0.0 && policy(slot) != Missing::Fitted);
         let stiffness = block.penalty().kind::<Stumps>()?.stiffness;
@@ -164,9 +165,9 @@ impl Draft {
 
     /// A shape that the data chose gives way to locks. If none can hold the reference, two locks
     /// take its place.
-    fn settle(&self, rule: FeatureRule, is_crossed: bool) -> Option<Settled> {
+    fn settle(&self, treatment: Treatment, is_crossed: bool) -> Option<Settled> {
         let chosen = self.grouping.direction;
-        let others = match rule.monotone {
+        let others = match treatment.monotone {
             Monotone::WhereSupported => vec![Direction::Free],
             // Its grids already have the chosen shape.
             _ if is_crossed => Vec::new(),
@@ -177,7 +178,7 @@ impl Draft {
         };
         let attempt = |holds_mean: bool| {
             let first = self.constrain(chosen, holds_mean);
-            if first.is_some() && !rule.monotone.turns() {
+            if first.is_some() && !treatment.monotone.turns() {
                 return first;
             }
             let others = others.iter().filter_map(|&other| self.constrain(other, holds_mean));

@@ -13,9 +13,9 @@ use crate::newton::solver::Solver;
 use crate::page::{self, Brief, rounding, runs, thin};
 use crate::terms::direction::Direction;
 use crate::terms::grouping::Grouping;
-use crate::terms::rules::{FeatureRule, Monotone, Role};
 use crate::terms::segments::{self, Item};
 use crate::terms::stumps::Stumps;
+use crate::terms::treatment::{Monotone, Role, Treatment};
 use crate::tuned::holdout::TABLE_ROWS;
 use crate::tuned::page::{CLEAR_NATS, MOST_LIMITED_BANDS};
 
@@ -44,20 +44,21 @@ impl Limits {
         &self,
         mut solver: Solver<'a>,
         goal: Goal,
-        rules: &[FeatureRule],
+        treatments: &[Treatment],
         interactions: &Interactions,
     ) -> Result<Vec<Solver<'a>>> {
-        let chooses = rules.iter().any(|rule| !matches!(rule.monotone, Monotone::Given(_)));
+        let chooses =
+            treatments.iter().any(|treatment| !matches!(treatment.monotone, Monotone::Given(_)));
         let has_budget = !self.max_lines.is_empty();
         if chooses || has_budget {
             solver.solve(goal, Precision::Rough)?;
         }
-        let directions = shapes::directions(&solver, |feature| Some(rules[feature].monotone))?;
+        let directions = shapes::directions(&solver, |feature| Some(treatments[feature].monotone))?;
         if chooses && !has_budget {
             shapes::impose(&mut solver, &directions)?;
         }
-        if let Some(most) = self.max_features.filter(|&most| most < rules.len()) {
-            select_features(&mut solver, goal, most, rules)?;
+        if let Some(most) = self.max_features.filter(|&most| most < treatments.len()) {
+            select_features(&mut solver, goal, most, treatments)?;
             if has_budget {
                 solver.solve(goal, Precision::Rough)?;
             }
@@ -66,7 +67,7 @@ impl Limits {
             let (least_bin, least_step, edges) =
                 (self.least_bin(&solver), self.least_step, &self.edges);
             let brief = Brief {
-                rules,
+                treatments,
                 directions: &directions,
                 interactions,
                 least_bin,
@@ -75,25 +76,31 @@ impl Limits {
             };
             page::pages(&solver, &brief, &self.max_lines)?
         } else {
-            vec![self.simplified(solver, goal, rules, interactions)?]
+            vec![self.simplified(solver, goal, treatments, interactions)?]
         };
         for solver in &mut solvers {
-            holds::apply(solver, goal, rules, &self.locks, self.least_bin(solver)[1])?;
+            holds::apply(solver, goal, treatments, &self.locks, self.least_bin(solver)[1])?;
         }
         Ok(solvers)
     }
 
     /// Joins the bins of a finished fit that hardly differ. Unless its penalties were all `tuned`,
     /// the user has asked for their optimum; and bins that were chosen under a limit are few already.
-    pub fn thin(&self, solver: &mut Solver<'_>, rules: &[FeatureRule], tuned: bool) -> Result<()> {
-        let is_plain = self.max_lines.is_empty() && !rules.iter().any(|rule| self.coarsens(rule));
+    pub fn thin(
+        &self,
+        solver: &mut Solver<'_>,
+        treatments: &[Treatment],
+        tuned: bool,
+    ) -> Result<()> {
+        let is_plain = self.max_lines.is_empty()
+            && !treatments.iter().any(|treatment| self.coarsens(treatment));
         let spends = is_plain && tuned && !solver.layout.constant_is_paid;
         let is_free = |at: usize| {
             let is_locked = matches!(self.locks.get(at), Some(Some(_)));
-            rules[at].role == Role::Stumps && !rules[at].fixed && !is_locked
+            treatments[at].role == Role::Stumps && !treatments[at].fixed && !is_locked
         };
         if spends || self.least_step > 0.0 {
-            thin::thin(solver, rules, is_free, self.least_step, spends)?;
+            thin::thin(solver, treatments, is_free, self.least_step, spends)?;
         }
         Ok(())
     }
@@ -104,9 +111,9 @@ impl Limits {
         [rows * (1.0 - 1e-12), self.min_bin_events.unwrap_or(f64::NEG_INFINITY)]
     }
 
-    fn coarsens(&self, rule: &FeatureRule) -> bool {
+    fn coarsens(&self, treatment: &Treatment) -> bool {
         let has_least = self.min_bin_share.is_some() || self.min_bin_events.is_some();
-        self.selects || has_least || rule.max_levels.is_some()
+        self.selects || has_least || treatment.max_levels.is_some()
     }
 
     /// A card's few bins may not hold what its grids found, while its features have left part of
@@ -115,20 +122,20 @@ impl Limits {
         &self,
         mut solver: Solver<'a>,
         goal: Goal,
-        rules: &[FeatureRule],
+        treatments: &[Treatment],
         interactions: &Interactions,
     ) -> Result<Solver<'a>> {
         let crossed = |own: &Solver<'_>| -> f64 {
-            own.layout.spreads(&own.at.point)[rules.len()..].iter().sum()
+            own.layout.spreads(&own.at.point)[treatments.len()..].iter().sum()
         };
         let is_chosen = self.selects && matches!(interactions, Interactions::Supported(_));
         let before = is_chosen.then(|| solver.clone());
-        self.simplify(&mut solver, goal, rules, interactions)?;
+        self.simplify(&mut solver, goal, treatments, interactions)?;
         let Some(mut plain) = before.filter(|own| 2.0 * crossed(&solver) < crossed(own)) else {
             return Ok(solver);
         };
         plain.replace_crosses(|_| false, Vec::new())?;
-        self.simplify(&mut plain, goal, rules, interactions)?;
+        self.simplify(&mut plain, goal, treatments, interactions)?;
         for each in [&mut solver, &mut plain] {
             each.solve(goal, Precision::Rough)?;
         }
@@ -141,11 +148,11 @@ impl Limits {
         &self,
         solver: &mut Solver<'_>,
         goal: Goal,
-        rules: &[FeatureRule],
+        treatments: &[Treatment],
         interactions: &Interactions,
     ) -> Result<()> {
-        let crosses = |solver: &Solver<'_>| solver.layout.blocks.len() - rules.len();
-        let coarsens = rules.iter().any(|rule| self.coarsens(rule));
+        let crosses = |solver: &Solver<'_>| solver.layout.blocks.len() - treatments.len();
+        let coarsens = treatments.iter().any(|treatment| self.coarsens(treatment));
         if !coarsens && crosses(solver) == 0 {
             return Ok(());
         }
@@ -153,7 +160,8 @@ impl Limits {
         if coarsens || solver.problem.baseline.effective_rows <= 2.0 * TABLE_ROWS {
             solver.solve(goal, Precision::Rough)?;
         }
-        let levels = rules.iter().try_fold(0, |most, rule| Some(rule.max_levels?.max(most)));
+        let levels =
+            treatments.iter().try_fold(0, |most, treatment| Some(treatment.max_levels?.max(most)));
         let banding = Banding {
             most: levels.map(|most| most.min(MOST_LIMITED_BANDS)),
             least_share: self.min_bin_share.unwrap_or(0.0),
@@ -162,17 +170,17 @@ impl Limits {
         let mut bands = banding.plan(solver);
         if coarsens {
             let price = if self.selects { thin::line_price(solver) } else { 0.0 };
-            let coarsen = |(feature, &rule): (usize, &FeatureRule)| {
+            let coarsen = |(feature, &treatment): (usize, &Treatment)| {
                 solver.problem.monitor.check()?;
-                Ok(self.coarsen(solver, feature, rule, &bands, price))
+                Ok(self.coarsen(solver, feature, treatment, &bands, price))
             };
             let groupings: Vec<_> =
-                rules.par_iter().enumerate().map(coarsen).collect::<Result<_>>()?;
+                treatments.par_iter().enumerate().map(coarsen).collect::<Result<_>>()?;
             follow_groups(solver, &groupings, &mut bands);
             // A feature without a cut of its own is not dropped, so no cross goes.
             solver.regroup(groupings)?;
-            if rules.iter().any(|rule| rule.monotone.turns()) {
-                let turning = |at: usize| Some(rules[at].monotone).filter(|way| way.turns());
+            if treatments.iter().any(|treatment| treatment.monotone.turns()) {
+                let turning = |at: usize| Some(treatments[at].monotone).filter(|way| way.turns());
                 shapes::impose(solver, &shapes::directions(solver, turning)?)?;
             }
         }
@@ -190,16 +198,16 @@ impl Limits {
         &self,
         solver: &Solver<'_>,
         feature: usize,
-        rule: FeatureRule,
+        treatment: Treatment,
         bands: &[Option<Bands>],
         price: f64,
     ) -> Grouping {
         let block = &solver.layout.blocks[feature];
         let has_stumps = block.penalty().kind::<Stumps>().is_some() && !block.grouping.is_dropped();
-        if rule.fixed || !self.coarsens(&rule) || !has_stumps {
+        if treatment.fixed || !self.coarsens(&treatment) || !has_stumps {
             return block.grouping.clone();
         }
-        let (census, most) = (&block.census, rule.max_levels.unwrap_or(usize::MAX));
+        let (census, most) = (&block.census, treatment.max_levels.unwrap_or(usize::MAX));
         let least @ [least_rows, least_events] = self.least_bin(solver);
         let (values, curvatures) =
             (&solver.at.point[block.range.clone()], solver.newton_targets(block).0);
@@ -207,7 +215,8 @@ impl Limits {
         let dispersion = 2.0 * solver.penalty_units().ridge;
         let cut_gains = cut_gains(solver, feature, bands);
         // Labels that are alike on their own may differ in a grid.
-        let price = if rule.categorical && solver.layout.is_crossed(feature) { 0.0 } else { price };
+        let price =
+            if treatment.categorical && solver.layout.is_crossed(feature) { 0.0 } else { price };
         let item = |slot: usize| {
             let at = block.parameter_of_slot[slot];
             Item {
@@ -220,7 +229,7 @@ impl Limits {
         };
 
         let mut slots: Vec<usize> = (0..census.shape.intervals).collect();
-        if rule.categorical {
+        if treatment.categorical {
             slots = (census.shape.first_level()..census.shape.missing()).collect();
             let is_large = |&slot: &usize| {
                 census.counts[slot] >= least_rows && census.events[slot] >= least_events
@@ -236,7 +245,7 @@ impl Limits {
             rounding::round_runs(&items, &mut runs, &self.edges[feature], least, price);
         }
         let mut grouping = runs::grouping(block, values, &slots, &runs);
-        if rule.monotone.turns() {
+        if treatment.monotone.turns() {
             // The turn is chosen again among the new bins.
             grouping.direction = Direction::Free;
         }
@@ -292,17 +301,18 @@ fn select_features(
     solver: &mut Solver<'_>,
     goal: Goal,
     most: usize,
-    rules: &[FeatureRule],
+    treatments: &[Treatment],
 ) -> Result<()> {
     loop {
         solver.solve(goal, Precision::Rough)?;
-        let mut ranked: Vec<(f64, usize)> = (0..rules.len())
-            .map(|at| (if rules[at].keep { f64::INFINITY } else { 0.0 }, at))
+        let mut ranked: Vec<(f64, usize)> = (0..treatments.len())
+            .map(|at| (if treatments[at].keep { f64::INFINITY } else { 0.0 }, at))
             .collect();
         for (at, (block, spread)) in
             solver.layout.blocks.iter().zip(solver.layout.spreads(&solver.at.point)).enumerate()
         {
-            let features = block.census.crossed_features().chain((at < rules.len()).then_some(at));
+            let features =
+                block.census.crossed_features().chain((at < treatments.len()).then_some(at));
             features.for_each(|feature| ranked[feature].0 += spread);
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));

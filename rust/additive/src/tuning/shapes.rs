@@ -6,11 +6,11 @@ use stumprank_data::Result;
 use crate::newton::solver::Solver;
 use crate::terms::chain::{Chain, JumpCost};
 use crate::terms::direction::Direction;
-use crate::terms::rules::Monotone;
 use crate::terms::stumps::Stumps;
+use crate::terms::treatment::Monotone;
 use crate::tuned::page::{CLEAR_NATS, SPARE_SHARE};
 
-/// A feature to which `monotone` gives no rule keeps its direction.
+/// A feature to which `monotone` gives nothing keeps its direction.
 pub fn directions(
     solver: &Solver<'_>,
     monotone: impl Fn(usize) -> Option<Monotone> + Sync,

@@ -24,7 +24,7 @@ use crate::newton::problem::Problem;
 use crate::newton::solver::Solver;
 use crate::passes::Task;
 use crate::terms::layout::Layout;
-use crate::terms::rules::FeatureRule;
+use crate::terms::treatment::Treatment;
 use crate::tuned::page::{
     CAUTION, CLEAR_NATS, COPY, INFORMATION, LEAST_STANDING, MOST_COMPARED, SPARE_SHARE,
 };
@@ -48,21 +48,24 @@ impl Support {
     pub fn without_copies(
         problem: &Problem<'_>,
         layout: &mut Layout,
-        rules: &mut [FeatureRule],
+        treatments: &mut [Treatment],
     ) -> Result<Self> {
         let start = layout.constant_point(problem.baseline.constant);
         let solver = Solver::new(problem.clone(), Arc::new(layout.clone()), Some(start))?;
         let weigh = |at: usize| {
-            (bayes_factor::nats(&solver, at, rules[at], 1.0, 1.0), Profile::of_ranks(&solver, at))
+            (
+                bayes_factor::nats(&solver, at, treatments[at], 1.0, 1.0),
+                Profile::of_ranks(&solver, at),
+            )
         };
         let (alone, ranks): (Vec<f64>, Vec<_>) =
-            (0..rules.len()).into_par_iter().map(weigh).unzip();
-        let (mut dropped, mut originals) = (vec![None; rules.len()], Vec::<usize>::new());
-        let mut order: Vec<usize> = (0..rules.len()).collect();
-        order.sort_by_key(|&at| !rules[at].stays());
+            (0..treatments.len()).into_par_iter().map(weigh).unzip();
+        let (mut dropped, mut originals) = (vec![None; treatments.len()], Vec::<usize>::new());
+        let mut order: Vec<usize> = (0..treatments.len()).collect();
+        order.sort_by_key(|&at| !treatments[at].stays());
         for at in order {
             problem.monitor.check()?;
-            if rules[at].stays() {
+            if treatments[at].stays() {
                 originals.push(at);
                 continue;
             }
@@ -77,7 +80,7 @@ impl Support {
                 None => originals.push(at),
                 Some(place) => {
                     let other = originals[place];
-                    if alone[at] > alone[other] + CLEAR_NATS && !rules[other].stays() {
+                    if alone[at] > alone[other] + CLEAR_NATS && !treatments[other].stays() {
                         (originals[place], dropped[other]) = (at, Some(Dropped::CopyOf(other)));
                         let copies = dropped.iter_mut().flatten();
                         copies
@@ -90,9 +93,9 @@ impl Support {
             }
         }
         let mut terms = layout.terms();
-        for at in (0..rules.len()).filter(|&at| dropped[at].is_some()) {
+        for at in (0..treatments.len()).filter(|&at| dropped[at].is_some()) {
             terms[at].1.drop_term();
-            rules[at].may_cross = false;
+            treatments[at].may_cross = false;
         }
         *layout = Layout::new(terms, layout.constant_is_paid, layout.dispersion);
         Ok(Self { dropped, alone })
@@ -102,21 +105,22 @@ impl Support {
         &mut self,
         solver: &mut Solver<'_>,
         goal: Goal,
-        rules: &[FeatureRule],
+        treatments: &[Treatment],
         folds: &Folds<'_>,
     ) -> Result<()> {
         solver.solve(goal, Precision::Rough)?;
         let mut standing: Vec<usize> =
-            (0..rules.len()).filter(|&at| self.dropped[at].is_none()).collect();
+            (0..treatments.len()).filter(|&at| self.dropped[at].is_none()).collect();
         let (mut doubted, mut groupings) = (Vec::new(), solver.layout.groupings());
         let clear = CLEAR_NATS + (standing.len() as f64).ln();
         let mut overlap = Overlap::new(solver);
-        let may_go: Vec<bool> = (0..rules.len())
-            .map(|at| !rules[at].stays() && !solver.layout.is_crossed(at))
+        let may_go: Vec<bool> = (0..treatments.len())
+            .map(|at| !treatments[at].stays() && !solver.layout.is_crossed(at))
             .collect();
-        let weigh =
-            |at: usize, [gain, own]: [f64; 2]| bayes_factor::nats(solver, at, rules[at], gain, own);
-        let mut inputs: Vec<[f64; 2]> = (0..rules.len()).map(|at| overlap.of(at)).collect();
+        let weigh = |at: usize, [gain, own]: [f64; 2]| {
+            bayes_factor::nats(solver, at, treatments[at], gain, own)
+        };
+        let mut inputs: Vec<[f64; 2]> = (0..treatments.len()).map(|at| overlap.of(at)).collect();
         let mut nats: Vec<f64> =
             inputs.par_iter().enumerate().map(|(at, &own)| weigh(at, own)).collect();
         let needed = loop {
@@ -156,18 +160,19 @@ impl Support {
             let enough = (CAUTION * odds_of_noise(&weighed).powi(2)).max(least).ln();
             // Most of its information must be its own.
             let returns = |&at: &usize| nats[at] >= enough && inputs[at][1] >= 0.5;
-            (0..rules.len()).filter(returns).for_each(|at| self.dropped[at] = None);
+            (0..treatments.len()).filter(returns).for_each(|at| self.dropped[at] = None);
         }
         doubted.retain(|&at| self.dropped[at].is_some());
-        let kept: Vec<usize> = (0..rules.len()).filter(|&at| self.dropped[at].is_none()).collect();
-        let returning = missed(solver, goal, folds, rules, &kept, &doubted)?;
+        let kept: Vec<usize> =
+            (0..treatments.len()).filter(|&at| self.dropped[at].is_none()).collect();
+        let returning = missed(solver, goal, folds, treatments, &kept, &doubted)?;
         doubted.iter().rev().take(returning).for_each(|&at| self.dropped[at] = None);
-        for at in (0..rules.len()).filter(|&at| self.dropped[at].is_some()) {
+        for at in (0..treatments.len()).filter(|&at| self.dropped[at].is_some()) {
             groupings[at].drop_term();
         }
         // Tuning shrinks a weak feature to nothing. One that the user wants gets the usual scale.
-        for &at in standing.iter().filter(|&&at| rules[at].keep && nats[at] < needed) {
-            groupings[at] = rules[at].first_grouping(&solver.layout.blocks[at].census);
+        for &at in standing.iter().filter(|&&at| treatments[at].keep && nats[at] < needed) {
+            groupings[at] = treatments[at].first_grouping(&solver.layout.blocks[at].census);
         }
         solver.regroup(groupings)
     }
@@ -179,7 +184,7 @@ fn missed(
     solver: &Solver<'_>,
     goal: Goal,
     folds: &Folds<'_>,
-    rules: &[FeatureRule],
+    treatments: &[Treatment],
     kept: &[usize],
     doubted: &[usize],
 ) -> Result<usize> {
@@ -195,7 +200,7 @@ fn missed(
         std::iter::successors(Some(doubted.len()), |&count| (count > 0).then_some(count / 2));
     let counts: Vec<usize> = halves.collect();
     let risks_of = |fold: &Solver<'_>| -> Result<Vec<f64>> {
-        let weighed = |&at: &usize| (bayes_factor::nats(fold, at, rules[at], 1.0, 1.0), at);
+        let weighed = |&at: &usize| (bayes_factor::nats(fold, at, treatments[at], 1.0, 1.0), at);
         let mut ranked: Vec<(f64, usize)> = kept.iter().chain(doubted).map(weighed).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (mut point, mut judge) = (fold.at.point.clone(), fold.problem.judge());

@@ -54,7 +54,7 @@ pub enum Role {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct FeatureRule {
+pub struct Treatment {
     pub monotone: Monotone,
     /// Whether its levels are categories, which may be grouped, and not special codes.
     pub categorical: bool,
@@ -72,7 +72,7 @@ pub struct FeatureRule {
     pub min_label_rows: usize,
 }
 
-impl FeatureRule {
+impl Treatment {
     /// Whether it needs no evidence.
     pub fn stays(&self) -> bool {
         self.keep || self.fixed
