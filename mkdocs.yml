@@ -47,7 +47,7 @@ nav:
       - From LightGBM: from-lightgbm.md
       - From EBM: from-ebm.md
       - From optbinning: from-optbinning.md
-      - What is new: changelog.md
+      - Upgrading: changelog.md
   - Tutorials:
       - For a lender: tutorial.md
       - For a searcher: ranking.md
