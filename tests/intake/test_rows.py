@@ -7,6 +7,7 @@ import pytest
 import stumprank as sr
 from stumprank._data import streaming
 from stumprank._data.intake import weights
+from stumprank._data.intake.judged import groups_in
 from tests.support.books import draw_labels, largest_difference, loans
 from tests.support.data import read_set
 from tests.support.estimators import each, fit, quick
@@ -117,6 +118,14 @@ def test_rows_with_features_in_common_are_no_groups():
     )
     model = additive(frame)
     assert (model.training["validation_group"], model.dropped) == (None, {})
+
+
+def test_judged_rows_are_grouped_as_a_fit_groups_them():
+    """The day of a download does not tell two cases apart."""
+    again = BOOK.head(100).with_columns(read_on=pl.date(2024, 1, 2))
+    frame = pl.concat([BOOK.with_columns(read_on=pl.date(2024, 1, 1)), again])
+    found = groups_in(frame, frame["label"], None)
+    assert found.ids.n_unique() == additive(frame).training["cases"] == BOOK.height
 
 
 def test_a_refit_finds_the_groups_in_columns_that_are_not_on_the_card():

@@ -83,12 +83,11 @@ def decide(
         return _unless_all({k: why for k, why in reasons.items() if k not in spared}, varying)
 
     if is_open := intake.record.grouping is None and not intake.record.is_counted:
-        leaks = [name for name, reason in reasons.items() if reason == columns.LABEL]
         unused = {*dropped(), *ignored}
         if survey.has_queries:
             groups = exact_copies(look.without(unused))
         else:
-            groups = find_cases(look, sample, wishes.kept, leaks, unused)
+            groups = find_cases(look, sample, reasons, unused, wishes.kept)
         if groups:
             reasons |= dict.fromkeys(groups.names, columns.GROUPS)
             intake = _grouped(intake, groups)

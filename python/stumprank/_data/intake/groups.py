@@ -1,6 +1,6 @@
 """Finding the rows that belong together, such as a loan's months, when nobody has named them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stumprank import _core
-from stumprank._data.intake.columns import names_groups, row_numbers
+from stumprank._data.intake.columns import LABEL, names_groups, row_numbers
 from stumprank._data.intake.likeness import by_order, likeness, residuals, telling_likeness
 from stumprank._data.intake.look import Column, Look
 from stumprank._data.training import Training
@@ -79,15 +79,16 @@ class Groups:
 def find_cases(
     look: Look,
     sample: Training,
+    reasons: Mapping[str, str],
+    unused: Collection[str],
     kept: Collection[str] = (),
-    leaks: Collection[str] = (),
-    unused: Collection[str] = (),
 ) -> Groups | None:
     """Groups, or else exact copies.
 
-    `sample` has more rows, on which finds are confirmed. No `kept` column is an id. `leaks` are
-    copies of the label, and `unused` columns do not tell copies apart.
+    `sample` has more rows, on which finds are confirmed, and `reasons` are its `suspects`. `unused`
+    columns do not tell copies apart, and no `kept` column is an id.
     """
+    leaks = [name for name, reason in reasons.items() if reason == LABEL]
     groups = _find_groups(look.without([*row_numbers(look), *leaks]), sample, kept)
     return groups or exact_copies(look.without(unused))
 

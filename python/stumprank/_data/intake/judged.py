@@ -40,7 +40,8 @@ def groups_in(
     if record.has_queries or record.is_counted or not rows.columns:
         return None
     look = Look.of(Survey.of(rows).glance, rows.rows, None)
-    if (found := find_cases(look, rows, unused=columns.row_numbers(look))) is None:
+    reasons = columns.suspects(look, rows, has_queries=False)
+    if (found := find_cases(look, rows, reasons, unused=reasons)) is None:
         return None
     defining = () if found.kind == "jitter" else found.columns
     return JudgedGroups(pl.Series(found.ids(rows.columns)), found.text, defining)
