@@ -22,6 +22,7 @@ from tests.support.books import (
     weighted,
     write_files,
 )
+from tests.support.click_logs import boxed_log
 
 LOANS = sr.datasets.make_loans(4000)
 
@@ -110,6 +111,23 @@ def test_a_click_log_gives_the_fit_and_the_bias_in_memory(client, tmp_path):
         here = ranker().fit(frame, "label", **roles)
         assert largest_difference(there, here, frame) < 1e-3
     assert there.position_bias_.to_numpy() == pytest.approx(here.position_bias_.to_numpy(), 1e-2)
+
+
+def test_rules_are_found_in_a_click_log_here_and_there(client, tmp_path):
+    log, judged = boxed_log(0)[0], boxed_log(1)[1]
+    roles = {"qid": "visit", "validation_group": "query", "position": "position"}
+    here, there = (sr.AdditiveRanker(interactions="auto", max_bins=32) for _ in range(2))
+    here.fit(log, "click", **roles)
+    sr.dask.fit(
+        there, write_files(log, tmp_path, (0.3003, 0.7003)), "click", client=client, **roles
+    )
+    plain = sr.AdditiveRanker(max_bins=32).fit(log, "click", **roles)
+    least, *found = (
+        sr.metrics.ndcg(judged["grade"], each.predict_score(judged), judged["query"])
+        for each in (plain, here, there)
+    )
+    assert min(found) > least + 0.03
+    assert all(("f2", "f3", "f4") in each.model_.interactions for each in (here, there))
 
 
 def test_memory_stream_and_cluster_agree_beyond_the_sample(client, tmp_path):
@@ -250,6 +268,25 @@ def test_a_card_records_that_it_had_held_out_rows(client, tmp_path):
     arguments = {"bad": 1, "validation": LOANS.reverse().head(500)}
     card = sr.dask.fit_scorecard(write_files(LOANS, tmp_path), "label", client=client, **arguments)
     assert card.settings == sr.fit_scorecard(LOANS, "label", **arguments).settings
+
+
+def test_a_fitted_scorecard_classifier_gives_its_points(client, files):
+    fitted = sr.ScorecardClassifier(bad=1).fit(LOANS.drop("application_date"), "label")
+    points = sr.dask.predict_score(fitted, files, client=client).compute()
+    assert points.to_list() == fitted.card_.points(LOANS).to_list()
+
+
+def test_the_slopes_are_those_of_the_fit_in_memory(client, tmp_path):
+    loans = LOANS.drop("application_date").sort("loan_amount")
+    options = {"linear": ["loan_amount", "annual_income"], "radius": 2}
+    files = write_files(loans, tmp_path)
+    there = sr.dask.fit(sr.AdditiveClassifier(**options), files, "label", client=client)
+    ours, whole = (
+        each.model_.table().filter(kind="slope")["slope"].to_list()
+        for each in (there, sr.AdditiveClassifier(**options).fit(loans, "label"))
+    )
+    assert len(ours) == 2
+    assert ours == pytest.approx(whole, rel=0.01)
 
 
 def test_scores_of_files_are_in_row_order(client, files, tmp_path):

@@ -34,6 +34,21 @@ def hidden_signal_log(seed, *, queries=200, visits=20, hidden=1.0, jitter=0.3, b
     return log.drop("grade", "live"), judged.drop("live")
 
 
+def boxed_log(seed, queries=200, visits=8):
+    """As `hidden_signal_log`, but most of the relevance lies in a box of `f2`, `f3` and `f4`."""
+    rng, rows = np.random.default_rng(seed), queries * SHOWN
+    x = rng.normal(size=(rows, 5))
+    merit = 0.6 * x[:, 0] + 2.5 * (x[:, 1:4] > 0).all(axis=1)
+    judged = pl.DataFrame(x, FEATURES).with_columns(
+        query=np.arange(rows) // SHOWN, grade=np.digitize(merit, [0.2, 0.9, 1.8])
+    )
+    log = pl.concat(judged.with_columns(visit=pl.col("query") * visits + k) for k in range(visits))
+    log = log.sort("visit", rng.normal(size=log.height) - log["f1"])
+    position = np.arange(log.height) % SHOWN + 1
+    click = rng.random(log.height) < APPEAL[log["grade"]] / position
+    return log.drop("grade").with_columns(position=position, click=click), judged
+
+
 def summed(log):
     """A row for each query, document and position."""
     cells = log.group_by("query", "doc", "position", *FEATURES, maintain_order=True)

@@ -151,9 +151,8 @@ def _by_name(roles: RowArguments) -> RowArguments:
 def _require_supported(estimator: Any, roles: RowArguments) -> None:
     if not isinstance(estimator, AdditiveEstimator):
         raise InputError(
-            "a cluster fits an AdditiveClassifier or an AdditiveRanker, an AdditiveRegressor, "
-            "and cards through "
-            f"stumprank.dask.fit_scorecard, but not {estimator!r}"
+            "a cluster fits an AdditiveClassifier, an AdditiveRanker or an AdditiveRegressor, and "
+            f"cards through stumprank.dask.fit_scorecard, but not {estimator!r}"
         )
     ranks = isinstance(estimator, Ranker)
     for role in ("qid", *ROLES):

@@ -40,6 +40,7 @@ def predict_score(model: Any, source: Any, *, client: Any) -> Any:
     with needing("dask", "stumprank.dask.predict_score"):
         import dask.dataframe as dd
 
+    model = getattr(model, "card_", model)
     if hasattr(model, "_fitted_model"):
         model = model._fitted_model()
     if not isinstance(model, Model | Scorecard):
