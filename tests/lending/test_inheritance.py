@@ -116,7 +116,11 @@ def test_a_branch_that_serves_both_groups_does_not_widen_their_ratio(grouped):
 
 def test_no_rate_is_shown_for_a_handful_of_loans(grouped):
     rows = TEST.with_row_index().with_columns(
-        side=pl.col("index").cut([2.5, 50], labels=["few", "new", "rest"]).cast(pl.String),
+        side=pl.when(pl.col("index") < 3)
+        .then(pl.lit("few"))
+        .when(pl.col("index") <= 50)
+        .then(pl.lit("new"))
+        .otherwise(pl.lit("rest")),
         label=pl.when(~pl.col("index").is_between(6, 50)).then("label"),
     )
     few, new, rest = fairness(grouped, pl.concat([rows] * 12)).rows(named=True)

@@ -1,5 +1,6 @@
 """The report of a hazard model."""
 
+import docx
 import numpy as np
 import polars as pl
 import pytest
@@ -53,6 +54,26 @@ def test_counts_are_repeated_loans_and_a_few_loans_prove_nothing(by_loan, tmp_pa
     repeated = sr.report(by_loan, NEW_LOANS[np.repeat(range(len(counts)), counts)], "status", path)
     np.testing.assert_allclose(counted["value"], repeated["value"])
     assert {*verdicts(by_loan, {"few": NEW_LOANS[:6]}, tmp_path).values()} == {"Not tested"}
+
+
+def test_a_counter_has_its_own_value_in_a_loans_first_period(panel):
+    frame = panel.with_columns(remaining=60 + pl.col("loan") % 4 * 12 - pl.col("age"))
+    hazard = sr.AdditiveHazard(linear=["remaining"])
+    hazard.fit(frame, "status", period="age", validation_group="loan")
+    risks = Followed.of(hazard.model_._hazards, frame, "status", None).risks([1])
+    firsts = hazard.predict_probability(frame).filter(frame["loan"].is_first_distinct())
+    np.testing.assert_allclose(risks[:, :, 0].T, firsts, rtol=1e-10)
+
+
+def test_the_document_has_the_data_the_limits_and_the_blanks(by_loan, loans, tmp_path):
+    sr.report(by_loan, {"old": loans, "new": NEW_LOANS}, "status", tmp_path / "hazard.docx")
+    document = docx.Document(tmp_path / "hazard.docx")
+    text = "\n".join(each.text for each in document.paragraphs)
+    assert all(each in text for each in ("Data and exclusions", "Limits", "[To be completed"))
+    assert "at the top are those of new" in text
+    rows = [[cell.text for cell in row.cells] for table in document.tables for row in table.rows]
+    periods = (NEW_LOANS["age"] - NEW_LOANS["entry"]).sum()
+    assert ["new", f"{NEW_LOANS.height:,}", f"{periods:,}"] in rows
 
 
 def test_refusals(hazard, tmp_path):

@@ -17,6 +17,7 @@ from stumprank._data.intake.sampling import Sampling
 from stumprank._data.lives import Histories, Spells
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
+from stumprank._lending.subject import cases_of
 from stumprank._model.hazard.curves import Curves, chances, cumulated
 from stumprank._spec.hazard import Hazards
 from stumprank.metrics import _bins
@@ -31,7 +32,7 @@ FEWEST_AT_RISK = 20
 
 
 @dataclass(frozen=True)
-class Tally:
+class Incidence:
     """Of one cause, for each of some groups of loans."""
 
     loans: Floats
@@ -83,8 +84,7 @@ class Followed:
     @property
     def cases(self) -> Cases:
         """Of the rows."""
-        own = self.sampling
-        return Cases(self.frame.height, own.weights, own.counts, own.groups)
+        return cases_of(self.sampling, self.frame.height)
 
     @property
     def lives(self) -> Spells:
@@ -93,7 +93,10 @@ class Followed:
     def risks(self, horizons: Sequence[int]) -> Floats:
         """By cause, loan and horizon: the cumulative chance, from what its first row holds."""
         curves, steps = Curves(self.hazards, max(horizons), {}, None), np.array(horizons) - 1
-        columns = curves.read(self.frame[self.histories.firsts], set())
+        columns = dict(curves.read(self.frame[self.histories.firsts], set()))
+        # The curves start a period before that row, so its counters are turned back too.
+        for name in columns.keys() & self.hazards.ageing.clocks:
+            columns[name] = columns[name].cast(pl.Float64) - self.hazards.ageing.clocks[name]
         batches = curves.batches(columns, self.lives.entries)
         return np.concatenate([np.array(own[1:])[:, :, steps] for _, own in batches], axis=1)
 
@@ -104,7 +107,7 @@ class Followed:
         cases = self.cases.where(self.histories.firsts)
         return measure(0 * lengths, lengths, events & (lengths <= horizon), risks.copy(), cases)
 
-    def tallies(self, groupings: Sequence[Index]) -> list[list[Tally]]:
+    def tallies(self, groupings: Sequence[Index]) -> list[list[Incidence]]:
         """For each grouping of the loans, and each cause."""
         cases, causes, ages = self.cases, len(self.hazards.specs), int(self.rows.exits.max()) + 1
         by_row = [each[self.histories.loans] for each in groupings]
@@ -141,7 +144,7 @@ class Followed:
                 )
                 ends = {"observed": paths[0][at][is_seen], "predicted": paths[1][at][is_seen]}
                 tallies.append(
-                    Tally(
+                    Incidence(
                         _bins.sums(of_loans, loans[self.histories.firsts], len(count)),
                         events[at].sum(axis=1) / unit,
                         events[causes + at].sum(axis=1) / unit,

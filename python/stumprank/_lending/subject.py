@@ -19,6 +19,7 @@ from stumprank._data.intake.sampling import Sampling, record_of
 from stumprank._data.vectors import Floats, Label
 from stumprank._model.model import as_model
 from stumprank._spec.bodies.additive import Additive
+from stumprank._spec.card import Content
 from stumprank._spec.link import Link
 from stumprank._spec.model import Spec
 from stumprank._spec.printing import by_importance
@@ -62,6 +63,11 @@ class Subject:
         return record_of(
             self.spec.about.training, self.card._content.settings if self.card else None
         )
+
+    @property
+    def saved(self) -> Spec | Content:
+        """What its file holds."""
+        return self.card._content if self.card else self.spec
 
     @property
     def regression(self) -> bool:

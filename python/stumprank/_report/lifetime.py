@@ -1,6 +1,6 @@
 """The validation report of a hazard model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stumprank import _core
 from stumprank._base.atomic import PathLike
 from stumprank._base.errors import InputError
 from stumprank._base.messages import argument, within
 from stumprank._data import frames
 from stumprank._data.intake.columns import DATE
+from stumprank._display.sheet import Sheet
 from stumprank._display.views import counted
 from stumprank._fit.hazard.suspects import CALENDAR
 from stumprank._lending.incidence import Followed, Index
 from stumprank._lending.periods import Periods, period_values
 from stumprank._model.hazard.model import HazardModel
 from stumprank._report import checks, page
-from stumprank._report.parts import Finding, Page, Section
-from stumprank._report.sections import incidence
+from stumprank._report.parts import Finding, Section
+from stumprank._report.sections import development, incidence
 from stumprank._report.sections.incidence import Grouped
-from stumprank._spec import envelope
 from stumprank._spec.model import Spec
 from stumprank.metrics import _bins
 
@@ -49,7 +48,7 @@ def report(
     """`roles` are `by`, `weight`, `counts` and `validation_group`, among all the `options`."""
     if stray := [name for name in _UNUSED if options.get(name) is not None]:
         raise InputError("the report of a hazard model takes no " + argument(stray[0]))
-    page.is_document(path)
+    is_document = page.is_document(path)
     hazards, samples, vintages = model._hazards, {}, {}
     for name, rows in (frame if isinstance(frame, Mapping) else {"": frame}).items():
         given = {"label": label, **roles}
@@ -89,19 +88,20 @@ def report(
         _by_vintage(by_vintage, next((each[2] for each in vintages.values() if each), "")),
         incidence.concordance([(k, each, risks[k]) for k, each in samples.items()], horizons),
     ]
-    findings = checks.by_urgency([each for section in sections for each in section.findings])
-    remark = (
-        "Ranges are 95% confidence intervals. Each status follows a fixed rule, given under "
-        "Methods. Each cause's own model has a report too, with its tables and its stability."
-    )
-    source = _core.__version__, envelope.checksum(hazards.encode().content)
-    heading = "Lifetime risk report" if title is None else title
-    facts, verdict = _facts(model, samples), checks.headline(findings)
-    page.save(path, Page(heading, facts, verdict, findings, remark, sections, *source))
+    findings = [each for section in sections for each in section.findings]
+    remark = page.headline_source([*samples][-1])
+    remark += "Each cause's own model has a report too, with its tables and its stability."
+    heading = "Lifetime risk report"
+    if is_document:
+        heading = "Lifetime risk development document"
+        about = "model", hazards.specs, hazards.specs[0].about.training, _sizes(samples)
+        sections = development.around(sections, findings, *about, has_groups=False)
+    heading = heading if title is None else title
+    page.write(path, hazards, heading, _facts(model, samples), sections, findings, remark)
     return checks.frame(findings)
 
 
-def _horizons(samples: Any) -> list[int]:
+def _horizons(samples: Iterable[Followed]) -> list[int]:
     """Round ones, up to the time for which a tenth of the loans were followed."""
     longest = max(np.quantile(each.lives.lengths, 0.9) for each in samples)
     return [each for each in _HORIZONS if each <= max(longest, 1)][-_MOST_HORIZONS:]
@@ -159,8 +159,19 @@ def _facts(model: HazardModel, samples: Mapping[str, Followed]) -> list[tuple[st
         ("Ages seen in training", f"{ageing.youngest} to {ageing.oldest}, in {ageing.age}"),
     ]
     for name, each in samples.items():
-        counts = np.ones(each.frame.height) if each.cases.counts is None else each.cases.counts
-        loans, periods = counts[each.histories.firsts].sum(), (counts * each.rows.lengths).sum()
-        facts.append((name or "Sample", f"{loans:,.0f} loans, at risk in {periods:,.0f} periods"))
+        loans, periods = _size(each)
+        facts.append((name or "Sample", f"{loans} loans, at risk in {periods} periods"))
     own = [(name, each.sampling.roles, each.sampling.grouping) for name, each in samples.items()]
     return facts + page.sampling_facts(own)
+
+
+def _sizes(samples: Mapping[str, Followed]) -> Sheet:
+    rows = [[name or "sample", *_size(each)] for name, each in samples.items()]
+    return Sheet(["Sample", "Loans", "Periods at risk"], rows)
+
+
+def _size(sample: Followed) -> tuple[str, str]:
+    """Its loans, and their periods at risk."""
+    counts = np.ones(sample.frame.height) if sample.cases.counts is None else sample.cases.counts
+    loans, periods = counts[sample.histories.firsts].sum(), (counts * sample.rows.lengths).sum()
+    return f"{loans:,.0f}", f"{periods:,.0f}"

@@ -14,9 +14,7 @@ from stumprank._lending.source import MonitoredRows
 from stumprank._lending.subject import Subject
 from stumprank._report import checks as verdicts
 from stumprank._report import page
-from stumprank._report.parts import (
-    Finding,
-)
+from stumprank._report.parts import Finding
 from stumprank._report.sample import reference_rows
 from stumprank._report.sections.periods import alarms, features, score
 
@@ -134,8 +132,9 @@ class Monitored:
         periods, subject = history.periods, history.subject
         rows = counted(int(history.totals["rows"].sum()), "row")
         size = f"{rows} in {counted(len(periods.keys), 'period')}"
-        facts = [("Data", f"{size}, {periods.span}" if periods.in_time else size)]
+        facts = page.model_facts(subject)
+        facts += [("Data", f"{size}, {periods.span}" if periods.in_time else size)]
         facts += page.sampling_facts([("", source.roles, source.grouping)])
         sections = [alarms(history), score(history), features(history)]
         heading = f"{subject.noun} monitoring" if title is None else title
-        page.write(path, subject, heading, facts, sections, self.summary, "")
+        page.write(path, subject.saved, heading, facts, sections, self.summary, "")

@@ -15,6 +15,9 @@ from stumprank._lending.subject import Subject
 from stumprank._report import checks, drawing
 from stumprank._report.parts import Finding, Page, Section, summary_of
 from stumprank._spec import envelope
+from stumprank._spec.card import Content
+from stumprank._spec.hazard import Hazards
+from stumprank._spec.model import Spec
 
 # With more findings than this, those that pass are folded away.
 _SHORT_SUMMARY = 9
@@ -30,25 +33,24 @@ def is_document(path: PathLike) -> bool:
 
 def write(
     path: PathLike,
-    subject: Subject,
+    saved: Spec | Content | Hazards,
     title: str,
     facts: Sequence[tuple[str, str]],
     sections: Sequence[Section],
     findings: Sequence[Finding],
     remark: str,
 ) -> None:
-    """`findings` make up the summary, and `remark` closes it."""
+    """`findings` make up the summary, and `remark` closes it.
+
+    The page has the checksum of the file of `saved`, which ties it to what is deployed.
+    """
     every = checks.by_urgency(findings)
     remark = (
         "Ranges are 95% confidence intervals. Each status follows a fixed rule, given under "
         f"Methods. {remark}"
     )
-    facts, verdict = [*_described(subject), *facts], checks.headline(every)
-    source = _core.__version__, _checksum(subject)
-    save(path, Page(title, facts, verdict, every, remark, sections, *source))
-
-
-def save(path: PathLike, page: Page) -> None:
+    source = _core.__version__, envelope.checksum(saved.encode().content)
+    page = Page(title, facts, checks.headline(every), every, remark, sections, *source)
     if is_document(path):
         from stumprank._report.word.document import document
 
@@ -70,6 +72,11 @@ def _html(page: Page) -> str:
         passed=summary_of(passed),
         draw=drawing.svg,
     )
+
+
+def headline_source(sample: str) -> str:
+    """Opens a remark, if the samples have names."""
+    return f"The figures at the top are those of {sample}. " if sample else ""
 
 
 def sampling_facts(samples: Sequence[tuple[str, Roles, str]]) -> list[tuple[str, str]]:
@@ -94,7 +101,7 @@ def sampling_facts(samples: Sequence[tuple[str, Roles, str]]) -> list[tuple[str,
     ]
 
 
-def _described(subject: Subject) -> list[tuple[str, str]]:
+def model_facts(subject: Subject) -> list[tuple[str, str]]:
     spec = subject.spec
     size = counted(len(spec.features), "feature")
     if crossed := sum(len(term.axes) > 1 for term in subject.terms or ()):
@@ -107,9 +114,3 @@ def _described(subject: Subject) -> list[tuple[str, str]]:
     facts = [(subject.noun, f"{size}, {low} to {high} points; higher is safer")]
     rate = long_run_rate(subject.card._content)
     return facts if rate is None else [*facts, ("Set to a long-run bad rate", f"{rate:.2%}")]
-
-
-def _checksum(subject: Subject) -> str:
-    """The one in the saved file, which ties the page to what is deployed."""
-    saved = subject.spec if subject.card is None else subject.card._content
-    return envelope.checksum(saved.encode().content)

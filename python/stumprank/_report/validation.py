@@ -158,7 +158,7 @@ def report(
         sections.append(whole_card(subject.card))
     sections.append(features(samples))
     if subject.card is not None:
-        sections.append(history(subject.card, [] if is_document else left_out(subject)))
+        sections.append(history(subject.card, [] if is_document else left_out(subject.spec)))
 
     cause = "It has no rows, or all of its weights are zero."
     findings = [Finding("Sample", cause, "watch", 0, name) for name in empty]
@@ -167,11 +167,10 @@ def report(
     heading = f"{kind} report"
     if is_document:
         heading = f"{subject.noun} development document"
-        limits = development.limits(subject, findings, has_groups=group is not None)
-        opening = development.purpose(subject), development.data(samples)
-        sections = [*opening, *sections, limits, development.approval()]
+        about = subject.noun.lower(), [subject.spec], subject.record, development.sizes(samples)
+        sections = development.around(sections, findings, *about, has_groups=group is not None)
     heading = heading if title is None else title
-    page.write(path, subject, heading, _facts(samples), sections, findings, _remark(samples))
+    page.write(path, subject.saved, heading, _facts(samples), sections, findings, _remark(samples))
     return checks.frame(findings)
 
 
@@ -183,7 +182,7 @@ def _against_training(sample: Sample) -> Finding:
 
 def _remark(samples: Sequence[Sample]) -> str:
     last, samplings = samples[-1], [sample.rows.sampling for sample in samples]
-    remark = f"The figures at the top are those of {last.name}. " if last.name else ""
+    remark = page.headline_source(last.name)
     units = "Cases" if last.given["qid"] is None else "Queries"
     units = "Groups" if any(each.groups is not None for each in samplings) else units
     weighted = any(each.weights is not None for each in samplings)
@@ -191,7 +190,8 @@ def _remark(samples: Sequence[Sample]) -> str:
 
 
 def _facts(samples: Sequence[Sample]) -> list[tuple[str, str]]:
-    subject, facts = samples[0].subject, []
+    subject = samples[0].subject
+    facts = page.model_facts(subject)
     for sample in samples:
         rows = sample.rows
         mean = float(np.average(sample.targets, weights=rows.scaled))

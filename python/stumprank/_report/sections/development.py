@@ -4,17 +4,39 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stumprank._data.intake.record import Record
 from stumprank._data.types import to_text
 from stumprank._display.sheet import Sheet, number
-from stumprank._lending.subject import Subject
 from stumprank._report import checks
 from stumprank._report.parts import Block, Finding, Section, outcome_style, shown, summary_of
 from stumprank._report.sample import Sample
 from stumprank._report.sections.history import left_out
+from stumprank._spec.model import Spec
 
 
-def purpose(subject: Subject) -> Section:
-    noun = subject.noun.lower()
+def around(
+    evidence: Sequence[Section],
+    findings: Sequence[Finding],
+    noun: str,
+    specs: Sequence[Spec],
+    record: Record | None,
+    samples: Sheet,
+    *,
+    has_groups: bool,
+) -> list[Section]:
+    """The whole document's sections. A hazard model has `specs` for each cause."""
+    limits = _limits(noun, specs, findings, has_groups=has_groups)
+    return [_purpose(noun), _data(specs[0], record, samples), *evidence, limits, _approval()]
+
+
+def sizes(samples: Sequence[Sample]) -> Sheet:
+    subject = samples[0].subject
+    outcome = subject.outcome if subject.labels or subject.regression else "mean grade"
+    headings = ["Sample", "Rows", "Rows without weight", outcome.capitalize()]
+    return Sheet(headings, list(map(_counted, samples)))
+
+
+def _purpose(noun: str) -> Section:
     blanks = [
         f"The decisions that the {noun} supports, and the products and people that it covers.",
         "The definition of the outcome, and the time over which it is observed.",
@@ -24,10 +46,9 @@ def purpose(subject: Subject) -> Section:
     return Section("Purpose and scope", lead, blocks=[Block(blanks=blanks)])
 
 
-def data(samples: Sequence[Sample]) -> Section:
-    subject = samples[0].subject
+def _data(spec: Spec, record: Record | None, samples: Sheet) -> Section:
     section = Section("Data and exclusions", "What the fit recorded, and the samples judged here.")
-    if (record := subject.record) and record.rows:
+    if record and record.rows:
         facts = {
             "Rows": f"{record.description}.",
             "Column of outcomes": record.label,
@@ -36,14 +57,11 @@ def data(samples: Sequence[Sample]) -> Section:
         }
         grid = Sheet(["", ""], [[name, fact] for name, fact in facts.items() if fact], 2)
         section.blocks.append(Block("Training rows", grid=grid))
-    outcome = subject.outcome if subject.labels or subject.regression else "mean grade"
-    headings = ["Sample", "Rows", "Rows without weight", outcome.capitalize()]
     blanks = [
         "Where the data came from, and the dates that each sample covers.",
         "The rows that were excluded before the fit, and why; and how rejects were treated.",
     ]
-    grid = Sheet(headings, list(map(_counted, samples)))
-    section.blocks += [Block("Samples", grid=grid, blanks=blanks), *left_out(subject)]
+    section.blocks += [Block("Samples", grid=samples, blanks=blanks), *left_out(spec)]
     return section
 
 
@@ -54,16 +72,19 @@ def _counted(sample: Sample) -> list[str]:
     return [sample.name or "sample", *sizes, shown(mean, outcome_style(sample.subject))]
 
 
-def limits(subject: Subject, findings: Sequence[Finding], *, has_groups: bool) -> Section:
-    section = Section("Limits", f"Where this evidence does not support the {subject.noun.lower()}.")
+def _limits(
+    noun: str, specs: Sequence[Spec], findings: Sequence[Finding], *, has_groups: bool
+) -> Section:
+    section = Section("Limits", f"Where this evidence does not support the {noun}.")
     if still_open := [each for each in checks.by_urgency(findings) if each.tone != "good"]:
         blanks = ["For each of these: why it is acceptable, or what will be done about it."]
         section.blocks.append(Block("Open checks", grid=summary_of(still_open), blanks=blanks))
     if not has_groups:
         note = "It was not examined, since no group and cut-off were given."
         section.blocks.append(Block("Fairness", note=note, blanks=["How fairness was assessed."]))
-    usual, rows = subject.spec.about.usual or {}, []
-    for feature in (each for each in subject.spec.features if each.name in usual):
+    usual = {name: own for spec in specs for name, own in (spec.about.usual or {}).items()}
+    features, rows = {each.name: each for spec in specs for each in spec.features}, []
+    for feature in (each for each in features.values() if each.name in usual):
         own = usual[feature.name]
         ends = (own.low, own.high) if feature.intervals and np.isfinite(own.high - own.low) else ()
         span = " to ".join(to_text(end, feature.type) for end in ends)
@@ -77,7 +98,7 @@ def limits(subject: Subject, findings: Sequence[Finding], *, has_groups: bool) -
     return section
 
 
-def approval() -> Section:
+def _approval() -> Section:
     blanks = [f"{step} by: name, date and signature." for step in ("Developed", "Validated")]
     lead = "An approval applies to the saved file whose checksum is at the foot of each page."
     blocks = [Block(blanks=[*blanks, "Approved by: name, date, signature and any conditions."])]

@@ -2,8 +2,8 @@
 
 from stumprank._card.scorecard import Scorecard
 from stumprank._display.sheet import Sheet
-from stumprank._lending.subject import Subject
 from stumprank._report.parts import Block, Section
+from stumprank._spec.model import Spec
 
 _LONGEST_SETTING = 600
 
@@ -28,8 +28,8 @@ def history(card: Scorecard, dropped: list[Block]) -> Section:
     return Section("How it was built", lead, blocks=blocks)
 
 
-def left_out(subject: Subject) -> list[Block]:
-    dropped = subject.spec.about.dropped or {}
+def left_out(spec: Spec) -> list[Block]:
+    dropped = spec.about.dropped or {}
     return _listed("Columns left out", Sheet(["Column", "Reason"], [*dropped.items()], 2))
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from stumprank._data.vectors import Floats
 from stumprank._display.sheet import Cell, Sheet, Tone
-from stumprank._lending.incidence import FEWEST_AT_RISK, Followed, Tally
+from stumprank._lending.incidence import FEWEST_AT_RISK, Followed, Incidence
 from stumprank._lending.standards import LEAST_FALL, LEVEL
 from stumprank._report import checks
 from stumprank._report.drawing import Axis, Chart
@@ -47,7 +47,7 @@ class Grouped:
     sample: str
     cause: str
     names: Sequence[str]
-    tally: Tally
+    tally: Incidence
     # The independent events on which the model was fitted.
     trained: float
 
