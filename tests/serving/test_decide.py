@@ -163,7 +163,7 @@ def test_amounts_as_text_are_read_as_in_a_batch(decimal):
     pieces = [*"1207..,,'’ -−+()%e$€５\xa0", "000", "234", "inf"]
     texts = ["".join(rng.choice(pieces, rng.integers(1, 6))).strip() or "1" for _ in range(8000)]
     feature = Feature("owed", "number", (0.0,), decimal=decimal)
-    axis = runtime.Axis(description._axis(feature), ValueError)
+    axis = runtime.Slots(description._axis(feature), ValueError)
 
     def read(text):
         try:

@@ -15,7 +15,7 @@ from stumprank._base import checks
 from stumprank._base.errors import InputError
 from stumprank._base.messages import argument
 from stumprank._card.gates import gates_of
-from stumprank._exports.reasons import LEAST_SHORTFALL, Found, Pool, Ranking
+from stumprank._exports.reasons import LEAST_SHORTFALL, Found, Pool, ReasonOrder
 from stumprank._spec.card import Content
 
 # "Just above the cut-off" is this share of the reference population, rounded up to whole scores.
@@ -27,7 +27,7 @@ _FRACTION_BITS = 30
 _EXACT_BITS = 52
 
 
-def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> Ranking:
+def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> ReasonOrder:
     scored, shared = content.scored, content.shared_reasons
     printed = (each.reasons[at] for each in scored for at in each.term.order)
     texts = list(dict.fromkeys(printed))[::-1]
@@ -60,10 +60,10 @@ def ranking_of(content: Content, baseline: str, cutoff: float | str | None) -> R
     # Against the best that each table offers, no fact helps.
     is_gated = baseline != "max" and (content.gated or any(term.is_rule for term in terms))
     gates = gates_of(terms, baselines) if is_gated else [None] * len(terms)
-    return Ranking(terms, baselines, priorities, pools, texts, gates)
+    return ReasonOrder(terms, baselines, priorities, pools, texts, gates)
 
 
-def detailed(ranking: Ranking, content: Content, found: Found, count: int) -> pl.DataFrame:
+def detailed(ranking: ReasonOrder, content: Content, found: Found, count: int) -> pl.DataFrame:
     """A row for each reason given, with the terms that share it."""
     codes = ranking.best(found, count).T
     rows, ranks = np.nonzero(codes)

@@ -7,7 +7,7 @@ from stumprank._data.feature import Feature
 from stumprank._data.vectors import Floats
 from stumprank._fit.boosting.rows import BoostedRows
 from stumprank._fit.boosting.settings import BoostingSettings
-from stumprank._spec.bodies.regions import Axis, Region
+from stumprank._spec.bodies.regions import Coordinate, Region
 from stumprank._spec.bodies.trees import Tree
 
 MAX_LEAVES: int
@@ -35,7 +35,7 @@ class RegionScorer:
     def __init__(
         self,
         features: Sequence[Feature],
-        axes: Sequence[Axis],
+        axes: Sequence[Coordinate],
         regions: Sequence[Region],
         intercept: float,
     ) -> None: ...

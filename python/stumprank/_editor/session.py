@@ -21,13 +21,15 @@ from stumprank._spec import recipe
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledRows:
     frame: pl.DataFrame
     targets: Floats
     sampling: Sampling
 
     @classmethod
-    def of(cls, subject: Subject, data: Any, label: Any, roles: Mapping[str, Any]) -> "Sample":
+    def of(
+        cls, subject: Subject, data: Any, label: Any, roles: Mapping[str, Any]
+    ) -> "LabelledRows":
         frame = subject.frame(data)
         targets = subject.targets(vector(frame, label), frame.height, gaps=True)
         named = {"weight" if name == "sample_weight" else name: own for name, own in roles.items()}
@@ -42,7 +44,7 @@ class Scored:
     outcomes: Outcomes
 
     @classmethod
-    def of(cls, subject: Subject, sample: Sample) -> "Scored":
+    def of(cls, subject: Subject, sample: LabelledRows) -> "Scored":
         assert subject.card
         # Scoring skips a feature that earns no points, but its bins are shown.
         columns = frames.feature_columns(sample.frame, subject.card._main_axes())
@@ -71,14 +73,14 @@ class Session:
                 self._always[name] = None
             elif name not in roles and isinstance(value, recipe.Unsaved):
                 raise InputError(f"the card's {name} was not saved; pass {name}= again")
-        self.samples = {"training": Sample.of(subject, data, label, roles)}
+        self.samples = {"training": LabelledRows.of(subject, data, label, roles)}
         if validation is not None:
             is_pair = isinstance(validation, tuple) and len(validation) == 2
             if not (is_pair or isinstance(label, str)):
                 raise InputError("the label is a vector, so give validation as (X, y)")
             columns = {name: own for name, own in roles.items() if isinstance(own, str | bool)}
             held, outcomes = validation if is_pair else (validation, label)
-            self.samples["validation"] = Sample.of(subject, held, outcomes, columns)
+            self.samples["validation"] = LabelledRows.of(subject, held, outcomes, columns)
         self.cards, self.steps = [subject.card], list[Step]()
         self.scored = self._scored(subject.card)
         self.first_ginis = {name: each.gini for name, each in self.scored.items()}

@@ -55,7 +55,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class ReasonOrder:
     """An applicant has a priority from each term and each pool. Only positive ones are reasons."""
 
     terms: Sequence[Term]
@@ -130,7 +130,7 @@ class Ranking:
 class Reasons:
     """An applicant's reasons are the texts of the `count` highest positive priorities."""
 
-    ranking: Ranking
+    ranking: ReasonOrder
     count: int
     # How the baselines were chosen.
     baseline: str

@@ -14,7 +14,7 @@ from stumprank._data import vectors
 from stumprank._data.feature import Feature
 from stumprank._data.training import Training
 from stumprank._data.vectors import Floats, dot
-from stumprank._spec.baseline import Baseline, Calibration, Level, Ranking, Shares
+from stumprank._spec.baseline import Baseline, Calibration, Discrimination, Level, Shares
 from stumprank._spec.link import Link, link_of_cost
 from stumprank._spec.model import About, Spec
 from stumprank.metrics import _bins
@@ -163,7 +163,7 @@ def _targets(spec: Spec, labels: pl.Series) -> Floats | None:
     return values if spec.about.regression or np.isin(values, (0, 1)).all() else None
 
 
-def _ranking(about: About, rows: _Ordered) -> Ranking | None:
+def _ranking(about: About, rows: _Ordered) -> Discrimination | None:
     """New rows bear out a model's own predictions, where its training rows go beyond them."""
     y, cases = rows.targets, rows.cases
     if y is None or y.min() == y.max():
@@ -182,7 +182,7 @@ def _ranking(about: About, rows: _Ordered) -> Ranking | None:
     if not (min(sizes) > 0 and math.isfinite(likely)):
         return None
     stderr = gini_error(likely, *sizes)
-    return Ranking(_short(observed), _short(stderr), expected and _short(expected))
+    return Discrimination(_short(observed), _short(stderr), expected and _short(expected))
 
 
 def gini_error(gini: float, events: float, others: float) -> float:

@@ -21,7 +21,7 @@ from stumprank._data.training import Training, read_training
 from stumprank._fit.base import Ranker
 from stumprank._fit.history import with_history
 from stumprank._model.model import Model
-from stumprank._spec.bodies.dense import Coding, Gaussian, Landmark, Linear, Part
+from stumprank._spec.bodies.dense import Coding, Gaussian, Landmark, Linear, LinearTerm
 from stumprank._spec.model import About
 
 # Standardised coordinates have a squared norm near their number, and kernel features near 1.
@@ -183,7 +183,7 @@ def _body(fit: _core.dense.SvmFit) -> Linear | Gaussian:
 
 def _terms(
     codings: Sequence[Coding], shares: Sequence[list[float]], weights: list[float]
-) -> Iterator[Part]:
+) -> Iterator[LinearTerm]:
     """Each feature's term, with a mean of 0: that is what a slot that training never saw scores."""
     numbers = sum(1 for coding in codings if coding.factor)
     number_weights, slot_weights = iter(weights[:numbers]), iter(weights[numbers:])
@@ -195,4 +195,6 @@ def _terms(
             scores = np.where(share, scores - math.fsum(scores * share), 0.0)
             variance += math.fsum(scores**2 * share)
         slope = weight * coding.factor
-        yield Part(coding.centre, slope, coding.ends, tuple(scores.tolist()), math.sqrt(variance))
+        yield LinearTerm(
+            coding.centre, slope, coding.ends, tuple(scores.tolist()), math.sqrt(variance)
+        )

@@ -92,7 +92,7 @@ class ProtectedGroups:
 
 
 @dataclass(frozen=True)
-class Treatment:
+class GroupOutcomes:
     groups: ProtectedGroups
     reference: int
     table: pl.DataFrame
@@ -109,14 +109,14 @@ def warn_if_feature(subject: Subject, groups: ProtectedGroups, consequence: str)
         warn(f"the group column {name!r} is a feature of the {subject.noun.lower()}; {consequence}")
 
 
-def treatment(
+def group_outcomes(
     subject: Subject,
     rows: ScoredRows,
     targets: Floats | None,
     group: Any,
     cutoff: float,
     reference: Any,
-) -> Treatment:
+) -> GroupOutcomes:
     groups, approved = ProtectedGroups.of(rows, group), subject.approves(rows.risk, cutoff)
     warn_if_feature(
         subject, groups, "it treats the groups differently by design, so refit without it"
@@ -155,7 +155,7 @@ def treatment(
         small, f"fewer than {_FEWEST_CASES} validation groups, too few for a rate"
     )
     note = note.set(few_rows, f"fewer than {FEWEST_ROWS} rows, too few for a rate")
-    return Treatment(groups, base, pl.DataFrame(lead).hstack(table.drop("note")).hstack([note]))
+    return GroupOutcomes(groups, base, pl.DataFrame(lead).hstack(table.drop("note")).hstack([note]))
 
 
 def _errors(outcomes: Outcomes, cutoff: float) -> pl.DataFrame:
@@ -235,4 +235,4 @@ def fairness(
     if label is not None:
         subject = subject.with_outcomes()
         targets = subject.targets(vector(rows.frame, label), rows.frame.height, gaps=True)
-    return treatment(subject, rows, targets, group, limit, reference_group).table
+    return group_outcomes(subject, rows, targets, group, limit, reference_group).table

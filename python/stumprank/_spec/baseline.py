@@ -52,7 +52,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Discrimination:
     """The Gini, or Somers' D for a real label."""
 
     observed: float
@@ -74,7 +74,7 @@ class Baseline:
     features: tuple[Shares, ...] = ()
     # In files without `noise`: `cases` for the noisiest contrast of each feature's shares.
     sizes: dict[str, float] | None = None
-    ranking: Ranking | None = None
+    ranking: Discrimination | None = None
     calibration: Calibration | None = None
     # With few groups, by feature: the variance of each contrast of its shares, largest first.
     noise: dict[str, tuple[float, ...]] | None = added(None, version=1)

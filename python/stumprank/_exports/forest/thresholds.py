@@ -40,14 +40,14 @@ def slots_of_labels(feature: Feature) -> dict[float | str, int]:
 
 
 @dataclass(frozen=True)
-class Line:
+class NumberLine:
     """A feature's number line, cut into pieces that each lie in one slot."""
 
     thresholds: Floats
     slots: Indices
 
     @classmethod
-    def of(cls, feature: Feature, column: Feature, dtype: type[np.floating]) -> "Line":
+    def of(cls, feature: Feature, column: Feature, dtype: type[np.floating]) -> "NumberLine":
         """Text stands here as the position of its group in `column`; any other number is unseen."""
         # In float32 the edges and codes as fitted already take either width.
         feature = feature.literal if dtype is np.float64 else feature
@@ -120,7 +120,7 @@ class Expander:
     wide: Collection[int] = ()
     nodes_made: int = 0
     # By the identity of the bins, which are slow to hash.
-    _lines: dict[int, Line] = field(default_factory=dict)
+    _lines: dict[int, NumberLine] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._position = {feature.name: at for at, feature in enumerate(self.features)}
@@ -214,13 +214,13 @@ class Expander:
         right = _Reach(piece, reach.stop, reach.missing and not node.missing_left)
         return [(source, {**reaches, at: side}) for side in (left, right)]
 
-    def _line(self, at: int, bins: Feature) -> Line:
+    def _line(self, at: int, bins: Feature) -> NumberLine:
         if id(bins) not in self._lines:
             dtype = np.float64 if at in self.wide else self.dtype
-            line = Line.of(bins, self.features[at], dtype)
+            line = NumberLine.of(bins, self.features[at], dtype)
             if self.missing_last:
                 thresholds = np.append(line.thresholds, np.finfo(dtype).max)
-                line = Line(thresholds, np.append(line.slots, bins.missing_slot))
+                line = NumberLine(thresholds, np.append(line.slots, bins.missing_slot))
             self._lines[id(bins)] = line
         return self._lines[id(bins)]
 

@@ -28,10 +28,10 @@ class _Live(runtime.Decider):
         return super().locate(record, notes)
 
 
-class _Tables(_Live, runtime.Tables): ...
+class _TableSum(_Live, runtime.TableSum): ...
 
 
-class _Trees(_Live, runtime.Trees): ...
+class _TreeSum(_Live, runtime.TreeSum): ...
 
 
 class _Card(_Live, runtime.Card): ...
@@ -56,8 +56,8 @@ class _Dense(_Live):
 def of_model(spec: Spec) -> runtime.Decider:
     model = description.of_model(spec)
     if "terms" in model:
-        return _Tables(model)
-    return _Trees(model) if "trees" in model else _Dense(model, spec)
+        return _TableSum(model)
+    return _TreeSum(model) if "trees" in model else _Dense(model, spec)
 
 
 def of_card(spec: Spec, card: Content, reasons: Reasons) -> runtime.Decider:

@@ -67,7 +67,7 @@ def to_python(program: Program, path: PathLike, reasons: Reasons | None = None) 
         kind, model = "Card", description.of_card(program.spec, program.card, reasons)
     else:
         model = description.of_model(program.spec)
-        kind = "Trees" if "trees" in model else "Tables"
+        kind = "TreeSum" if "trees" in model else "TableSum"
     source = (files(__package__) / "runtime.py").read_text("utf-8").partition("\n")[2]
     imports, first, code = source.partition("\n\nRecord = ")
     rows = _writable(cases.inputs(program), program)

@@ -72,7 +72,7 @@ def amount(text: str, spelling: Mapping[str, str]) -> float | None:
     return float(re.sub(groups, "", text).replace(",", "."))
 
 
-class Axis:
+class Slots:
     """A feature's slots: the intervals in order, then the levels, then missing.
 
     An interval holds its lower edge. Without `edges`, slot 0 is for whatever no level has.
@@ -171,11 +171,11 @@ class Decider:
 
     def __init__(self, model: Mapping[str, Any]) -> None:
         self.model = model
-        self.axes = [Axis(each, self.error) for each in model["axes"]]
+        self.axes = [Slots(each, self.error) for each in model["axes"]]
         self.shortcuts = [(axis.name, *axis.shortcuts()) for axis in self.axes]
         self.offset = None
         if "offset" in model:
-            self.offset = Axis({"name": model["offset"], "type": "number"}, self.error)
+            self.offset = Slots({"name": model["offset"], "type": "number"}, self.error)
 
     def locate(self, record: Record, notes: list[str]) -> list[int]:
         """The record's slot on each axis."""
@@ -234,7 +234,7 @@ class Decider:
         return min(max(mean, 0.0), 1.0)
 
 
-class Trees(Decider):
+class TreeSum(Decider):
     """The intercept plus a leaf of each tree.
 
     A split is (axis, cut, slots, left, right): slots below the cut, and those listed, go left.
@@ -254,7 +254,7 @@ class Trees(Decider):
         return score
 
 
-class Tables(Decider):
+class TableSum(Decider):
     """The intercept plus a row of each term. A row starts with its bin's text and its score.
 
     The first terms have one axis each, the axes in order, and a row for each slot. With a
@@ -309,7 +309,7 @@ class Tables(Decider):
         return float(reduce(add, parts, self.intercept))
 
 
-class Card(Tables):
+class Card(TableSum):
     """Tables of whole points, whose rows end in a reason's text.
 
     A reason's shortfall is the sum of baseline minus points over the record's rows that have its

@@ -16,7 +16,7 @@ from stumprank._data.feature import Feature
 from stumprank._data.vectors import Floats
 from stumprank._spec.bodies.additive import assemble
 from stumprank._spec.bodies.base import Body
-from stumprank._spec.bodies.regions import Axis, Region, Regions
+from stumprank._spec.bodies.regions import Coordinate, Region, Regions
 from stumprank._spec.bodies.trees import Tree, Trees
 
 # Each rule's weight, by its number.
@@ -104,7 +104,7 @@ class TreeRules:
 @dataclass(frozen=True)
 class RegionRules:
     features: Sequence[Feature]
-    axes: tuple[Axis, ...]
+    axes: tuple[Coordinate, ...]
     regions: Sequence[Region]
 
     def body(self, weights: Weights, intercept: float) -> tuple[Sequence[Feature], Body]:
@@ -161,7 +161,7 @@ def read_rules(
     if "trees" in found:
         features, trees = _drop_unused_edges(features, found["trees"], fixed)
         return TreeRules(features, msgspec.convert(trees, list[Tree]), found["gains"])
-    axes = msgspec.convert(found["axes"], tuple[Axis, ...])
+    axes = msgspec.convert(found["axes"], tuple[Coordinate, ...])
     return RegionRules(features, axes, msgspec.convert(found["regions"], list[Region]))
 
 

@@ -23,7 +23,7 @@ from stumprank._fit.additive.classifier import AdditiveClassifier
 from stumprank._fit.additive.sources import RowArguments
 from stumprank._fit.hazard.book import Book
 from stumprank._fit.hazard.life_table import life_table
-from stumprank._fit.hazard.periods import Periods
+from stumprank._fit.hazard.periods import CausePeriods
 from stumprank._model.hazard.model import HazardModel
 from stumprank._model.model import Model
 from stumprank._spec.hazard import Hazards
@@ -174,7 +174,7 @@ class AdditiveHazard(BaseEstimator):  # type: ignore[misc]
         for code, cause in enumerate(endings.causes, 1):
             own = {str(k): v for k, v in (by_cause or {}).items()}.get(str(cause))
             shaped = arguments if by_cause is None else arguments | {"monotone": own}
-            spec = _fitted(Periods(book, code), shaped, threads)._spec
+            spec = _fitted(CausePeriods(book, code), shaped, threads)._spec
             specs.append(replace(spec, about=replace(spec.about, estimator="AdditiveHazard")))
 
         model = HazardModel(Hazards(endings, book.ageing, tuple(specs)))
@@ -217,7 +217,7 @@ class AdditiveHazard(BaseEstimator):  # type: ignore[misc]
 
 class _Cause(AdditiveClassifier):
     def _take_in(self, source: Source, label: Any, **roles: Any) -> tuple[Intake, Survey]:
-        periods = cast(Periods, source)
+        periods = cast(CausePeriods, source)
         return periods.intake, periods.survey()
 
 
@@ -228,7 +228,7 @@ def _by_cause(monotone: Any) -> Mapping[Any, Mapping[Any, Any]] | None:
     return monotone if is_nested and monotone else None
 
 
-def _fitted(periods: Periods, arguments: dict[str, Any], threads: int | None) -> Model:
+def _fitted(periods: CausePeriods, arguments: dict[str, Any], threads: int | None) -> Model:
     book = periods.book
     sample, age = book.final.narrowed(book.survey.sample), book.times.age
     is_shaped = not is_auto(arguments["radius"]) or any(

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logit
 
 from stumprank._data.feature import Feature
-from stumprank._fit.hazard.periods import Periods
+from stumprank._fit.hazard.periods import CausePeriods
 from stumprank._fit.history import with_history
 from stumprank._model.model import Model
 from stumprank._spec.bodies.additive import Additive
@@ -18,7 +18,7 @@ _LEAST_CHANCE = 1e-12
 _TAIL_EVENTS = 30
 
 
-def life_table(periods: Periods, threads: int | None) -> Model:
+def life_table(periods: CausePeriods, threads: int | None) -> Model:
     ageing, glance = periods.book.ageing, periods.survey().glance
     # A slot for each age from 0, one for all older ones, and one for a missing age.
     census, events = np.zeros((ageing.oldest + 3, 3)), np.zeros(ageing.oldest + 3)

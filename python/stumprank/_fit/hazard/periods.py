@@ -22,7 +22,7 @@ _BATCH_CELLS = 1 << 22
 
 
 @dataclass(frozen=True)
-class Periods:
+class CausePeriods:
     """A source whose rows have been through intake. The label is whether the cause ends one."""
 
     book: Book

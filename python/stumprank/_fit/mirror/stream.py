@@ -22,7 +22,7 @@ from stumprank._fit.history import with_history
 from stumprank._fit.mirror.reservoir import Reservoir
 from stumprank._model.model import Model
 from stumprank._spec.bodies.additive import assemble
-from stumprank._spec.bodies.dense import Coding, Linear, Part, require_within
+from stumprank._spec.bodies.dense import Coding, Linear, LinearTerm, require_within
 from stumprank._spec.link import Link, link_of_cost
 from stumprank._spec.model import About
 
@@ -155,7 +155,9 @@ class Learning:
         about = About(_NAME, self.inputs, cost, self.classes.oriented, link, **history)
         if coding := CODINGS.get(pool):
             slopes = zip((weights * coding.factor).tolist(), weights.tolist(), strict=True)
-            terms = (Part(coding.centre, slope, coding.ends, (), size) for slope, size in slopes)
+            terms = (
+                LinearTerm(coding.centre, slope, coding.ends, (), size) for slope, size in slopes
+            )
             return Model(self.features, Linear(tuple(terms), bounded=True), about)
         net = weights[0::2] - weights[1::2]
         census = [slots.reshape(-1, 3) for slots in self.learner.census()]

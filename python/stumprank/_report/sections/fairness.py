@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from stumprank._display.sheet import Cell, Sheet, Tone, number
-from stumprank._lending.fairness import GAP, Treatment, treatment
+from stumprank._lending.fairness import GAP, GroupOutcomes, group_outcomes
 from stumprank._report.parts import (
     Block,
     Finding,
@@ -42,7 +42,9 @@ def fairness(samples: Sequence[Sample], cutoff: float) -> Section:
     rule = f"at least {cutoff:g} points" if subject.card else f"a score below {cutoff:g}"
     section = Section("Fairness", f"What follows for each group from approving {rule}.", _METHOD)
     for sample in samples:
-        found = treatment(subject, sample.rows, sample.targets, sample.given["group"], cutoff, None)
+        found = group_outcomes(
+            subject, sample.rows, sample.targets, sample.given["group"], cutoff, None
+        )
         section.blocks += [_rates(sample, found), _errors(sample, found), *_gaps(sample, found)]
         section.findings.append(sample.about(_finding(found)))
     if (column := found.groups.values.column) in {each.name for each in subject.spec.columns}:
@@ -57,7 +59,7 @@ def _tone(ratio: float | None, high: float | None, fine: Tone = "") -> Tone:
     return "poor" if high < _FOUR_FIFTHS else "watch"
 
 
-def _rates(sample: Sample, found: Treatment) -> Block:
+def _rates(sample: Sample, found: GroupOutcomes) -> Block:
     table, groups = found.table, found.groups.values
     ends = intervals(table["low"], table["high"])
     ends[found.reference] = "reference"
@@ -75,7 +77,7 @@ def _rates(sample: Sample, found: Treatment) -> Block:
     return Block(heading, grid=sheet(columns), note=notes_by(groups.names, table["note"].to_list()))
 
 
-def _errors(sample: Sample, found: Treatment) -> Block:
+def _errors(sample: Sample, found: GroupOutcomes) -> Block:
     table, subject = found.table, sample.subject
     columns: dict[str, Sequence[Cell | str]] = {"Group": found.groups.values.names}
     if not subject.regression:
@@ -96,7 +98,7 @@ def _errors(sample: Sample, found: Treatment) -> Block:
     return Block(sample.titled("Errors and calibration"), grid=sheet(columns))
 
 
-def _gaps(sample: Sample, found: Treatment) -> list[Block]:
+def _gaps(sample: Sample, found: GroupOutcomes) -> list[Block]:
     table, names = found.table, found.groups.values.names
     parts = [name for name in table.columns if name.startswith(GAP)]
     shown = [at for at in table["points_gap"].is_not_null().arg_true() if at != found.reference]
@@ -118,7 +120,7 @@ def _gaps(sample: Sample, found: Treatment) -> list[Block]:
     return blocks
 
 
-def _finding(found: Treatment) -> Finding:
+def _finding(found: GroupOutcomes) -> Finding:
     check, names = "Adverse impact", found.groups.values.names
     others = (
         found.table.with_row_index("at").filter(~pl.col("reference")).drop_nulls("impact_ratio")

@@ -26,7 +26,7 @@ class Coding:
 
 
 @dataclass(frozen=True)
-class Part:
+class LinearTerm:
     """One feature's part of a linear score: (value - centre) * slope, plus its slot's score."""
 
     centre: float
@@ -47,7 +47,7 @@ class Linear(Body):
 
     kind: ClassVar[str] = "linear"
 
-    terms: tuple[Part, ...]
+    terms: tuple[LinearTerm, ...]
     # Whether a value beyond its term's ends is refused.
     bounded: bool = False
 

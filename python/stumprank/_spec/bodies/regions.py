@@ -10,7 +10,7 @@ from stumprank._spec.bodies.base import Body, Scorer
 
 
 @dataclass(frozen=True)
-class Axis:
+class Coordinate:
     """The coordinate x / scale − shift, with x held within [low, high].
 
     With a `slot`, x is 1 there and 0 elsewhere. Without, x is the feature's value, and a row
@@ -54,7 +54,7 @@ class Regions(Body):
     kind: ClassVar[str] = "regions"
 
     intercept: float
-    axes: tuple[Axis, ...]
+    axes: tuple[Coordinate, ...]
     regions: tuple[Region, ...]
 
     def scorer(self, features: Sequence[Feature]) -> Scorer:
