@@ -17,6 +17,7 @@ from stumprank._base.errors import InputError
 from stumprank._base.forks import require_polars_threads
 from stumprank._base.messages import within
 from stumprank._data import frames, vectors
+from stumprank._data.row_order import has_fixed_order, require_named
 from stumprank._data.training import (
     OTHERS,
     Training,
@@ -149,6 +150,7 @@ class Stream:
             schema = frame.collect_schema()
         self._frame, self._columns = frame, schema.names()
         others = given_others(others, y)
+        require_named(frame, y, sample_weight, qid, *others.values())
         self.features = feature_names(self._columns, y, sample_weight, qid, *others.values())
         for name in self.features:
             feature_type(name, schema[name])
@@ -209,7 +211,7 @@ class Stream:
         """The second read, with every query whole in one batch."""
         frames: Iterator[pl.DataFrame] = self._read()
         if self._qid is not None:
-            if _are_together(self._alone(self._qid)):
+            if has_fixed_order(self._frame) and _are_together(self._alone(self._qid)):
                 frames = _joined(frames, self._qid)
             else:
                 buckets = math.ceil(self._height() * len(self._columns) / _BUCKET_CELLS)

@@ -17,6 +17,7 @@ from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
 from stumprank._data.categories import Labels
 from stumprank._data.foreign import is_nameless_index
+from stumprank._data.row_order import require_named
 from stumprank._data.sparse import compressed, dense
 from stumprank._data.types import FeatureType, are_codes, feature_type, physical
 from stumprank._data.vectors import Floats, Label
@@ -222,8 +223,9 @@ def read_batch(
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
     require_polars_threads("a fit")
-    frame = frames.as_table(X)
     others = given_others(others, y)
+    require_named(X, y, sample_weight, qid, *others.values())
+    frame = frames.as_table(X)
     names = set(feature_names(frame.columns, y, sample_weight, qid, *others.values()))
     y, sample_weight, qid = (vector(frame, each) for each in (y, sample_weight, qid))
     if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:

@@ -10,6 +10,7 @@ from stumprank import _core
 from stumprank._base import checks
 from stumprank._data import frames
 from stumprank._data.results import as_column
+from stumprank._data.row_order import require_fixed_order
 from stumprank._spec import listing
 from stumprank._spec.model import Spec
 
@@ -107,6 +108,7 @@ class Scoring(ABC):
         import numpy  # noqa: F401
 
         if isinstance(X, pl.LazyFrame):
+            require_fixed_order(X, "the results")
             needed = frames.select(X, self.features)
             found = [self._by_batch(batch, compute) for batch in needed.collect_batches()]
             return pl.concat(found) if found else self._by_batch(needed.clear().collect(), compute)

@@ -17,6 +17,7 @@ from stumprank._data.intake.decide import InMemory, decide, warn_of_dropped
 from stumprank._data.intake.plan import Intake
 from stumprank._data.intake.wishes import Wishes
 from stumprank._data.lives import Endings, Histories, Spells
+from stumprank._data.row_order import require_named
 from stumprank._data.streaming import Stream, Survey, reading
 from stumprank._data.training import Training, read_training
 from stumprank._fit.additive.sources import RowArguments
@@ -123,6 +124,7 @@ class Book:
 
 def _with_times(frame: Any, given: Mapping[str, Any]) -> tuple[Any, Times]:
     """The frame, with a column for each of them that is a vector."""
+    require_named(frame, *given.values())
     given = {role: each for role, each in given.items() if each is not None}
     if {*given} not in ({"period"}, {"duration"}, {"duration", "entry"}):
         raise InputError(

@@ -15,6 +15,7 @@ from stumprank._data import frames, vectors
 from stumprank._data.binning import Binning
 from stumprank._data.feature import Feature
 from stumprank._data.intake.decide import InMemory
+from stumprank._data.row_order import require_named
 from stumprank._data.streaming import reading
 from stumprank._data.training import Classes, Training, read_batch, require_rows
 from stumprank._data.vectors import Floats
@@ -294,6 +295,7 @@ def _batches(X: Any, y: Any, sample_weight: Any, counts: Any) -> Iterator[Batch]
     if not isinstance(X, pl.LazyFrame):
         yield X, y, sample_weight, counts
         return
+    require_named(X, y, sample_weight, counts)
     roles = {
         role: each if each is None or isinstance(each, str) else vectors.as_series(each, role)
         for role, each in (

@@ -15,6 +15,7 @@ from stumprank._base.messages import argument
 from stumprank._data import frames, lives, vectors
 from stumprank._data.lives import CURVE_COLUMNS, Ages
 from stumprank._data.naming import items
+from stumprank._data.row_order import require_fixed_order
 from stumprank._data.streaming import reading
 from stumprank._data.vectors import Label
 from stumprank._model.hazard.curves import Curves, chances, scenario_of
@@ -211,6 +212,7 @@ class HazardModel:
     def _streamed(
         self, frame: pl.LazyFrame, curves: Curves, age: Any, kept: Sequence[str]
     ) -> pl.LazyFrame:
+        require_fixed_order(frame, "the curves")
         wanted = [*dict.fromkeys([*curves.needed, *kept, *[age] * isinstance(age, str)])]
         # Rows are counted by a column, even if none is read.
         rows = frames.select(frame, wanted or frame.collect_schema().names()[:1])
