@@ -1,6 +1,7 @@
 """`evaluate`, `report`, `export` and `demo`."""
 
 import json
+import re
 from pathlib import Path
 
 import duckdb
@@ -106,10 +107,8 @@ def test_demo_prints_its_figures_and_writes_a_report(stumprank, folder):
     assert 0.7 < next(float(line.split()[1]) for line in lines if line.startswith("  AUC")) < 0.85
     assert any("local AUC" in line for line in lines)
     assert any("credit_utilization" in line for line in lines)
-    header = 1 + next(k for k, line in enumerate(lines) if "term_months × home_ownership," in line)
-    from_the_end = lines[header].split()[::-1].index("rent")
-    grid = lines[header + 1 : lines.index("", header)]
-    renters = [float(line.split()[::-1][from_the_end]) for line in grid]
-    assert renters[0] < 0 < renters[-1]
+    rule = re.search(r"term_months >= 4\d and home_ownership is rent +(-\d+)", "\n".join(lines))
+    # Treble odds are 32 points.
+    assert -48 < int(rule[1]) < -16
     assert "<svg" in (folder / "stumprank-demo.html").read_text(encoding="utf-8")
     assert result.err == ""
