@@ -4,6 +4,8 @@ import importlib
 import os
 import pkgutil
 import sys
+import time
+import traceback
 
 from benches import THREADS
 
@@ -20,9 +22,19 @@ def main(names: list[str]) -> None:
     if unknown := [name for name in names if name not in harness.COMPARISONS]:
         sys.exit(f"unknown: {', '.join(unknown)}; choose from {', '.join(harness.COMPARISONS)}")
     print(harness.HEADER, flush=True)
+    failed = []
     for name in names or harness.COMPARISONS:
-        for row in harness.COMPARISONS[name]():
-            print(row.markdown(name), flush=True)
+        start = time.perf_counter()
+        try:
+            for row in harness.COMPARISONS[name]():
+                print(row.markdown(name), flush=True)
+        except Exception:
+            # One fault must not cost the rest of a long run.
+            traceback.print_exc()
+            failed.append(name)
+        print(f"{name} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

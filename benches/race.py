@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from benches import THREADS
+from benches.tools import quiet_catboost
 
 STRIDE = 25
 
@@ -59,13 +60,6 @@ def run_xgboost(settings, train, test, deadline):
         yield seconds, scores
 
 
-def catboost_stumps(**settings):
-    import catboost
-
-    quiet = {"verbose": False, "allow_writing_files": False}
-    return catboost.CatBoostClassifier(depth=1, thread_count=THREADS, **quiet, **settings)
-
-
 def run_catboost(settings, train, test, deadline):
     start, times = time.perf_counter(), []
 
@@ -74,7 +68,8 @@ def run_catboost(settings, train, test, deadline):
             times.append(time.perf_counter() - start)
             return times[-1] < deadline
 
-    model = catboost_stumps(iterations=10_000, **settings).fit(*train, callbacks=[Clock()])
+    model = quiet_catboost(depth=1, iterations=10_000, **settings)
+    model.fit(*train, callbacks=[Clock()])
     stages = model.staged_predict(test, prediction_type="RawFormulaVal", eval_period=STRIDE)
     yield from zip(times[STRIDE - 1 :: STRIDE], stages, strict=False)
 

@@ -64,17 +64,21 @@ def lightgbm(frame, y, threads=THREADS, group=None, offset=None, folds=None, **s
     return lambda rows: booster.predict(matrix(rows))
 
 
-def catboost(frame, y, threads=THREADS):
-    import catboost
+def quiet_catboost(threads=THREADS, **settings):
+    from catboost import CatBoostClassifier
 
+    return CatBoostClassifier(
+        thread_count=threads, verbose=False, allow_writing_files=False, **settings
+    )
+
+
+def catboost(frame, y, threads=THREADS):
     text = [name for name, dtype in frame.schema.items() if dtype == pl.String]
 
     def table(rows):
         return rows.with_columns(pl.col(text).fill_null("(missing)")).to_pandas()
 
-    quiet = {"verbose": False, "allow_writing_files": False}
-    fitted = catboost.CatBoostClassifier(thread_count=threads, cat_features=text, **quiet)
-    fitted.fit(table(frame), y)
+    fitted = quiet_catboost(threads, cat_features=text).fit(table(frame), y)
     return lambda rows: fitted.predict_proba(table(rows))[:, 1]
 
 

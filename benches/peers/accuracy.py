@@ -8,8 +8,8 @@ import polars as pl
 import stumprank as sr
 from benches import THREADS
 from benches.harness import Row, comparison, speedup, timed
-from tests.support.data import BINARY_SETS, read_set
-from tests.support.workloads import folds
+from benches.peers.real import splits
+from tests.support.data import BINARY_SETS
 
 
 def run_ours(train, y, test):
@@ -27,14 +27,11 @@ def run_ebm(train, y, test):
 
 def cross_validate(run, name):
     """Mean seconds, test AUC, log-loss and table rows."""
-    label, positive = BINARY_SETS[name]
-    frame = read_set(name)
-    y, frame = (frame[label] == positive).to_numpy(), frame.drop(label)
     results = []
-    for train, test in folds(frame.height):
-        seconds, scores, size = run(frame.filter(train), y[train], frame.filter(test))
-        loss = np.logaddexp(0, np.where(y[test], -scores, scores)).mean()
-        results.append((seconds, sr.metrics.auc(y[test], scores), loss, size))
+    for train, y, test, test_y in splits(name):
+        seconds, scores, size = run(train, y, test)
+        loss = np.logaddexp(0, np.where(test_y, -scores, scores)).mean()
+        results.append((seconds, sr.metrics.auc(test_y, scores), loss, size))
     return dict(zip(("seconds", "auc", "loss", "size"), np.mean(results, axis=0), strict=True))
 
 

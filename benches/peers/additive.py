@@ -8,7 +8,7 @@ import polars as pl
 import stumprank as sr
 from benches import THREADS, tools
 from benches.harness import Row, comparison, duration, in_fresh_process, peak_growth, speedup, timed
-from benches.race import CLASSIFIERS, catboost_stumps, race
+from benches.race import CLASSIFIERS, race
 from tests.support.workloads import credit_like
 
 ROWS = 1_000_000
@@ -88,7 +88,7 @@ def scoring():
     train, shared = (X[:100_000], y[:100_000]), {"n_estimators": 600, "learning_rate": 0.5}
     lgb = lightgbm.LGBMClassifier(num_leaves=2, verbose=-1, **shared).fit(*train).booster_
     xgb = xgboost.XGBClassifier(max_depth=1, n_jobs=THREADS, **shared).fit(*train).get_booster()
-    cat = catboost_stumps(**shared).fit(*train)
+    cat = tools.quiet_catboost(depth=1, **shared).fit(*train)
 
     def peers(threads):
         return {
@@ -181,9 +181,6 @@ def looking_for_copies():
 
 @comparison
 def frame_shapes():
-    import warnings
-
-    warnings.filterwarnings("ignore", "column .* distinct values")
     shapes = {
         "tiny, 1,000 × 20": (partial(numeric, width=20), 1000, 5, 2),
         "text-heavy, 200,000 × 25": (text_heavy, 200_000, 1, 1),

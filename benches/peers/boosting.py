@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import stumprank as sr
-from benches import THREADS
+from benches import THREADS, tools
 from benches.harness import Row, comparison, in_fresh_process, peak_growth, speedup, timed
 from tests.support import protocols
 from tests.support.data import BINARY_SETS, read_set
@@ -34,18 +34,16 @@ def auc_difference(y, ours, peer, theirs):
 
 @comparison
 def boosting_stumps():
-    import catboost
     import xgboost
 
     (X, y), (test, test_y) = credit_like(1_000_000), credit_like(200_000, seed=1)
     estimator = sr.BoostingClassifier(base="stump", learning_rate=0.5, **OURS)
     ours, _ = timed(partial(estimator.fit, pl.DataFrame(X), y), 2)
     shared = {"n_estimators": ROUNDS, "max_depth": 1, "learning_rate": 0.5}
-    quiet = {"verbose": False, "allow_writing_files": False, "bootstrap_type": "No"}
     seconds, booster = timed(lambda: lightgbm_fit(X, y, 2, 0.5))
     peers = {
         "XGBoost": xgboost.XGBClassifier(n_jobs=THREADS, **shared),
-        "CatBoost": catboost.CatBoostClassifier(thread_count=THREADS, **shared, **quiet),
+        "CatBoost": tools.quiet_catboost(bootstrap_type="No", **shared),
     }
     yield speedup("200 stumps, 1M × 50", ours, "LightGBM", seconds, 2)
     for name, peer in peers.items():
@@ -140,7 +138,7 @@ def rankboost_test_map(rounds):
 
 @comparison
 def boosting_ranking():
-    ndcg = protocols.lightgbm_rank_ndcg(sr.BoostingRanker())
+    ndcg = protocols.judged_ndcg(sr.BoostingRanker(), "lightgbm_rank")
     yield Row("NDCG@10, lightgbm_rank", f"{ndcg:.4f}", "LightGBM 0.7754", ndcg, at_least=0.772)
     for rounds in (100, 300):
         precision = rankboost_test_map(rounds)

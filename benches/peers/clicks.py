@@ -12,10 +12,9 @@ from benches.harness import Row, comparison, duration, speedup, timed
 from benches.peers.ranking import queries
 from tests.support import protocols
 from tests.support.click_logs import APPEAL, FEATURES, hidden_signal_log
-from tests.support.data import read_set
+from tests.support.data import JUDGED_SETS, read_set
 from tests.support.workloads import click_log
 
-JUDGED_SETS = ("mq2008", "lightgbm_rank", "ohsumed", "solr_grammar")
 FIVE_SETS = (*JUDGED_SETS, "broad/msrd_movies")
 SHOWN, VISITS = 10, 10
 

@@ -8,10 +8,11 @@ import polars as pl
 import stumprank as sr
 from benches import THREADS
 from benches.harness import Row, comparison, duration, timed
+from benches.peers.real import splits
 from stumprank._data.intake.decide import InMemory, take_in
 from stumprank._data.training import read_training
 from tests.support.data import BROAD_SETS, FOURTEEN_SETS, read_set
-from tests.support.workloads import credit_like, folds
+from tests.support.workloads import credit_like
 
 
 def fitted(frame, y, keep=None, **roles):
@@ -28,17 +29,13 @@ def intake_findings():
     """Each fold on which groups are found or columns left out, against a fit that does neither."""
     warnings.simplefilter("ignore", sr.DataWarning)
     losses = {}
-    for name, (label, positive) in (FOURTEEN_SETS | BROAD_SETS).items():
-        frame = read_set(name)
-        y, frame, differences = (frame[label] == positive).to_numpy(), frame.drop(label), []
-        for train, test in folds(frame.height):
-            rows = frame.filter(train), y[train]
+    for name in FOURTEEN_SETS | BROAD_SETS:
+        differences = []
+        for *rows, test, test_y in splits(name):
             intake, difference = taken_in(*rows), 0.0
             if intake.groups or intake.dropped:
-                models = fitted(*rows), fitted(*rows, frame.columns, validation_group=False)
-                found, off = (
-                    sr.metrics.auc(y[test], m.predict_score(frame.filter(test))) for m in models
-                )
+                models = fitted(*rows), fitted(*rows, test.columns, validation_group=False)
+                found, off = (sr.metrics.auc(test_y, m.predict_score(test)) for m in models)
                 difference = off - found
             differences.append(difference)
         losses[name] = np.mean(differences)

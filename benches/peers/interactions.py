@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 import stumprank as sr
-from benches import THREADS
+from benches import THREADS, tools
 from benches.harness import Row, comparison, in_fresh_process, peak_growth, speedup, timed
 from benches.peers.additive import fit, numeric, workload
 from benches.race import run_lightgbm
@@ -53,14 +53,11 @@ def pairs_speed():
 
 @comparison
 def pairs_scoring():
-    import catboost
-
     X, y, frame, *_ = workload()
     pairs = list(combinations(frame.columns[:7], 2))[:20]
     model = fit(frame.head(100_000), y[:100_000], interactions=pairs).model_
-    quiet = {"verbose": False, "allow_writing_files": False}
     # The time to score depends on the trees, and not on the rows that they were fitted to.
-    peer = catboost.CatBoostClassifier(thread_count=THREADS, **quiet).fit(X[:10_000], y[:10_000])
+    peer = tools.quiet_catboost().fit(X[:10_000], y[:10_000])
     columns = np.asfortranarray(X)
     theirs = timed(partial(peer.predict, columns, "RawFormulaVal", thread_count=THREADS), 2)[0]
     ours = timed(partial(model.predict_score, frame, n_jobs=THREADS), 5)[0]

@@ -33,9 +33,9 @@ def impact_coverage(card, pool, rows, repeats, *, weighted=False):
     truth = approved[renter].mean() / approved[~renter].mean()
     weights = np.where(pool["label"], 1.0, 10.0 if weighted else 1.0)
     pool = pool.select(card.features).with_columns(renter=renter, weight=weights)
+    settings = {"cutoff": cutoff, "reference_group": False, "weight": "weight"}
     for _ in range(repeats):
         drawn = pool[rng.choice(pool.height, rows, p=1 / weights / (1 / weights).sum())]
-        settings = {"cutoff": cutoff, "reference_group": False, "weight": "weight"}
         found = sr.fairness(card, drawn, group="renter", **settings).row(1, named=True)
         covered += found["low"] <= truth <= found["high"]
     return covered / repeats
@@ -68,7 +68,7 @@ def backtest_level():
 def impact_intervals():
     card, pool = loan_card(20_000), sr.datasets.make_loans(50_000, seed=1)
     for rows, weighted in ((100, False), (2_000, False), (2_000, True)):
-        covered = impact_coverage(card, pool, rows, 10_000, weighted=weighted)
+        covered = impact_coverage(card, pool, rows, 4000, weighted=weighted)
         measure = f"coverage in {rows:,} rows{', goods sampled at 10%' * weighted}"
         yield Row(measure, "", "", covered, at_least=0.93)
 

@@ -3,7 +3,7 @@
 The tests run the same simulations with fewer repeats.
 """
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -101,19 +101,25 @@ def alarmed(subject, rows, **arguments):
     return checks.filter(pl.col("verdict").is_in(["Watch", "Review"]))["sample"].n_unique()
 
 
+@cache
+def fitted(name, rows, seed):
+    fit, prepared = SUBJECTS[name]
+    return fit(prepared(loans(rows, seed)))
+
+
 def false_alarms(name, trained, size, periods, fits):
     """Each fit has periods of its own, since they share its errors."""
-    (fit, prepared), count = SUBJECTS[name], 0
+    prepared, count = SUBJECTS[name][1], 0
     for seed in range(fits):
         later = loans(size * periods, 1_000 + seed).with_columns(at=pl.int_range(pl.len()) // size)
-        count += alarmed(fit(prepared(loans(trained, seed))), prepared(later), by="at")
+        count += alarmed(fitted(name, trained, seed), prepared(later), by="at")
     return count / periods / fits
 
 
 @comparison
 def monitor_faults():
     for name in ("a card", "trees"):
-        subjects = [SUBJECTS[name][0](loans(20_000, seed)) for seed in range(5)]
+        subjects = [fitted(name, 20_000, seed) for seed in range(5)]
         months = [loans(5_000, 100 + seed) for seed in range(20)]
         for fault, plant in FAULTS.items():
             caught = [alarmed(subjects[k % 5], plant(rows)) for k, rows in enumerate(months)]

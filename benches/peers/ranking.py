@@ -11,7 +11,7 @@ from benches.harness import Row, comparison, duration, in_fresh_process, peak_gr
 from benches.peers.additive import RADIUS, workload
 from benches.race import LIGHTGBM, race, run_lightgbm
 from tests.support import protocols
-from tests.support.data import BINARY_SETS, read_set
+from tests.support.data import BINARY_SETS, JUDGED_SETS, read_set
 from tests.support.workloads import credit_like, folds
 
 
@@ -99,7 +99,11 @@ def ranker_accuracy():
         "MQ2008, MAP", "", "RankBoost, published", protocols.mq2008_map(ranker), at_least=0.4775
     )
     yield Row(
-        "lightgbm_rank, NDCG@10", "", "", protocols.lightgbm_rank_ndcg(ranker), at_least=0.776
+        "lightgbm_rank, NDCG@10",
+        "",
+        "",
+        protocols.judged_ndcg(ranker, "lightgbm_rank"),
+        at_least=0.776,
     )
 
     frame = read_set("abalone")
@@ -150,7 +154,7 @@ def fitting_for_the_top():
 def ranker_real_speed():
     """The peer's rounds are cross-validated on NDCG@10."""
     times = []
-    for name in ("mq2008", "lightgbm_rank", "ohsumed", "solr_grammar"):
+    for name in JUDGED_SETS:
         frame = read_set(name).drop("docid", "part", strict=False).sort("qid", maintain_order=True)
         sizes = frame["qid"].rle().struct.field("len").to_numpy()
         ours = timed(

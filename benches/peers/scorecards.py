@@ -15,7 +15,7 @@ from benches.peers import real
 from tests.support.data import BINARY_SETS, FOURTEEN_SETS, data_path, read_set
 from tests.support.workloads import credit_like, folds, with_noise
 
-# The mean test AUC over the fourteen sets of the first release, whose cards kept every column.
+# The mean test AUC over the fourteen sets of cards that keep every column.
 UNSELECTED_AUC = 0.85108
 
 
@@ -99,7 +99,7 @@ def scorecard_selection():
         yield Row(f"{name}: noise columns kept of 20", ours, against, noisy[2])
     clean, kept, gridded = np.mean(found, axis=0)
     yield Row("mean: noise columns kept of 20", "", "", kept, at_most=1)
-    against = f"the first release, recorded {UNSELECTED_AUC:.4f}"
+    against = f"with every column, recorded {UNSELECTED_AUC:.4f}"
     yield Row("mean: clean AUC", f"{clean:.4f}", against, clean, UNSELECTED_AUC - 0.001)
     measure = "mean: AUC gained by at most three grids"
     yield Row(measure, f"{gridded:.4f}", f"plain {clean:.4f}", gridded - clean, 0)

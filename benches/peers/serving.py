@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import stumprank as sr
-from benches import THREADS
+from benches import THREADS, tools
 from benches.harness import Row, comparison, duration, speedup, timed
 from tests.support.data import FOURTEEN_SETS, read_set
 from tests.support.workloads import credit_like
@@ -77,16 +77,13 @@ def exported_module() -> Iterator[Row]:
 @comparison
 def rules_scoring() -> Iterator[Row]:
     """Each has its defaults, and scores 200,000 rows that are already in its own kind of frame."""
-    import catboost
-
     for name in ("broad/electricity", "broad/hotel_bookings", "broad/phoneme"):
         frame = read_set(name)
         model = sr.AdditiveClassifier(interactions="auto").fit(frame, "label").model_
         rows = frame.sample(200_000, with_replacement=True, seed=0)
         table = rows.with_columns(pl.col(pl.String).fill_null("").cast(pl.Categorical)).to_pandas()
         y, text = table.pop("label"), rows.select(pl.col(pl.String)).columns
-        quiet = {"verbose": False, "allow_writing_files": False}
-        peer = catboost.CatBoostClassifier(thread_count=THREADS, cat_features=text, **quiet)
+        peer = tools.quiet_catboost(cat_features=text)
         # The time to score depends on the trees, and not on the rows that they were fitted to.
         peer.fit(table[:3000], y[:3000])
         theirs = timed(partial(peer.predict, table, "RawFormulaVal", thread_count=THREADS), 3)[0]

@@ -34,7 +34,7 @@ def test_the_ranker_matches_published_rankboost():
 
 
 def test_the_ranker_matches_lightgbm_on_its_own_example():
-    assert protocols.lightgbm_rank_ndcg(sr.AdditiveRanker()) >= 0.776
+    assert protocols.judged_ndcg(sr.AdditiveRanker(), "lightgbm_rank") >= 0.776
 
 
 @pytest.mark.parametrize("estimator", [sr.AdditiveClassifier, sr.AdditiveRanker])

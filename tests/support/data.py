@@ -28,6 +28,7 @@ MORE_BINARY_SETS = (
     "amazon_access",
 )
 FOURTEEN_SETS = BINARY_SETS | dict.fromkeys(MORE_BINARY_SETS, ("label", 1))
+JUDGED_SETS = ("mq2008", "lightgbm_rank", "ohsumed", "solr_grammar")
 BROAD_SETS = {
     f"broad/{name}": ("label", 1)
     for name in (

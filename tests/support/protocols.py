@@ -36,10 +36,6 @@ def mq2008_map(ranker):
     return np.mean(values)
 
 
-def lightgbm_rank_ndcg(ranker):
-    return judged_ndcg(ranker, "lightgbm_rank")
-
-
 def judged_ndcg(ranker, name):
     """NDCG@10, pooled over five folds of the queries with two rows or more."""
     frame = read_set(name).drop("docid", "part", strict=False)
