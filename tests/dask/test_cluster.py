@@ -15,8 +15,10 @@ from stumprank.dask._stores import Stores
 from tests.support.books import (
     FULL_FITS,
     arranged,
+    classifier,
     clicks,
     largest_difference,
+    ranker,
     searches,
     tangled,
     weighted,
@@ -40,14 +42,6 @@ def client():
 @pytest.fixture
 def files(tmp_path):
     return write_files(LOANS, tmp_path)
-
-
-def classifier(**arguments):
-    return sr.AdditiveClassifier(**{"radius": 3, "max_bins": 32, **arguments})
-
-
-def ranker(**arguments):
-    return sr.AdditiveRanker(**{"radius": 2, "max_bins": 32, "pair_weight": "uniform", **arguments})
 
 
 def assert_alike(client, make, frame, source, **roles):

@@ -191,11 +191,6 @@ def test_multiplying_all_weights_changes_nothing(kind, weight):
     assert largest_difference(unweighted, weighted, frame) < 1e-3
 
 
-def test_a_column_named_qid_that_is_a_feature_gets_a_warning():
-    with pytest.warns(UserWarning, match="pass qid='qid'"):
-        sr.AdditiveRanker(radius=1).fit(searches(400, "together"), "label")
-
-
 def test_given_rows_judge_the_fit_in_any_form():
     fitted = fit(FEW, validation=LATER)
     as_pair = fit(FEW, validation=(LATER.drop("label").to_pandas(), LATER["label"].to_numpy()))

@@ -332,7 +332,6 @@ def expected_failures(_):
     return dict.fromkeys(WEIGHT_CHECKS, "an online fit depends on row order")
 
 
-@pytest.mark.filterwarnings("ignore:the rows seem to be sorted")
 @parametrize_with_checks([Mirror()], expected_failed_checks=expected_failures)
 def test_scikit_learn(estimator, check):
     check(estimator)

@@ -15,7 +15,9 @@ from stumprank._fit.additive.plan import Plan
 from tests.support.books import (
     FULL_FITS,
     arranged,
+    classifier,
     largest_difference,
+    ranker,
     searches,
     tangled,
     weighted,
@@ -30,14 +32,6 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def small_batches(monkeypatch):
     monkeypatch.setattr(streaming, "_BATCH_CELLS", 8000)
     monkeypatch.setattr(streaming, "_BUCKET_CELLS", 8000)
-
-
-def classifier(**arguments):
-    return sr.AdditiveClassifier(**{"radius": 3, "max_bins": 32, **arguments})
-
-
-def ranker(**arguments):
-    return sr.AdditiveRanker(**{"radius": 2, "max_bins": 32, "pair_weight": "uniform", **arguments})
 
 
 def assert_alike(make, frame, lazy, *arguments, **keywords):

@@ -57,6 +57,15 @@ def test_xgboost_refuses_to_copy_subtrees_without_end(tmp_path, monkeypatch):
         (numbers("a.b"), "bigquery", "as a path"),
         (FINE, "bigquery", "duration values of column 'waited'"),
         ([Feature("t", "text", None, (("a\0b",),), categorical=True)], "duckdb", "NUL"),
+        (numbers("x" * 65), "mysql", "longer than 64"),
+        (numbers("a", "a "), "tsql", "for one"),
+        (numbers('say "a"'), "oracle", "double quote"),
+        (numbers("$(x)"), "tsql", "sqlcmd"),
+        ([categories("t", ["x" * 4000])], "tsql", "column 't' at 4,000"),
+        (numbers("P&L"), "oracle", "'P&L', which has an ampersand"),
+        ([categories("t", ["é" * 2001])], "oracle", "longer than oracle's 4,000 bytes"),
+        (PLAIN, "oracle", "empty text for NULL"),
+        (FINE, "mysql", "duration values of column 'waited'"),
     ],
 )
 def test_sql_refuses_what_the_engine_would_misread(features, dialect, cause):
@@ -119,25 +128,6 @@ def test_a_missing_package_names_its_extra(package, module, export, tmp_path, mo
         monkeypatch.delattr(f"stumprank._exports.{name}", raising=False)
     with pytest.raises(ImportError, match=rf"needs {package}.*stumprank\[export\]"):
         export(card, tmp_path / "out")
-
-
-@pytest.mark.parametrize(
-    ("features", "dialect", "cause"),
-    [
-        (numbers("x" * 65), "mysql", "longer than 64"),
-        (numbers("a", "a "), "tsql", "for one"),
-        (numbers('say "a"'), "oracle", "double quote"),
-        (numbers("$(x)"), "tsql", "sqlcmd"),
-        ([categories("t", ["x" * 4000])], "tsql", "column 't' at 4,000"),
-        (numbers("P&L"), "oracle", "'P&L', which has an ampersand"),
-        ([categories("t", ["é" * 2001])], "oracle", "longer than oracle's 4,000 bytes"),
-        (PLAIN, "oracle", "empty text for NULL"),
-        (FINE, "mysql", "duration values of column 'waited'"),
-    ],
-)
-def test_sql_refuses_what_a_banks_database_would_misread(features, dialect, cause):
-    with pytest.raises(sr.InputError, match=cause):
-        additive_model(features).to_sql(dialect)
 
 
 def test_sql_beyond_an_engines_limit_names_the_setting_to_lower(monkeypatch):

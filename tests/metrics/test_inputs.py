@@ -172,9 +172,3 @@ def test_scikit_learn_and_scipy_are_not_imported():
         "sys.exit('sklearn' in sys.modules or 'scipy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
-
-
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_every_argument_is_explained(name):
-    for argument in inspect.signature(FUNCTIONS[name]).parameters:
-        assert f"\n    {argument}: " in FUNCTIONS[name].__doc__

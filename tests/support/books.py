@@ -9,6 +9,14 @@ import polars as pl
 import stumprank as sr
 
 
+def classifier(**arguments):
+    return sr.AdditiveClassifier(**{"radius": 3, "max_bins": 32, **arguments})
+
+
+def ranker(**arguments):
+    return sr.AdditiveRanker(**{"radius": 2, "max_bins": 32, "pair_weight": "uniform", **arguments})
+
+
 def write_files(frame, folder, cuts=(0.2, 0.2, 0.7), prefix="part"):
     """The glob of files that end at these shares of the rows. By default the second is empty."""
     folder.mkdir(parents=True, exist_ok=True)
