@@ -70,14 +70,12 @@ def request_for(model: HazardModel, more: Request, replaced: Any = ()) -> Reques
     return replace(request, types=types)
 
 
-def label_type(model: HazardModel) -> str:
-    return {str: "text", bool: "boolean"}.get(type(model._hazards.endings.causes[0]), "number")
-
-
 def labelled_request(model: HazardModel, label: str, more: Request) -> Request:
     """For a report. The columns that were left out may hold the loans' ids or their vintages."""
     entry, told = model._hazards.ageing.entry, model.training
-    types = {**more.types, label: label_type(model)} | ({} if entry is None else {entry: "number"})
+    types = {**more.types, label: inputs.label_type(next(iter(model.models_)))} | (
+        {} if entry is None else {entry: "number"}
+    )
     optional = dict.fromkeys(model.dropped) | {
         told[k]: "number" for k in ("sample_weight", "counts")
     }

@@ -3,7 +3,7 @@
 import glob
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import wraps
 from pathlib import Path
@@ -115,6 +115,14 @@ def assignments(flag: str, given: Sequence[str]) -> dict[str, str]:
     return {name: value for name, _, value in (item.rpartition("=") for item in given)}
 
 
+def number_or_text(text: str) -> float | str:
+    """For an option that takes a number, or else the name of a column or a grade."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
+
+
 def expand(patterns: Sequence[str]) -> list[str]:
     """The files that these names or globs stand for. A name that exists is never a glob."""
     paths = []
@@ -169,6 +177,11 @@ def labels_of(model: Any) -> tuple[Label, Label] | None:
     if is_card(model):
         return model._content.good, model._content.bad
     return cast(Model, model)._about.labels
+
+
+def label_type(label: Label) -> str:
+    """The type as which to read a column of such labels."""
+    return {str: "text", bool: "boolean"}.get(type(label), "number")
 
 
 def positive_in(labels: pl.Series, text: str) -> Label:

@@ -10,7 +10,7 @@ import polars as pl
 
 from stumprank._base.errors import InputError
 from stumprank._cli import hazards
-from stumprank._cli.inputs import Command, Reader, is_card, labels_of
+from stumprank._cli.inputs import Command, Reader, is_card, label_type, labels_of, number_or_text
 from stumprank._data.intake.record import Record
 from stumprank._data.intake.sampling import record_of
 from stumprank._model.hazard.model import HazardModel
@@ -28,22 +28,6 @@ _SAMPLING = {
 }
 
 
-def prediction_errors(
-    frame: pl.DataFrame, label: str, prediction: str, weight: str | None, by: Sequence[str]
-) -> pl.DataFrame:
-    """How far a regressor is from the labels, in the columns of `metrics.summary`."""
-    keys = {f"key {at}": frame[name] for at, name in enumerate(by)}
-    rows = pl.DataFrame({"y": frame[label], "p": frame[prediction], **keys})
-    rows = rows.with_columns(w=frame[weight] if weight else 1.0).drop_nulls(["y", "w"])
-    y, p, w = pl.col("y"), pl.col("p"), pl.col("w")
-    means = {"rmse": (y - p) ** 2, "mae": (y - p).abs(), "mean_label": y, "mean_prediction": p}
-    figures = {name: (each * w).sum() / w.sum() for name, each in means.items()}
-    figures["rmse"] = figures["rmse"].sqrt()
-    found = rows.group_by(*keys).agg(**figures).sort(*keys) if keys else rows.select(**figures)
-    long = found.unpivot(index=list(keys), variable_name="metric")
-    return long.rename(dict(zip(keys, by, strict=True))).with_columns(score=pl.lit(prediction))
-
-
 def labelled_request(
     paths: Sequence[str], models: Sequence[Any], label: str | None, more: Request
 ) -> Request:
@@ -53,7 +37,7 @@ def labelled_request(
     if any(isinstance(each, HazardModel) for each in models):
         raise InputError("a hazard model is judged on its own, with no reference or challenger")
     classes = labels_of(models[0])
-    kind = {str: "text", bool: "boolean"}.get(type(classes[0]), "number") if classes else None
+    kind = label_type(classes[0]) if classes else None
     kind = "number" if models[0]._spec.about.regression else kind
     request = Request({**more.types, **({} if label is None else {label: kind})}, others=False)
     for model in models:
@@ -111,6 +95,19 @@ def sampling_types(sampling: Mapping[str, Any]) -> dict[str, str | None]:
     return {column: _SAMPLING[name][0] for name, column in sampling.items() if column}
 
 
+def stake_options(command: Command) -> Command:
+    """`gain` and `loss`, each a number or a column's name."""
+    for name, meaning in (("loss", "bad costs"), ("gain", "good earns")):
+        text = f"What an accepted {meaning}."
+        option = click.option(f"--{name}", metavar="AMOUNT|COL", type=number_or_text, help=text)
+        command = option(command)
+    return command
+
+
+def stake_types(*amounts: Any) -> dict[str, str | None]:
+    return {each: "number" for each in amounts if isinstance(each, str)}
+
+
 def read_labelled(
     reader: Reader, paths: Sequence[str], models: Sequence[Any], label: str | None, more: Request
 ) -> pl.DataFrame:
@@ -143,7 +140,4 @@ def cutoff_in(model: Any, text: str) -> float | str:
     """A grade's name if the card has one so named, and otherwise a number."""
     if is_card(model) and text in [grade.name for grade in model._content.grades]:
         return text
-    try:
-        return float(text)
-    except ValueError:
-        return text
+    return number_or_text(text)

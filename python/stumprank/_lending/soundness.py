@@ -15,7 +15,7 @@ from stumprank._lending.effects import sampled
 from stumprank._lending.outcomes import Outcomes
 from stumprank._lending.subject import ScoredRows, Subject, slots_of
 from stumprank._spec.terms import Term
-from stumprank.metrics._credit.means import POWERS, Linearised, constant_model
+from stumprank.metrics._credit.means import Linearised, constant_model
 
 ELDERLY = 62
 _ADULT, _OLDEST = 18, 100
@@ -71,12 +71,10 @@ def _offset_alone(rows: ScoredRows, whole: Outcomes) -> Floats | None:
     about = whole.subject.spec.about
     if about.offset is None or not np.ptp(whole.targets):
         return None
-    power = about.power if about.cost == "tweedie" else POWERS.get(str(about.cost))
     offsets = whole.own(whole.subject.spec.offsets([rows.columns[about.offset]]))
     if card := whole.subject.card:
         offsets = -offsets / card._content.scale.factor
-    power = power if about.regression else None
-    return constant_model(whole.targets, offsets, whole.cases.masses, power)
+    return constant_model(whole.targets, offsets, whole.cases.masses, whole.subject.power)
 
 
 def _trend(

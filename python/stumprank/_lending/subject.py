@@ -31,6 +31,8 @@ Index = NDArray[np.integer]
 
 OTHER_RULES = "(other rules)"
 _LEADING_RULES = 50
+# The Tweedie loss has its own power, and the logit loss none.
+_POWERS = {"squared": 0.0, "poisson": 1.0, "gamma": 2.0}
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,14 @@ class Subject:
     @property
     def regression(self) -> bool:
         return self.spec.about.regression
+
+    @property
+    def power(self) -> float | None:
+        """Of the mean in a regressor's variance. None for classes and fractions."""
+        about = self.spec.about
+        if not about.regression:
+            return None
+        return about.power if about.cost == "tweedie" else _POWERS.get(str(about.cost))
 
     @property
     def noun(self) -> str:

@@ -11,6 +11,7 @@ import polars as pl
 from stumprank._base.errors import InputError
 from stumprank._cli import hazards, inputs, outputs
 from stumprank._data import frames
+from stumprank._data.lives import OLDEST
 from stumprank._lending.expected_loss import losses
 from stumprank._model.hazard.curves import Curves, scenario_of
 from stumprank._model.hazard.model import HazardModel
@@ -22,7 +23,7 @@ _AMOUNT = "NUMBER|COL"
 @click.command()
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data", nargs=-1, required=True)
-@click.option("--horizon", required=True, type=click.IntRange(1, 40_000), help="The periods ahead.")
+@click.option("--horizon", required=True, type=click.IntRange(1, OLDEST), help="The periods ahead.")
 @click.option("--scenario", metavar="DATA", help="A row for each step, with columns to replace.")
 @click.option("--age", metavar=_AMOUNT, help="The loans' ages; by default, as in the fit.")
 @click.option("--keep", multiple=True, metavar="COL", help="A column to copy, such as an id.")
@@ -67,17 +68,18 @@ def curve(
     model = inputs.load_any(model_file, paths)
     if not isinstance(model, HazardModel):
         raise InputError(f"{model_file} holds no hazard model; fit one with --period or --duration")
-    amounts = {k: _number_or_name(given[k] or ("0" if k == "rate" else "1")) for k in given}
+    amounts = {k: inputs.number_or_text(given[k] or ("0" if k == "rate" else "1")) for k in given}
     path = None if scenario is None else _scenario(model, reader, scenario, amounts)
     curves = Curves(model._hazards, horizon, scenario_of(model._hazards, path, horizon), None)
 
-    start: Any = None if age is None else _number_or_name(age)
+    start: Any = None if age is None else inputs.number_or_text(age)
     named = list(dict.fromkeys(each for each in amounts.values() if isinstance(each, str)))
     numbers = dict.fromkeys([*named, *[start] * isinstance(start, str)], "number")
     ageing, wanted = model._hazards.ageing, Request(numbers, keep=list(dict.fromkeys(keep)))
     request = hazards.request_for(model, wanted, {ageing.age, *curves.scenario})
     optional: dict[Any, Any] = {ageing.age: "number", ageing.entry: "number"}
-    optional[model.training["label"]] = None if ageing.is_panel else hazards.label_type(model)
+    cause_label = next(iter(model.models_))
+    optional[model.training["label"]] = None if ageing.is_panel else inputs.label_type(cause_label)
     optional = {k: kind for k, kind in optional.items() if k and kind and k not in request.types}
     # A file's rows are counted by some column, even if the model reads none.
     request = replace(request, optional=optional, others=not request.types)
@@ -87,15 +89,6 @@ def curve(
     loss = None if cause is None else (cause, amounts, periods_per_year or 12)
     results = _results(model, curves, chain([first], batches), start, named, loss)
     outputs.write_table(results, out, escape=escape)
-
-
-def _number_or_name(text: str) -> Any:
-    for kind in (int, float):
-        try:
-            return kind(text)
-        except ValueError:
-            continue
-    return text
 
 
 def _scenario(

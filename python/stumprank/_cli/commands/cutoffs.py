@@ -6,28 +6,15 @@ import click
 
 import stumprank as sr
 from stumprank._cli import inputs, outputs
-from stumprank._cli.labelled import cutoff_in, read_labelled, sampling_options, sampling_types
+from stumprank._cli.labelled import (
+    cutoff_in,
+    read_labelled,
+    sampling_options,
+    sampling_types,
+    stake_options,
+    stake_types,
+)
 from stumprank.io._batches import Request
-
-
-def _amount(_: click.Context, __: click.Parameter, text: str | None) -> float | str | None:
-    try:
-        return text and float(text)
-    except ValueError:
-        return text
-
-
-def stake_options(command: inputs.Command) -> inputs.Command:
-    """`gain` and `loss`, each a number or a column's name."""
-    for name, meaning in (("loss", "bad costs"), ("gain", "good earns")):
-        text = f"What an accepted {meaning}."
-        option = click.option(f"--{name}", metavar="AMOUNT|COL", callback=_amount, help=text)
-        command = option(command)
-    return command
-
-
-def stake_types(*amounts: Any) -> dict[str, str | None]:
-    return {each: "number" for each in amounts if isinstance(each, str)}
 
 
 @click.command()

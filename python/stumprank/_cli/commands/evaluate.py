@@ -11,12 +11,7 @@ import polars as pl
 import stumprank as sr
 from stumprank._base.errors import InputError
 from stumprank._cli import inputs, outputs
-from stumprank._cli.labelled import (
-    prediction_errors,
-    read_labelled,
-    sampling_options,
-    sampling_types,
-)
+from stumprank._cli.labelled import read_labelled, sampling_options, sampling_types
 from stumprank._data.intake.sampling import Sampling, named_group
 from stumprank._data.training import vector
 from stumprank._lending.subject import Subject
@@ -183,7 +178,7 @@ def _judge_table(
         masses = Sampling.of(frame, None, **{**sampling, "validation_group": False}).masses
         weight = None if masses is None else free_name("weight", frame.columns)
         weighed = frame if masses is None else frame.hstack([pl.Series(weight, masses)])
-        errors = prediction_errors(weighed, label, scores[0], weight, settings.get("by", ()))
+        errors = _prediction_errors(weighed, label, scores[0], weight, settings.get("by", ()))
         found = pl.concat([found, errors], how="diagonal")
     if baseline is None:
         return found
@@ -227,3 +222,19 @@ def _scored(model: Any, frame: pl.DataFrame) -> tuple[pl.DataFrame, Any, bool]:
     scores = -model.points(frame) if inputs.is_card(model) else model.predict_score(frame)
     classes = inputs.labels_of(model)
     return frame.hstack([scores.alias(name)]), classes and classes[1], False
+
+
+def _prediction_errors(
+    frame: pl.DataFrame, label: str, prediction: str, weight: str | None, by: Sequence[str]
+) -> pl.DataFrame:
+    """How far a regressor is from the labels, in the columns of `metrics.summary`."""
+    keys = {f"key {at}": frame[name] for at, name in enumerate(by)}
+    rows = pl.DataFrame({"y": frame[label], "p": frame[prediction], **keys})
+    rows = rows.with_columns(w=frame[weight] if weight else 1.0).drop_nulls(["y", "w"])
+    y, p, w = pl.col("y"), pl.col("p"), pl.col("w")
+    means = {"rmse": (y - p) ** 2, "mae": (y - p).abs(), "mean_label": y, "mean_prediction": p}
+    figures = {name: (each * w).sum() / w.sum() for name, each in means.items()}
+    figures["rmse"] = figures["rmse"].sqrt()
+    found = rows.group_by(*keys).agg(**figures).sort(*keys) if keys else rows.select(**figures)
+    long = found.unpivot(index=list(keys), variable_name="metric")
+    return long.rename(dict(zip(keys, by, strict=True))).with_columns(score=pl.lit(prediction))

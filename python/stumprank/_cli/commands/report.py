@@ -6,7 +6,6 @@ import click
 
 import stumprank as sr
 from stumprank._cli import inputs, outputs
-from stumprank._cli.commands.cutoffs import stake_options, stake_types
 from stumprank._cli.labelled import (
     ALARM,
     cutoff_in,
@@ -14,6 +13,8 @@ from stumprank._cli.labelled import (
     read_reference,
     sampling_options,
     sampling_types,
+    stake_options,
+    stake_types,
 )
 from stumprank._cli.messages import say
 from stumprank.io._batches import Request

@@ -1,6 +1,5 @@
 """A hazard model's sections: cumulative incidence, and concordance by horizon."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -10,6 +9,7 @@ import polars as pl
 
 from stumprank._data.vectors import Floats
 from stumprank._display.sheet import Cell, Sheet, Tone
+from stumprank._display.views import counted
 from stumprank._lending.incidence import FEWEST_AT_RISK, Followed, Incidence
 from stumprank._lending.standards import LEAST_FALL, LEVEL
 from stumprank._report import checks
@@ -58,6 +58,12 @@ class Grouped:
     @property
     def ratios(self) -> Floats:
         return self.tally.observed / np.maximum(self.tally.predicted, 1e-300)
+
+    @property
+    def ranges(self) -> tuple[Floats, Floats]:
+        """The ends of each ratio's 95% interval."""
+        reach = 1.96 * np.sqrt(self.tally.variance) / np.maximum(self.tally.predicted, 1e-300)
+        return np.maximum(self.ratios - reach, 0), self.ratios + reach
 
     def tones(self) -> list[Tone]:
         own = self.tally
@@ -143,8 +149,8 @@ def _counted(part: Grouped, at: int) -> str:
 
 
 def _ratio_range(part: Grouped, at: int) -> str:
-    reach = 1.96 * math.sqrt(part.tally.variance[at]) / max(part.tally.predicted[at], 1e-300)
-    return interval(max(part.ratios[at] - reach, 0), part.ratios[at] + reach, ".2f")
+    low, high = part.ranges
+    return interval(low[at], high[at], ".2f")
 
 
 def _figures(part: Grouped, noun: str) -> list[Figure]:
@@ -167,9 +173,10 @@ def _figures(part: Grouped, noun: str) -> list[Figure]:
 
 def _ratio_chart(part: Grouped, noun: str) -> Chart:
     own, y = part.tally, Axis("value", "Observed over predicted", zero=False)
-    reach = 1.96 * np.sqrt(own.variance) / np.maximum(own.predicted, 1e-300)
-    ends = {"low": np.maximum(part.ratios - reach, 0), "high": part.ratios + reach}
-    points = pl.DataFrame({"at": range(len(reach)), "value": part.ratios, **ends, "score": ""})
+    ends = dict(zip(("low", "high"), part.ranges, strict=True))
+    points = pl.DataFrame(
+        {"at": range(len(part.ratios)), "value": part.ratios, **ends, "score": ""}
+    )
     x = Axis.named("at", part.names, noun.capitalize())
     return layered(level("y", y, 1), *dots(points.filter(own.predicted >= 1), x, y))
 
@@ -219,6 +226,6 @@ def concordance(
         figures.append(
             Figure(cause, layered(level("y", y, 0.5), lines(data, x, y), *dots(data, x, y)))
         )
-    grid = Sheet(["Cause", *(f"{each} period{'s' * (each > 1)}" for each in horizons)], rows)
+    grid = Sheet(["Cause", *(counted(each, "period") for each in horizons)], rows)
     section.blocks.append(Block(figures=figures, grid=grid))
     return section

@@ -13,7 +13,6 @@ from stumprank._report.sample import Sample
 from stumprank._report.scoreboard import Marks, Scoreboard, curves_of
 from stumprank.metrics import Estimate
 from stumprank.metrics._credit.means import (
-    POWERS,
     Linearised,
     constant_model,
     lorenz,
@@ -63,7 +62,7 @@ def _measure(sample: Sample) -> tuple[Marks, charts.Curves]:
     subject, rows, about = sample.subject, sample.rows, sample.subject.spec.about
     kept = rows.scaled > 0
     y, cases = sample.targets[kept], rows.cases.where(kept)
-    power = about.power if about.cost == "tweedie" else POWERS.get(str(about.cost))
+    power = subject.power
     offsets = (
         np.zeros(len(y))
         if about.offset is None

@@ -9,9 +9,6 @@ from stumprank._data.vectors import Floats, dot
 from stumprank.metrics._cases import Cases
 from stumprank.metrics._intervals import Measured
 
-# The power of the variance function. The Tweedie loss has its own, and the logit loss none.
-POWERS = {"squared": 0.0, "poisson": 1.0, "gamma": 2.0}
-
 
 @dataclass(frozen=True)
 class Linearised:
