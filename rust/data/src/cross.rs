@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::binning::BYTE_SLOTS;
 use crate::random::bits;
 use crate::slots::{Slot, Slots};
+use crate::translate::translated;
 use crate::with_slots;
 
 /// A slot has a bit for each of a cross's boxes.
@@ -124,23 +125,27 @@ impl Cross {
     }
 
     pub fn encode<'a>(&self, column: impl Fn(usize) -> &'a Slots) -> Slots {
-        if self.holds_boxes {
-            let mut sets = vec![u8::MAX; column(self.axes[0].feature).len()];
-            self.axes.iter().for_each(|axis| narrow(&mut sets, axis, column(axis.feature)));
-            return Slots::Bytes(sets);
+        if self.holds_boxes || (self.listed.is_none() && self.slots() <= BYTE_SLOTS) {
+            let bands = |axis: &Axis| translated(column(axis.feature), &axis.band_of_slot);
+            let mut cells = bands(&self.axes[0]);
+            for axis in &self.axes[1..] {
+                let (rows, stride) = (cells.iter_mut().zip(bands(axis)), axis.bands as u8);
+                if self.holds_boxes {
+                    rows.for_each(|(set, own)| *set &= own);
+                } else {
+                    rows.for_each(|(cell, band)| *cell = *cell * stride + band);
+                }
+            }
+            return Slots::Bytes(cells);
         }
-        if let ([a, b], None, ..=BYTE_SLOTS) = (&self.axes[..], &self.listed, self.slots())
-            && let (Slots::Bytes(first), Slots::Bytes(second)) =
-                (column(a.feature), column(b.feature))
+        if let ([a, b], None) = (&self.axes[..], &self.listed)
+            && a.bands.max(b.bands) <= BYTE_SLOTS
         {
-            let table = |axis: &Axis, stride: usize| -> [u8; BYTE_SLOTS] {
-                let band =
-                    |slot: usize| axis.band_of_slot.get(slot).map_or(0, |&band| band as usize);
-                std::array::from_fn(|slot| (band(slot) * stride) as u8)
-            };
-            let (rows, columns) = (table(a, b.bands), table(b, 1));
-            let cell = |(a, b): (&u8, &u8)| rows[a.index()] + columns[b.index()];
-            return Slots::Bytes(first.iter().zip(second).map(cell).collect());
+            let [first, second] =
+                [a, b].map(|axis| translated(column(axis.feature), &axis.band_of_slot));
+            let cell =
+                |(row, band): (&u8, &u8)| u32::from(*row) * b.bands as u32 + u32::from(*band);
+            return Slots::Wide(first.iter().zip(&second).map(cell).collect());
         }
         let slots = self.cells(column).into_iter().map(|cell| self.slot_of_cell(cell));
         if self.slots() <= BYTE_SLOTS {
@@ -155,14 +160,6 @@ impl Cross {
         let slots = self.slot_of_cell.get_or_init(|| listed.iter().copied().zip(0..).collect());
         slots.get(&cell).map_or(listed.len() as u32, |&slot| slot)
     }
-}
-
-/// Takes from each row's set of boxes those that its band on `axis` lacks.
-fn narrow(sets: &mut [u8], axis: &Axis, column: &Slots) {
-    let mut table: Vec<u8> = axis.band_of_slot.iter().map(|&set| set as u8).collect();
-    table.resize(table.len().max(BYTE_SLOTS), 0);
-    assert!(table.len() >= BYTE_SLOTS, "so that a byte needs no bounds check");
-    with_slots!(column, slots => sets.iter_mut().zip(slots).for_each(|(set, slot)| *set &= table[slot.index()]));
 }
 
 #[cfg(test)]

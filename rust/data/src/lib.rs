@@ -16,6 +16,7 @@ pub mod roots;
 pub mod scoring;
 pub mod slots;
 pub mod stumps;
+pub mod translate;
 
 pub use error::{Error, Result};
 pub use monitor::Monitor;

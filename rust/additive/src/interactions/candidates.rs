@@ -10,6 +10,7 @@ use stumprank_data::boxes::{self, MOST_BANDS, Rows};
 use stumprank_data::cross::{Axis, Cross};
 use stumprank_data::histogram::{Derivatives, GROUP};
 use stumprank_data::slots::{Slot, Slots};
+use stumprank_data::translate::translated;
 use stumprank_data::with_slots;
 
 use super::sketch;
@@ -108,8 +109,8 @@ impl<'a> Screen<'a> {
             let halves: Vec<Vec<bool>> =
                 (0..self.treatments.len()).into_par_iter().map(|at| self.upper_half(at)).collect();
             let is_upper = |feature: usize, row: usize| {
-                let piece = self.starts.partition_point(|&start| start <= row) - 1;
-                halves[feature][self.pieces[piece].columns[feature].at(row - self.starts[piece])]
+                let (piece, row) = self.place_of(row);
+                halves[feature][piece.columns[feature].at(row)]
             };
             pairs.splice(..0, sketch::strongest_pairs(all, derivatives, is_upper, PAIRS / 2));
         }
@@ -165,11 +166,16 @@ impl<'a> Screen<'a> {
     pub fn are_enough_to_store(&self, rows: &Rows) -> bool {
         let least =
             self.treatments.iter().map(|treatment| treatment.min_label_rows).max().unwrap_or(1);
-        let (units, mut seen) =
-            (self.pieces.iter().flat_map(|piece| &piece.units), BTreeSet::new());
-        units
-            .enumerate()
-            .any(|(row, unit)| rows.contains(row) && seen.insert(unit) && seen.len() >= least)
+        let mut seen = BTreeSet::new();
+        rows.iter().any(|row| {
+            let (piece, row) = self.place_of(row);
+            seen.insert(piece.units[row]) && seen.len() >= least
+        })
+    }
+
+    fn place_of(&self, row: usize) -> (&Piece, usize) {
+        let piece = self.starts.partition_point(|&start| start <= row) - 1;
+        (&self.pieces[piece], row - self.starts[piece])
     }
 
     /// `None` if one of the features has only one value.
@@ -358,8 +364,7 @@ impl<'a> Screen<'a> {
         self.axes[feature].get_or_init(|| {
             let (basis, mut bands) = (self.new_axis(feature, self.bands), Vec::new());
             for piece in &self.pieces {
-                let band = |slot: usize| basis.axis.band_of_slot[slot] as u8;
-                with_slots!(piece.columns[feature].slots(), slots => bands.extend(slots.iter().map(|slot| band(slot.index()))));
+                bands.extend(translated(piece.columns[feature].slots(), &basis.axis.band_of_slot));
             }
             (Arc::new(basis), bands)
         })

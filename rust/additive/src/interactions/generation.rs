@@ -47,6 +47,8 @@ struct Rivals<'d> {
     derivatives: &'d [Derivatives],
     dispersion: f64,
     evidence: BTreeMap<[usize; 2], f64>,
+    /// Those that beat the best box on them unaided. Another climb would end at the same box.
+    winners: BTreeSet<[usize; 2]>,
 }
 
 struct NewRule {
@@ -86,8 +88,12 @@ impl<'s> Generator<'s> {
         let seed = bits(round.number, solver.problem.held_out().map_or(0, u64::from));
         let mut walk =
             Walk::new(Search::new(&self.banded, &derivatives, charges), self.banded.axes(), seed);
-        let mut rivals =
-            Rivals { derivatives: &derivatives, dispersion, evidence: BTreeMap::new() };
+        let mut rivals = Rivals {
+            derivatives: &derivatives,
+            dispersion,
+            evidence: BTreeMap::new(),
+            winners: BTreeSet::new(),
+        };
         let charge = |curvature: f64| {
             let price = match self.goal {
                 // In a given ball a box costs what a stump does, and as ±1 it has half the weight.
@@ -108,6 +114,10 @@ impl<'s> Generator<'s> {
                 continue;
             };
             if round.is_strong {
+                let pairs = self.pairs_in(&found);
+                if pairs.iter().any(|pair| rivals.winners.contains(pair)) {
+                    continue;
+                }
                 found = walk.summit(found, least_merit / 2.0);
                 found.curvature *= beyond_main_effects(&walk.search, &found.faces);
             }
@@ -144,18 +154,25 @@ impl<'s> Generator<'s> {
     /// copy of something smooth.
     fn beats_grids(&self, found: &Found, rivals: &mut Rivals<'_>) -> bool {
         let gain = found.gradient * found.gradient / (found.curvature + rivals.dispersion) / 2.0;
-        let mut features: Vec<usize> =
-            found.faces.iter().map(|face| self.axes[face.axis].feature).collect();
-        features.sort_unstable();
-        let evidence = |pair: [usize; 2]| {
-            *rivals.evidence.entry(pair).or_insert_with(|| {
+        let mut total = 0.0;
+        for pair in self.pairs_in(found) {
+            let nats = *rivals.evidence.entry(pair).or_insert_with(|| {
                 self.screen.candidate(&pair).map_or(0.0, |grid| {
                     let [gradient, curvatures] = self.screen.sums(&grid, rivals.derivatives);
                     grid.basis.evidence(&curvatures, &gradient, rivals.dispersion).nats.max(0.0)
                 })
-            })
-        };
-        among(&features).into_iter().map(evidence).sum::<f64>() * rivals.dispersion <= gain
+            });
+            rivals.winners.extend((nats * rivals.dispersion > gain).then_some(pair));
+            total += nats * rivals.dispersion;
+        }
+        total <= gain
+    }
+
+    fn pairs_in(&self, found: &Found) -> Vec<[usize; 2]> {
+        let mut features: Vec<usize> =
+            found.faces.iter().map(|face| self.axes[face.axis].feature).collect();
+        features.sort_unstable();
+        among(&features)
     }
 
     /// The faces that leave some rows out, in order, with a side for values that training never

@@ -8,7 +8,7 @@ use crate::tuned::judge::{CLEAR_GAIN, FIRST_GAIN_IN_QUERIES};
 /// Keeps the last folds whose terms clearly lowered the held-out risk.
 pub struct Judge<'f, 'a> {
     pub best: &'f mut Folds<'a>,
-    lowest_risk: f64,
+    pub lowest_risk: f64,
     /// The fall in that risk which a trial must show.
     needed: f64,
     /// Of the last trial, whether or not it was kept.

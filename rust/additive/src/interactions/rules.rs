@@ -68,7 +68,7 @@ impl<'s> Hunt<'s> {
             if !grown.collect::<Result<Vec<bool>>>()?.contains(&true) {
                 break;
             }
-            let before = judge.best.held_out_risk()?;
+            let before = judge.lowest_risk;
             match judge.offer(&trial)? {
                 Verdict::Kept => (self.taken, any_kept) = (taken.clone(), true),
                 Verdict::Promising => continue,
@@ -79,7 +79,7 @@ impl<'s> Hunt<'s> {
                 fold.penalty_units().ridge * own.training_share() * own.census.rows
                     / own.baseline.copies
             });
-            if round.number > 1 && before - judge.best.held_out_risk()? < ROUNDS.1 * nat_a_row {
+            if round.number > 1 && before - judge.lowest_risk < ROUNDS.1 * nat_a_row {
                 break;
             }
         }

@@ -51,8 +51,10 @@ pub fn select<'a>(
     // Rules may use twice as many features as there could be with all their pairs weighed.
     let features =
         |(fold, pairs): (_, &Vec<_>)| screen.first_features(fold, pairs, 2 * (2 * PAIRS).isqrt());
-    let features: Vec<_> = wider.0.iter().zip(&pairs).map(features).collect();
-    let mut hunt = given.is_none().then(|| Hunt::new(&screen, &features, goal, coverage));
+    let mut hunt = given.is_none().then(|| {
+        let features: Vec<_> = wider.0.iter().zip(&pairs).map(features).collect();
+        Hunt::new(&screen, &features, goal, coverage)
+    });
     let mut judge = Judge::new(&mut wider)?;
     hunt.iter_mut().try_for_each(|hunt| hunt.strong(&mut judge))?;
     // With fewer rows there would be a weak rule for every other one, and no telling if they help.

@@ -212,6 +212,7 @@ impl<'a> Problem<'a> {
             loss: self.loss,
             held_out: self.held_out,
             row_share: self.row_share,
+            may_round: !self.is_small(),
             ndcg_ranking: self.ndcg_ranking.as_ref().map(Cow::Borrowed),
             emphasis: self.emphasis.as_deref(),
             derivatives: None,

@@ -63,19 +63,15 @@ pub(super) fn answer(shard: &Shard, slot_counts: &[usize], request: &Request<'_>
 
     let packs = match request.task {
         Task::Census { weighted } => !weighted && targets == Targets::Signs,
-        task => is_sampled(task),
+        // With a sampled Hessian the curvature sums are only a safeguard.
+        Task::Derivatives { sample_share, .. } => sample_share < 1.0,
+        _ => false,
     };
     let tally = if packs { tally::packed } else { tally::exactly };
     let counts = slot_counts.iter().copied().chain(crosses.iter().map(|cross| cross.slots()));
     let columns: Vec<_> = terms.iter().map(Arc::as_ref).zip(counts).skip(first_tallied).collect();
     sums.by_slot = tally(&columns, &values);
     sums
-}
-
-/// With a sampled Hessian the solver aims for four digits, and the curvature sums are only a
-/// safeguard, so a pass may round.
-fn is_sampled(task: Task) -> bool {
-    matches!(task, Task::Derivatives { sample_share, .. } if sample_share < 1.0)
 }
 
 fn census(shard: &Shard, targets: Targets, weighted: bool) -> Vec<Derivatives> {
@@ -105,7 +101,7 @@ fn derivatives(
         derivatives.copy_from_slice(&given[shard.first_row..][..shard.len()]);
     } else {
         let mut scores = vec![0.0; shard.len()];
-        shard.quick_scores(terms, &request.tables, is_sampled(request.task), &mut scores);
+        shard.quick_scores(terms, &request.tables, request.may_round, &mut scores);
         match shard.queries().zip(request.loss.pair_cost()) {
             Some((queries, cost)) => {
                 of_queries(shard, queries, cost, request, &scores, &mut derivatives, sums);

@@ -54,6 +54,8 @@ pub struct Request<'a> {
     pub held_out: Option<u8>,
     /// The share of the rows to use. Less than one gives a cheap first approximation.
     pub row_share: f64,
+    /// Whether seven digits of the tables' values are enough.
+    pub may_round: bool,
     /// The model whose ranking gives pairs their NDCG weights.
     pub ndcg_ranking: Option<Cow<'a, Tables>>,
     /// A factor on each row's weight. It has a value a row, so it never leaves this machine.
@@ -72,6 +74,7 @@ impl Request<'_> {
             loss,
             held_out: None,
             row_share: 1.0,
+            may_round: false,
             ndcg_ranking: None,
             emphasis: None,
             derivatives: None,

@@ -169,7 +169,8 @@ impl Layout {
 
     pub fn size(&self, point: &[f64]) -> Size {
         let mut size = Size::default();
-        for (block, values) in self.parts(point) {
+        let is_free = |block: &Block, values| block.is_flat(values) && block.penalty().is_sparse();
+        for (block, values) in self.parts(point).filter(|&(block, own)| !is_free(block, own)) {
             size += block.penalty().size(block.form(self.dispersion), values);
         }
         if self.constant_is_paid {

@@ -7,13 +7,13 @@
 //! Fellner–Schall update. A feature of stumps has too few degrees of freedom to show its variance,
 //! so those are taken to be alike, around a centre that is estimated with them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use stumprank_data::Result;
 use stumprank_stats::math::{dot, sum_by};
 
-use super::freedom;
+use super::freedom::{self, Freedom};
 use crate::newton::solver::Solver;
 use crate::terms::layout::{Block, Layout};
 use crate::terms::penalty::{BlockProblem, Strength};
@@ -31,20 +31,27 @@ pub fn walk_by_rows(layout: &mut Layout) {
 
 /// Updates the variances once, at the solver's point. Stumps' are stated against `ridge`, and stay
 /// as they are if there is none. Returns the octave of their centre.
-pub fn update(solver: &mut Solver<'_>, ridge: Option<f64>) -> Result<f64> {
+pub fn update(
+    solver: &mut Solver<'_>,
+    ridge: Option<f64>,
+    known: &OnceLock<Freedom>,
+) -> Result<f64> {
     // The risk of a query's pairs is no likelihood, and ranks worse when it is taken for one.
     let ridge = ridge.filter(|_| solver.problem.census.queries == 0);
     let is_tuned = |block: &Block| ridge.is_some() || !block.penalty().is_sparse();
     if !solver.layout.features().iter().any(is_tuned) {
         return Ok(0.0);
     }
-    let freedom = freedom::measure(solver)?;
+    let freedom = match known.get() {
+        Some(freedom) => freedom,
+        None => freedom::measure(solver).map(|freedom| known.get_or_init(|| freedom))?,
+    };
     let dispersion = solver.penalty_units().ridge * freedom::overfit(solver, freedom.total);
-    let of_feature = |(block, own): (&Block, f64)| {
+    let of_feature = |(block, &own): (&Block, &f64)| {
         is_tuned(block).then(|| likelihood(solver, block, ridge.unwrap_or(0.0), dispersion, own))?
     };
     let features = solver.layout.features().par_iter();
-    let likelihoods: Vec<_> = features.zip(freedom.own_shares).map(of_feature).collect();
+    let likelihoods: Vec<_> = features.zip(&freedom.own_shares).map(of_feature).collect();
     let (found, centre) = expected_octaves(solver, &likelihoods);
     let layout = Arc::make_mut(&mut solver.layout);
     layout.dispersion = dispersion;

@@ -1,10 +1,13 @@
 //! The strength of the penalties. It starts from the noise in the gradient, the marginal likelihood
 //! scales it for each feature, and held-out rows may then overrule both.
 
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 use stumprank_data::Result;
 use stumprank_data::loss::Targets;
 
+use super::freedom::Freedom;
 use super::path::PathPoint;
 use super::scales;
 use crate::newton::folds::Folds;
@@ -29,10 +32,10 @@ pub struct Search {
 }
 
 #[derive(Clone, Copy)]
-enum Move {
+enum Move<'f> {
     Halve([i32; 2]),
-    /// Update the features' variances.
-    Rescale,
+    /// Update the features' variances. Their overlap is measured once for each fold.
+    Rescale(&'f [OnceLock<Freedom>]),
 }
 
 /// The search, with folds that are solved for it.
@@ -78,26 +81,41 @@ impl Search {
         self.halvings[0] + self.halvings[1] + 2 * self.renewals + (self.centre / 2.0).round() as i32
     }
 
-    /// Tries every move side by side, takes the best, and goes on with those that gained. `folds`
+    /// Tries the moves side by side, takes the best, and goes on with those that gained. `folds`
     /// must not be empty, and ends solved for the result's goal.
     pub fn run(
         folds: &mut Folds<'_>,
         given_ridge: Option<f64>,
         path: &mut Vec<PathPoint>,
     ) -> Result<Self> {
-        let mut best = Self::start(folds, given_ridge)?.after(Move::Rescale, folds)?;
+        let search = Self::start(folds, given_ridge)?;
+        let freedoms: Vec<OnceLock<Freedom>> = folds.0.iter().map(|_| OnceLock::new()).collect();
+        let mut best = search.after(Move::Rescale(&freedoms), folds)?;
         path.push(best.point);
         let least_gain = LEAST_GAIN * best.folds.held_out_dispersion()?;
         if let Some(calmer) = best.retreat(folds.constant_risk()? + least_gain, path)? {
             best = calmer;
         }
-        let mut moves = vec![Move::Halve([-1, 0]), Move::Halve([1, 0])];
+        let mut moves = vec![Move::Halve([-1, 0])];
         if given_ridge.is_none() {
-            moves.extend([Move::Halve([0, -1]), Move::Halve([0, 1]), Move::Rescale]);
+            moves.extend([Move::Halve([0, -1]), Move::Rescale(&freedoms)]);
         }
-        for _ in 0..MOST_OCTAVES {
-            let attempt = |&step: &Move| Ok((step, best.search.after(step, &best.folds)?));
-            let mut trials = moves.par_iter().map(attempt).collect::<Result<Vec<_>>>()?;
+        for round in 0..MOST_OCTAVES {
+            let try_out = |step| Result::Ok((step, best.search.after(step, &best.folds)?));
+            let attempt = |&step| {
+                let mut trials = vec![try_out(step)?];
+                // The risk is about convex, so the way back gains no more than this way lost.
+                if let Move::Halve(by) = step
+                    && round == 0
+                    && trials[0].1.risk > best.risk + least_gain
+                {
+                    let back = Move::Halve(by.map(|each| -each));
+                    trials.push(try_out(back)?);
+                }
+                Ok(trials)
+            };
+            let trials = moves.par_iter().map(attempt).collect::<Result<Vec<_>>>()?;
+            let mut trials: Vec<_> = trials.into_iter().flatten().collect();
             path.extend(trials.iter().map(|(_, trial)| trial.point));
             trials.retain(|(_, trial)| trial.risk < best.risk - least_gain);
             moves = trials.iter().map(|&(step, _)| step).collect();
@@ -132,17 +150,18 @@ impl Search {
         Ok(search)
     }
 
-    fn after<'a>(mut self, step: Move, folds: &Folds<'a>) -> Result<Trial<'a>> {
+    fn after<'a>(mut self, step: Move<'_>, folds: &Folds<'a>) -> Result<Trial<'a>> {
         let mut folds = folds.clone();
         match step {
             Move::Halve(by) => self.halvings = [0, 1].map(|k| self.halvings[k] + by[k]),
-            Move::Rescale => {
+            Move::Rescale(freedoms) => {
                 // Against the first ridge, so that what held-out rows asked for is not undone.
-                let rescale = |solver: &mut Solver<'_>| {
+                let rescale = |(solver, freedom): (&mut Solver<'_>, _)| {
                     let first = Goal::Penalty(self.first).for_part(&solver.problem);
-                    scales::update(solver, (!self.ridge_is_given).then_some(first.ridge()))
+                    scales::update(solver, (!self.ridge_is_given).then_some(first.ridge()), freedom)
                 };
-                let centres = folds.0.par_iter_mut().map(rescale).collect::<Result<Vec<f64>>>()?;
+                let centres = folds.0.par_iter_mut().zip(freedoms).map(rescale);
+                let centres = centres.collect::<Result<Vec<f64>>>()?;
                 self.centre = centres.iter().sum::<f64>() / centres.len() as f64;
             }
         }

@@ -1,5 +1,7 @@
 //! Rows by their bands: row by row for histograms, and as sets of bits to find a box's rows.
 
+use std::iter::successors;
+
 use rayon::prelude::*;
 
 use super::faces::{Axis, Face};
@@ -8,6 +10,10 @@ use super::faces::{Axis, Face};
 pub const MOST_BANDS: usize = 64;
 /// The axes that one turn of the histogram's inner loop takes.
 const TOGETHER: usize = 4;
+/// A histogram of more rows than this is made in halves, which two threads can share.
+const SHARED_ROWS: usize = 1 << 14;
+
+type Histogram = Vec<[[f32; 2]; MOST_BANDS]>;
 
 /// A set of rows, as a bit for each.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,8 +25,12 @@ impl Rows {
         Self(rows.chunks(64).map(word).collect())
     }
 
-    pub fn contains(&self, row: usize) -> bool {
-        self.0[row / 64] >> (row % 64) & 1 == 1
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        (0..).step_by(64).zip(&self.0).flat_map(|(first, &word)| {
+            let left = successors(Some(word), |word| Some(word & word.wrapping_sub(1)));
+            left.take_while(|&word| word != 0)
+                .map(move |word| first + word.trailing_zeros() as usize)
+        })
     }
 
     pub fn count(&self) -> usize {
@@ -28,12 +38,17 @@ impl Rows {
     }
 
     #[inline(always)]
-    pub fn for_each(&self, mut visit: impl FnMut(usize)) {
-        for (first, mut word) in (0..).step_by(64).zip(self.0.iter().copied()) {
-            while word != 0 {
-                visit(first + word.trailing_zeros() as usize);
-                word &= word - 1;
-            }
+    pub fn for_each(&self, visit: impl FnMut(usize)) {
+        for_each_bit(&self.0, 0, visit);
+    }
+}
+
+#[inline(always)]
+fn for_each_bit(words: &[u64], start: usize, mut visit: impl FnMut(usize)) {
+    for (first, mut word) in (start..).step_by(64).zip(words.iter().copied()) {
+        while word != 0 {
+            visit(first + word.trailing_zeros() as usize);
+            word &= word - 1;
         }
     }
 }
@@ -73,9 +88,15 @@ impl Banded {
             }
             sets
         };
-        let reached = |column: &&[u8]| column.iter().fold(0, |bands, band| bands | 1 << band);
-        let through = axes.par_iter().zip(columns).map(through).collect();
-        Self { axes, cells, through, reached: columns.par_iter().map(reached).collect() }
+        let through: Vec<Vec<Rows>> = axes.par_iter().zip(columns).map(through).collect();
+        let reached = |sets: &Vec<Rows>| {
+            let has_rows = |band: usize| match band.checked_sub(1) {
+                Some(before) => sets[band] != sets[before],
+                None => sets[0].count() > 0,
+            };
+            (0..sets.len()).rfold(0, |bands, band| bands << 1 | u64::from(has_rows(band)))
+        };
+        Self { axes, cells, reached: through.iter().map(reached).collect(), through }
     }
 
     pub fn axes(&self) -> &[Axis] {
@@ -100,14 +121,24 @@ impl Banded {
     }
 
     /// The sums of these rows' values, by axis and band.
-    pub(super) fn histogram(
-        &self,
-        rows: &Rows,
-        values: &[[f32; 2]],
-    ) -> Vec<[[f32; 2]; MOST_BANDS]> {
+    pub(super) fn histogram(&self, rows: &Rows, values: &[[f32; 2]]) -> Histogram {
+        self.histogram_from(0, &rows.0, values)
+    }
+
+    fn histogram_from(&self, start: usize, words: &[u64], values: &[[f32; 2]]) -> Histogram {
+        if 64 * words.len() > SHARED_ROWS {
+            let (left, right) = words.split_at(words.len() / 2);
+            let (mut sums, more) = rayon::join(
+                || self.histogram_from(start, left, values),
+                || self.histogram_from(start + 64 * left.len(), right, values),
+            );
+            let all = sums.as_flattened_mut().as_flattened_mut().iter_mut();
+            all.zip(more.as_flattened().as_flattened()).for_each(|(sum, term)| *sum += term);
+            return sums;
+        }
         let groups = self.axes.len().div_ceil(TOGETHER).max(1);
         let mut sums = vec![[[[0.0_f32; 2]; MOST_BANDS]; TOGETHER]; groups];
-        rows.for_each(|row| {
+        for_each_bit(words, start, |row| {
             let value = values[row];
             for (sums, bands) in sums.iter_mut().zip(&self.cells[row * groups..][..groups]) {
                 for (sums, &band) in sums.iter_mut().zip(bands) {
