@@ -55,7 +55,7 @@ impl<'a> Solver<'a> {
 
     /// Returns the duality gap.
     pub fn solve(&mut self, goal: Goal, precision: Precision) -> Result<f64> {
-        self.stepping.spent_models = 0;
+        (self.stepping.spent_models, self.stepping.is_final) = (0, precision == Precision::Final);
         match goal {
             Goal::Penalty(strength) if self.is_smooth(strength) => {
                 self.solve_smooth(strength, precision)
@@ -107,6 +107,7 @@ impl<'a> Solver<'a> {
         let is_final = precision == Precision::Final;
         let most_steps = if is_final { MOST_FINAL_STEPS } else { PATIENCE };
         let (mut steps, mut stalled, mut wider) = (0, false, None);
+        let (mut last_error, mut care) = (f64::INFINITY, 1.0);
         loop {
             let certificate = self.certificate(Strength { l1: 0.0, ridge: goal.ridge() });
             let norm = certificate.size.norm;
@@ -143,9 +144,12 @@ impl<'a> Solver<'a> {
                 wider = Some(self.sharpen(wider)?);
                 stalled = false;
             } else {
+                // Sweeps that change little may still be far from done.
+                let is_stuck = slack == 0.0 && (error / last_error - 1.0).abs() < 0.1;
+                (last_error, care) = (error, if is_stuck { 2.0 * care } else { care });
                 // The gap of a sharp hinge can be huge at a point that is nearly right.
                 let error = if slack > 0.0 { error.min(3.0 * slack) } else { error };
-                let gradient = self.step_tolerance(error, wanted, reach);
+                let gradient = self.step_tolerance(error, wanted, reach) / care;
                 stalled = !self.step(goal, &certificate, Enough::gradient(gradient))?;
             }
             steps += 1;

@@ -32,6 +32,7 @@ pub struct Stepping {
     pub sweeps_crawl: bool,
     /// The models of this solve that used up their sweeps.
     pub spent_models: usize,
+    pub is_final: bool,
     pub secants: Vec<Secant>,
     /// Sweeps since the history was last written.
     pub sweeps: usize,

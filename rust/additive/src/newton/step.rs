@@ -9,7 +9,7 @@ use super::coupling::Coupling;
 use super::goal::Goal;
 use super::quadratic::{Enough, LONGEST_STEP, Quadratic, Secant};
 use super::radius::Aim;
-use super::solver::{FIRST_CORNER_WIDTH, Solver};
+use super::solver::{FIRST_CORNER_WIDTH, Solver, Stepping};
 use crate::terms::penalty::{Size, Strength};
 
 const SECANT_MEMORY: usize = 3;
@@ -76,15 +76,10 @@ impl Solver<'_> {
         let tolerance = enough.gradient;
         let diagonal = at.sample_is_complete.then_some(at.curvature.as_slice());
         let coupling = Coupling::new(layout, &at.sample, at.weight.recip(), diagonal);
-        let mut model = Quadratic::new(
-            layout,
-            at,
-            &coupling,
-            certificate,
-            self.stepping.damping,
-            &self.stepping.secants,
-            self.stepping.spent_models,
-        );
+        let Stepping { damping, spent_models, is_final, ref secants, .. } = self.stepping;
+        // A rough solve earns no more sweeps, though its two methods still take turns.
+        let spent = if is_final { spent_models } else { spent_models % 2 };
+        let mut model = Quadratic::new(layout, at, &coupling, certificate, damping, secants, spent);
         let is_sharp = self.problem.loss.corner().is_some_and(|width| width < FIRST_CORNER_WIDTH);
         if (is_sharp || self.stepping.sweeps_crawl)
             && let Some(stumps) = ActiveSet::new(layout, at, &model, is_sharp)
