@@ -60,16 +60,20 @@ class Feature:
     decimal: Literal[".", ","] | None = added(None, version=3)
 
     def __post_init__(self) -> None:
+        if self.levels:
+            self._check_levels()
+        if self.edges is not None and (self.categorical or self.type == "text"):
+            raise ValueError(f"feature {self.name!r} has both categories and edges")
+        if self.edges and not all(map(float.__lt__, self.edges, self.edges[1:])):
+            raise ValueError(f"the edges of feature {self.name!r} do not increase")
+
+    def _check_levels(self) -> None:
         members = [*chain.from_iterable(self.levels)]
         member_type = str if self.type == "text" else float
         if not all(self.levels) or not all(map(isinstance, members, repeat(member_type))):
             raise ValueError(f"feature {self.name!r} has an empty level or one of another type")
         if len(set(members)) < len(members):
             raise ValueError(f"feature {self.name!r} has a value in two levels")
-        if self.edges is not None and (self.categorical or self.type == "text"):
-            raise ValueError(f"feature {self.name!r} has both categories and edges")
-        if self.edges and not all(map(float.__lt__, self.edges, self.edges[1:])):
-            raise ValueError(f"the edges of feature {self.name!r} do not increase")
 
     @cached_property
     def literal(self) -> Feature:
@@ -97,7 +101,7 @@ class Feature:
 
     @property
     def first_level(self) -> int:
-        return max(self.intervals, 1)
+        return len(self.edges or ()) + 1
 
     @property
     def missing_slot(self) -> int:
@@ -105,7 +109,7 @@ class Feature:
 
     @property
     def slot_count(self) -> int:
-        return self.missing_slot + 1
+        return len(self.edges or ()) + len(self.levels) + 2
 
     @property
     def display_order(self) -> list[int]:
@@ -141,12 +145,13 @@ class Feature:
         is_inside = np.zeros(self.slot_count, bool)
         is_inside[np.asarray(inside, np.intp)] = True
         if self.categorical:
-            apart = np.flatnonzero(is_inside[1:-1] != is_inside[0]).tolist()
+            apart = (is_inside[1:-1] != is_inside[0]).nonzero()[0].tolist()
             members = tuple(sorted(member for at in apart for member in self.levels[at]))
             feature = replace(self, levels=(members,) if members else ())
             firsts = [0, *(at + 1 for at in apart[:1]), -1]
         else:
-            turns = np.flatnonzero(np.diff(is_inside[: self.intervals])).tolist()
+            ordered = is_inside[: self.intervals]
+            turns = (ordered[1:] != ordered[:-1]).nonzero()[0].tolist()
             feature = replace(self, edges=self.edges and tuple(self.edges[at] for at in turns))
             firsts = [0, *(at + 1 for at in turns), *range(self.first_level, self.slot_count)]
         return feature, tuple(slot for slot, first in enumerate(firsts) if is_inside[first])

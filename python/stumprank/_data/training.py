@@ -182,7 +182,7 @@ class Classes:
 
     def signs(self, labels: pl.Series) -> Floats:
         """+1 for the positive label and −1 for the other."""
-        return vectors.is_positive(labels, self.positive) * 2.0 - 1.0
+        return (vectors.is_positive(labels, self.positive).view(np.int8) * 2 - 1).astype(np.float64)
 
 
 def read_training(

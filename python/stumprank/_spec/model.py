@@ -144,6 +144,8 @@ class Spec:
 
     @cached_property
     def scorer(self) -> Scorer:
+        # Making the terms checks each table against its bins.
+        _ = self.terms
         return self.body.scorer(self.features)
 
     def read(self, frame: frames.Table) -> list[pl.Series]:

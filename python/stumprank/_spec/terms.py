@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import compress, count, product, starmap
+from operator import attrgetter
 from typing import Literal, TypeAlias
 
 import polars as pl
@@ -52,20 +53,20 @@ class Table:
     stderr: tuple[float, ...] | None = added(None, version=1, compare=False)
 
     def __post_init__(self) -> None:
-        tallies = (self.counts, self.weights, *([] if self.positives is None else [self.positives]))
-        if any(len(tally) != len(self.scores) or min(tally, default=0) < 0 for tally in tallies):
-            raise ValueError("a table's counts do not match its scores")
+        for tally in (self.counts, self.weights, self.positives):
+            if tally is not None and (len(tally) != len(self.scores) or (tally and min(tally) < 0)):
+                raise ValueError("a table's counts do not match its scores")
         if self.stderr is not None and len(self.stderr) != len(self.scores):
             raise ValueError("a table's standard errors do not match its scores")
-        if max(self.counts, default=0) >= 2**63:
+        if self.counts and max(self.counts) >= 2**63:
             raise ValueError("a table's counts are too large")
 
     @classmethod
     def of(cls, scores: Floats, census: Floats) -> Table:
         """`census` has a row for each score: its count, its weight and any positive weight."""
-        counts = tuple(census[:, 0].astype(np.int64).tolist())
-        weights, *positives = map(tuple, census[:, 1:].T.tolist())
-        return cls(tuple((scores + 0.0).tolist()), counts, weights, next(iter(positives), None))
+        counts, weights, *positives = map(tuple, census.T.tolist())
+        bads = positives[0] if positives else None
+        return cls(tuple((scores + 0.0).tolist()), tuple(map(int, counts)), weights, bads)
 
     @classmethod
     def joining(cls, scores: Floats, census: Floats, places: Places) -> Table:
@@ -156,7 +157,7 @@ class Term:
     def __post_init__(self) -> None:
         if not self.axes or len(set(self.names)) < len(self.axes):
             raise ValueError("a term needs axes with distinct names")
-        size = math.prod(self.shape)
+        size = math.prod(shape := self.shape)
         if size >= 2**62:
             raise ValueError(f"{self.name!r} has too many cells")
         if self.cells is not None:
@@ -165,7 +166,7 @@ class Term:
             size = len(self.cells) + 1
         if self.inside is not None:
             fits = len(self.inside) == len(self.axes) > 1 and self.cells is None
-            if not (fits and all(self.inside) and all(map(_rise_within, self.inside, self.shape))):
+            if not (fits and all(self.inside) and all(map(_rise_within, self.inside, shape))):
                 raise ValueError(f"the conditions of a rule on {self.name!r} do not match its axes")
             size = 2
         if len(self.table.scores) != size:
@@ -211,9 +212,9 @@ class Term:
         """A rule's conditions in words."""
         return sentences.sentence(self.axes, self.inside or ())
 
-    @cached_property
+    @property
     def names(self) -> tuple[str, ...]:
-        return tuple(axis.name for axis in self.axes)
+        return tuple(map(attrgetter("name"), self.axes))
 
     @property
     def name(self) -> str:
@@ -221,7 +222,7 @@ class Term:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(axis.slot_count for axis in self.axes)
+        return tuple(map(attrgetter("slot_count"), self.axes))
 
     @property
     def has_effect(self) -> bool:

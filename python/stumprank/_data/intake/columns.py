@@ -106,14 +106,14 @@ def _is_id(look: Look, column: Column) -> bool:
 def _copies(look: Look, sample: Training) -> Iterator[tuple[str, Column]]:
     """Of the label, the weights and the rest, as far as `sample` holds them."""
     columns = dict(zip(sample.names, sample.columns, strict=True))
-    variety = [count for count, _ in look.all_codes.variety()]
+    variety = look.all_codes.variety()
 
     def rivals(values: pl.Series) -> Iterator[tuple[Column, pl.Series]]:
         """The columns that group the looked-at rows just as `values` does."""
         own = _core.intake.Codes([_comparable(values)], 1)
-        ((distinct, _),) = own.variety()
+        (wanted,) = own.variety()
         for each in look.columns:
-            is_alike = variety[each.at] == distinct
+            is_alike = variety[each.at] == wanted
             if is_alike and np.array_equal(look.all_codes.column(each.at), own.column(0)):
                 yield each, columns[each.name]
 

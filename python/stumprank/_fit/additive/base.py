@@ -10,6 +10,7 @@ import polars as pl
 from sklearn.exceptions import ConvergenceWarning
 
 from stumprank._base import checks
+from stumprank._base.collector import uncollected
 from stumprank._base.errors import InputError, warn
 from stumprank._base.progress import progress
 from stumprank._data.binning import Binning, directions
@@ -122,6 +123,7 @@ class AdditiveEstimator(Estimator):
         with source.binned(plan, memory_limit, self.n_jobs) as solver:
             return self._solve(plan, solver, judge, glance)
 
+    @uncollected()
     def _plan(self, intake: Intake, survey: Survey, min_propensity: float = MIN_PROPENSITY) -> Plan:
         """Check the arguments, and choose the bins."""
         targets, threads = self._targets(survey), checks.threads(self.n_jobs)
@@ -270,7 +272,9 @@ class AdditiveEstimator(Estimator):
         with progress(self.verbose, "passes") as report:
             threads = checks.threads(self.n_jobs)
             fit = solver(judge, plan.settings, threads, report)
-        return fit, with_history(with_total_kept(plan.model(fit), sample, threads), sample, threads)
+        with uncollected():
+            model = with_total_kept(plan.model(fit), sample, threads)
+            return fit, with_history(model, sample, threads)
 
     def _given_radius(self, choices: str) -> float:
         return number_or("radius", self.radius, choices)

@@ -1,6 +1,5 @@
 """The solver's tables as a model's terms."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
@@ -42,10 +41,10 @@ def rule_terms(
     features: Sequence[Feature], found: Sequence["FoundRule"], unit: float, census: Sequence[Floats]
 ) -> list[Term]:
     """Those on one set of features come together: pairs first, and the most important first."""
-    narrowed: dict[tuple[int, bytes], tuple[Feature, tuple[int, ...]]] = {}
+    narrowed: dict[tuple[int, ...], tuple[Feature, tuple[int, ...]]] = {}
 
     def condition(at: int, slots: Sequence[int]) -> tuple[Feature, tuple[int, ...]]:
-        if (key := (at, np.asarray(slots).tobytes())) not in narrowed:
+        if (key := (at, *slots)) not in narrowed:
             narrowed[key] = features[at].narrowed(slots)
         return narrowed[key]
 
@@ -54,9 +53,8 @@ def rule_terms(
         in_order = sorted(when, key=lambda each: each[0])
         axes, inside = zip(*starmap(condition, in_order), strict=True)
         rule = Term(axes, Table.of(np.array([unit * value, 0.0]), rows), inside=inside)
-        size = abs(value) * math.prod(
-            weight / sum(rule.table.weights) for weight in rule.table.weights
-        )
+        inner, outer = rule.table.weights
+        size = abs(value) * inner / (inner + outer) * outer / (inner + outer)
         sizes[rule.names] += size
         rules += [(size, rule)] if value else []
     rules.sort(key=lambda r: (len(r[1].axes), -sizes[r[1].names], r[1].names, -r[0]))

@@ -55,8 +55,8 @@ class Additive(Body):
             raise ValueError(
                 "the rules, and they alone, have conditions, outside which they score 0"
             )
-        tabled = self.terms(features)[: len(features) + len(self.interactions)]
-        tables: list[Sequence[float]] = [term.table.scores for term in tabled]
+        tabled = (*self.tables, *(term.table for term in self.interactions))
+        tables: list[Sequence[float]] = [table.scores for table in tabled]
         # Each column is searched once, in bins that refine those of all its terms.
         places, bins = {feature.name: at for at, feature in enumerate(features)}, list(features)
         shared = sorted({places[name] for term in joint for name in term.names})
