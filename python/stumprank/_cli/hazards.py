@@ -7,7 +7,7 @@ import polars as pl
 
 from stumprank._cli import inputs, outputs, summary
 from stumprank._data import frames, lives
-from stumprank._data.streaming import reading as reading_errors
+from stumprank._data.lazy import reading as reading_errors
 from stumprank._model.hazard.model import HazardModel
 from stumprank._spec.reading import Reading
 from stumprank.io._batches import Request

@@ -4,14 +4,13 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from stumprank._base.errors import InputError
 from stumprank._cli.inputs import Reader, aligned
 from stumprank._data import frames
+from stumprank._data.lazy import from_batches
 from stumprank.io._batches import Request, places
 from stumprank.io._formats import parquet_batches
 from stumprank.io._layout import is_unnamed, match_names
@@ -77,12 +76,8 @@ def _scanned(paths: Sequence[str], request: Request) -> pl.LazyFrame:
     stored = places(empty.columns, request)
     schema = pl.Schema({name: empty.schema[column] for name, column in stored.items()})
 
-    def batches(
-        names: list[str] | None, test: pl.Expr | None, most: int | None, _: Any
-    ) -> Iterator[pl.DataFrame]:
-        wanted = {
-            name: stored[name] for name in names or schema.names()[: None if names is None else 1]
-        }
+    def read(names: list[str]) -> Iterator[pl.DataFrame]:
+        wanted = {name: stored[name] for name in names}
         for path in paths:
             with opened(path) as file:
                 for batch in parquet_batches(file, wanted.values(), only=True):
@@ -90,10 +85,6 @@ def _scanned(paths: Sequence[str], request: Request) -> pl.LazyFrame:
                     rows = pl.DataFrame({name: batch[column] for name, column in wanted.items()})
                     if odd := [name for name, t in rows.schema.items() if t != schema[name]]:
                         raise InputError(f"column {odd[0]!r} has another type than in {paths[0]}")
-                    if most is not None:
-                        rows, most = rows.head(most), max(most - rows.height, 0)
-                    yield rows if test is None else rows.filter(test)
-                    if most == 0:
-                        return
+                    yield rows
 
-    return register_io_source(batches, schema=schema)
+    return from_batches(read, schema)

@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from stumprank import _core
 from stumprank._base.errors import InputError
-from stumprank._base.forks import require_polars_threads
-from stumprank._base.messages import within
 from stumprank._data import frames, vectors
+from stumprank._data.lazy import batches_of, counting_from, reading, whole_runs
 from stumprank._data.row_order import has_fixed_order, require_named
 from stumprank._data.training import (
     OTHERS,
@@ -114,15 +113,6 @@ def _within(wanted: NDArray[np.int64], start: int, rows: int) -> NDArray[np.int6
 
 
 @contextmanager
-def reading(what: str) -> Iterator[None]:
-    require_polars_threads("a LazyFrame")
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{what} cannot be read: {error}") from error
-
-
-@contextmanager
 def spilling() -> Iterator[None]:
     try:
         yield
@@ -181,7 +171,7 @@ class Stream:
             return sum(batch.height for batch in self._read()) if self._factors else self._height()
         rows = start = 0
         for weights in self._alone(self._factors[0]):
-            with _counting_from(start):
+            with counting_from(start):
                 rows += int(np.count_nonzero(vectors.real_values(weights, "the weights")))
             start += len(weights)
         return rows
@@ -212,7 +202,7 @@ class Stream:
         frames: Iterator[pl.DataFrame] = self._read()
         if self._qid is not None:
             if has_fixed_order(self._frame) and _are_together(self._alone(self._qid)):
-                frames = _joined(frames, self._qid)
+                frames = whole_runs(frames, self._qid)
             else:
                 buckets = math.ceil(self._height() * len(self._columns) / _BUCKET_CELLS)
                 frames = _regrouped(frames, self._qid, buckets)
@@ -238,15 +228,15 @@ class Stream:
         """One column in batches, which spares reading the others."""
         if name in self._vectors:
             return [self._vectors[name]]
-        batches = _batches(frames.select(self._frame, [name]), _BATCH_CELLS // 8)
+        batches = batches_of(frames.select(self._frame, [name]), _BATCH_CELLS // 8)
         return (batch.to_series() for batch in batches)
 
     def _read(self) -> Generator[pl.DataFrame, None, None]:
         """Checked batches that have rows, all of positive weight."""
         start = 0
-        for batch in _batches(self._frame, _BATCH_CELLS // len(self._columns)):
+        for batch in batches_of(self._frame, _BATCH_CELLS // len(self._columns)):
             vectors = [vector.slice(start, batch.height) for vector in self._vectors.values()]
-            with _counting_from(start):
+            with counting_from(start):
                 checked = self._checked(batch.hstack(vectors))
             if checked.height:
                 yield checked
@@ -261,15 +251,6 @@ class Stream:
             if name is not None:
                 vectors.require_complete(vectors.as_series(batch.get_column(name), role), role)
         return batch
-
-
-def _counting_from(row: int) -> AbstractContextManager[None]:
-    return within(f"the batch that starts at row {row}") if row else nullcontext()
-
-
-def _batches(frame: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-    with reading("the data"):
-        yield from frame.collect_batches(chunk_size=max(rows, 1))
 
 
 def _extremes(labels: pl.Series, weights: Floats) -> tuple[pl.Series, Floats]:
@@ -293,18 +274,6 @@ def _are_together(batches: Iterable[pl.Series]) -> bool:
         if runs[-1].n_unique() < len(runs[-1]):
             return False
     return not (runs and _runs(pl.concat(runs)).is_duplicated().any())
-
-
-def _joined(batches: Iterable[pl.DataFrame], qid: str) -> Iterator[pl.DataFrame]:
-    """Holds each batch's last query back, since it may continue in the next."""
-    held: pl.DataFrame | None = None
-    for batch in batches:
-        batch = batch if held is None else pl.concat([held, batch])
-        last = batch.get_column(qid).alias("id").rle().struct.field("len")[-1]
-        held = batch.tail(last)
-        yield batch.head(batch.height - last)
-    if held is not None:
-        yield held
 
 
 def _regrouped(batches: Iterable[pl.DataFrame], qid: str, buckets: int) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,6 @@
 """Expected credit loss from the curves of a hazard model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -13,8 +13,8 @@ from stumprank._base import checks
 from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
+from stumprank._data.lazy import reading, whole_runs
 from stumprank._data.lives import CURVE_COLUMNS
-from stumprank._data.streaming import reading
 from stumprank._data.vectors import Floats
 
 _BATCH_ROWS = 1 << 20
@@ -79,7 +79,7 @@ def losses(
 ) -> pl.DataFrame:
     """`steps` is the horizon, if that is known beforehand."""
     found, amounts, last_row, longest = [], list[_Amount](), -1, 0
-    for batch in _whole_curves(batches):
+    for batch in whole_runs(batches, "row"):
         rows, at = (_whole(batch, key) for key in _KEYS)
         starts = _starts(rows, at, last_row)
         last_row, longest = int(rows[-1]), max(longest, int(at.max()))
@@ -118,19 +118,6 @@ def _starts(rows: NDArray[np.int64], steps: NDArray[np.int64], last_row: int) ->
             "the loss of each scenario or batch on its own"
         )
     return np.flatnonzero(moves)
-
-
-def _whole_curves(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Holds each batch's last curve back, since it may go on in the next."""
-    held = None
-    for batch in filter(len, batches):
-        batch = batch if held is None else pl.concat([held, batch], rechunk=False)
-        last = frames.column(batch, "row").rle().struct.field("len")[-1]
-        held = batch.tail(last)
-        if last < batch.height:
-            yield batch.head(batch.height - last)
-    if held is not None:
-        yield held
 
 
 def _whole(batch: pl.DataFrame, key: str) -> NDArray[np.int64]:

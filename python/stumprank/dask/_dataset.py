@@ -16,7 +16,7 @@ from stumprank._base.errors import InputError
 from stumprank._base.messages import within
 from stumprank._data import frames
 from stumprank._data.foreign import index_columns
-from stumprank._data.streaming import reading
+from stumprank._data.lazy import reading
 from stumprank.dask._cluster import Cluster
 
 # A file is cut only into stretches of at least about half this many rows.

@@ -13,7 +13,7 @@ from stumprank._cli import hazards, inputs, outputs, summary, training
 from stumprank._cli.fitting import MODELS, Fitting
 from stumprank._cli.settings import gathered
 from stumprank._data import frames, vectors
-from stumprank._data.streaming import reading as reading_errors
+from stumprank._data.lazy import reading as reading_errors
 from stumprank._data.vectors import Label
 from stumprank._spec.reading import Reading
 

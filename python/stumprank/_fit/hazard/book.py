@@ -1,7 +1,6 @@
 """A book of loans as a hazard fit reads it: checked, and through intake once for all causes."""
 
 from collections.abc import Generator, Iterable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,15 +9,16 @@ import numpy as np
 import polars as pl
 
 from stumprank._base.errors import InputError, warn
-from stumprank._base.messages import argument, within
+from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
 from stumprank._data.intake.columns import FEW
 from stumprank._data.intake.decide import InMemory, decide, warn_of_dropped
 from stumprank._data.intake.plan import Intake
 from stumprank._data.intake.wishes import Wishes
+from stumprank._data.lazy import counting_from, reading
 from stumprank._data.lives import Endings, Histories, Spells
 from stumprank._data.row_order import require_named
-from stumprank._data.streaming import Stream, Survey, reading
+from stumprank._data.streaming import Stream, Survey
 from stumprank._data.training import Training, read_training
 from stumprank._fit.additive.sources import RowArguments
 from stumprank._fit.hazard.suspects import Findings, examine
@@ -202,7 +202,7 @@ def _lives_of_part(
 ) -> list[tuple[Spells, pl.Series | None]]:
     found = []
     for rows in batches:
-        with within(f"the batch that starts at row {start}") if start else nullcontext():
+        with counting_from(start):
             found.append((times.spells(rows), _loan_ids(rows, times, intake)))
         start += rows.rows
     return found

@@ -15,8 +15,8 @@ from stumprank._data import frames, vectors
 from stumprank._data.binning import Binning
 from stumprank._data.feature import Feature
 from stumprank._data.intake.decide import InMemory
+from stumprank._data.lazy import batches_of
 from stumprank._data.row_order import require_named
-from stumprank._data.streaming import reading
 from stumprank._data.training import Classes, Training, read_batch, require_rows
 from stumprank._data.vectors import Floats
 from stumprank._fit.base import Classifier
@@ -305,7 +305,7 @@ def _batches(X: Any, y: Any, sample_weight: Any, counts: Any) -> Iterator[Batch]
         )
     }
     done = 0
-    for frame in _frames(X):
+    for frame in batches_of(X, _POOL_ROWS):
         labels, weights, cases = (
             each.slice(done, frame.height) if isinstance(each, pl.Series) else each
             for each in roles.values()
@@ -317,11 +317,6 @@ def _batches(X: Any, y: Any, sample_weight: Any, counts: Any) -> Iterator[Batch]
     for role, each in roles.items():
         if isinstance(each, pl.Series):
             vectors.require_length(each, done, role)
-
-
-def _frames(X: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    with reading("the data"):
-        yield from X.collect_batches(chunk_size=_POOL_ROWS)
 
 
 def _first_rows(batches: Iterator[Batch]) -> Training:

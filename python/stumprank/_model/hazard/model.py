@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from stumprank._base import checks
 from stumprank._base.atomic import PathLike
 from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument
 from stumprank._data import frames, lives, vectors
+from stumprank._data.lazy import from_batches, reading
 from stumprank._data.lives import CURVE_COLUMNS, Ages
 from stumprank._data.naming import items
 from stumprank._data.row_order import require_fixed_order
-from stumprank._data.streaming import reading
 from stumprank._data.vectors import Label
 from stumprank._model.hazard.curves import Curves, chances, scenario_of
 from stumprank._model.model import Model
@@ -218,19 +217,13 @@ class HazardModel:
         rows = frames.select(frame, wanted or frame.collect_schema().names()[:1])
         schema = next(self._curves([rows.clear().collect()], curves, age, kept)).schema
 
-        def batches(
-            names: list[str] | None, test: pl.Expr | None, most: int | None, _: Any
-        ) -> Iterator[pl.DataFrame]:
-            read = rows.collect_batches(chunk_size=_READ_ROWS)
-            for batch in self._curves(read, curves, age, kept):
-                if most is not None:
-                    batch, most = batch.head(most), max(most - batch.height, 0)
-                batch = batch if test is None else batch.filter(test)
-                yield batch if names is None else frames.join(batch[name] for name in names)
-                if most == 0:
-                    return
+        def read(names: list[str]) -> Iterator[pl.DataFrame]:
+            for batch in self._curves(
+                rows.collect_batches(chunk_size=_READ_ROWS), curves, age, kept
+            ):
+                yield frames.join(batch[name] for name in names)
 
-        return register_io_source(batches, schema=schema)
+        return from_batches(read, schema)
 
 
 def from_content(content: Any) -> HazardModel:
