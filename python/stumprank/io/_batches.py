@@ -92,9 +92,9 @@ def read_table(
     Examples:
         >>> import io
         >>> import stumprank as sr
-        >>> saved = io.BytesIO(b"name;income\nAda;1.200,50\nBo;n/a\n")
+        >>> saved = io.BytesIO(b"town;income\nUlm;1.200,50\nBonn;n/a\n")
         >>> sr.io.read_table(saved).rows()
-        [('Ada', 1200.5), ('Bo', None)]
+        [('Ulm', 1200.5), ('Bonn', None)]
     """
     null_values = [null_values] if isinstance(null_values, str) else list(map(str, null_values))
     given = locals()

@@ -80,7 +80,7 @@ def _limits(
         blanks = ["For each of these: why it is acceptable, or what will be done about it."]
         section.blocks.append(Block("Open checks", grid=summary_of(still_open), blanks=blanks))
     if not has_groups:
-        note = "It was not examined, since no group and cut-off were given."
+        note = "It was not examined, which takes a card or a classifier, a group and a cut-off."
         section.blocks.append(Block("Fairness", note=note, blanks=["How fairness was assessed."]))
     usual = {name: own for spec in specs for name, own in (spec.about.usual or {}).items()}
     features, rows = {each.name: each for spec in specs for each in spec.features}, []
