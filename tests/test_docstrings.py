@@ -46,6 +46,15 @@ def test_every_function_and_class_has_an_example():
     assert [name for name in FUNCTIONS_AND_CLASSES if ">>> " not in resolve(name).__doc__] == []
 
 
+def test_every_method_and_property_is_used_in_an_example():
+    parser = doctest.DocTestParser()
+    code = [each.source for text in TEXTS for each in parser.get_examples(text)]
+    for page in ROOT.glob("docs/*.md"):
+        code += re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    used = set(re.findall(r"\.(\w+)", "\n".join(code)))
+    assert [name for name in MEMBERS if name.rpartition(".")[2] not in used] == []
+
+
 def test_every_argument_is_explained():
     lacking = {}
     for name in FUNCTIONS_AND_CLASSES + MEMBERS:
