@@ -147,7 +147,7 @@ impl<'s> Generator<'s> {
             taken.push(faces.clone());
             new.push(NewRule { faces, charge: own, weight });
         }
-        self.admit(solver, new, round.variance * solver.layout.dispersion / dispersion)
+        self.admit(solver, new, round, round.variance * solver.layout.dispersion / dispersion)
     }
 
     /// Whether a box explains more than the grids on its features would, so that it is no rough
@@ -192,7 +192,13 @@ impl<'s> Generator<'s> {
         faces
     }
 
-    fn admit(&self, solver: &mut Solver<'_>, mut new: Vec<NewRule>, variance: f64) -> Result<bool> {
+    fn admit(
+        &self,
+        solver: &mut Solver<'_>,
+        mut new: Vec<NewRule>,
+        round: Round,
+        variance: f64,
+    ) -> Result<bool> {
         // Rules that overlap are best minimised together: a rule and its faces, or those on the
         // same features. But a rule that is a term of its own can stay or go with its features.
         if !new.iter().any(|rule| rule.faces.len() == 1) {
@@ -230,7 +236,9 @@ impl<'s> Generator<'s> {
             }
         }
         solver.replace_crosses(|_| true, terms)?;
-        solver.solve(self.goal.for_part(&solver.problem), Precision::Rough).map(|_| true)
+        // Weak rules start near their values, and fit new rows better for stopping short.
+        let precision = if round.is_strong { Precision::Rough } else { Precision::Short };
+        solver.solve(self.goal.for_part(&solver.problem), precision).map(|_| true)
     }
 }
 

@@ -31,6 +31,8 @@ impl Goal {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Precision {
+    /// One step of a few sweeps, where the objective is smooth; otherwise rough.
+    Short,
     /// Enough to compare models: the gap is a fraction of the penalty. The hinge stays smoothed.
     Rough,
     Final,

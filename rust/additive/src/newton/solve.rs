@@ -76,7 +76,12 @@ impl<'a> Solver<'a> {
         let is_final = precision == Precision::Final;
         let (goal, mut gain) = (Goal::Penalty(strength), f64::INFINITY);
         self.strength = strength;
-        let (mut steps, most_steps) = (0, if is_final { MOST_FINAL_STEPS } else { PATIENCE });
+        let (most_steps, sweeps) = match precision {
+            Precision::Short => (1, PATIENCE / 4),
+            Precision::Rough => (PATIENCE, PATIENCE),
+            Precision::Final => (MOST_FINAL_STEPS, usize::MAX),
+        };
+        let mut steps = 0;
         loop {
             let certificate = self.certificate(strength);
             let (gap, cost) = (certificate.penalised_gap(), certificate.size.cost(strength));
@@ -89,7 +94,6 @@ impl<'a> Solver<'a> {
             if gap <= wanted || is_settled || steps == most_steps {
                 return Ok(gap.min(before));
             }
-            let sweeps = if is_final { usize::MAX } else { PATIENCE };
             let share = (0.3 * wanted / gap).max(FORCING);
             if !self.step(
                 goal,
@@ -127,8 +131,8 @@ impl<'a> Solver<'a> {
             let (wanted, slack) = match precision {
                 Precision::Final => (self.tolerance(), self.at.slack),
                 // A point that was solved for another goal must move at least once.
-                Precision::Rough if steps == 0 => (1e-9 * self.problem.baseline.scale, 0.0),
-                Precision::Rough => (
+                _ if steps == 0 => (1e-9 * self.problem.baseline.scale, 0.0),
+                _ => (
                     ROUGH_SHARE * certificate.size.cost(self.strength).max(1e-2 * self.strength.l1),
                     0.0,
                 ),
