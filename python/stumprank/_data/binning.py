@@ -142,7 +142,7 @@ class Binning:
         argument = f"special[{column.name!r}]"
         given = items(argument, self.special.get(column.name))
         lists = (each if isinstance(each, list | tuple | set) else [each] for each in given)
-        levels = {tuple(sorted({*_members(argument, each, column, kind)})) for each in lists}
+        levels = {tuple(sorted({*_members(argument, each, kind)})) for each in lists}
         if not all(levels) or len(set().union(*levels)) < sum(map(len, levels)):
             raise InputError(f"{argument} has an empty list, or a code in two bins")
         return tuple(sorted(levels))
@@ -159,7 +159,7 @@ class Binning:
     ) -> tuple[Level, ...]:
         argument = f"groups[{column.name!r}]"
         given = items(argument, self.groups[column.name])
-        groups = tuple(_members(f"each of {argument}", group, column, kind) for group in given)
+        groups = tuple(_members(f"each of {argument}", group, kind) for group in given)
         if not all(groups) or len(set().union(*groups)) < sum(map(len, groups)):
             raise InputError(f"{argument} has an empty group, or a label in two groups")
         if (storable := training.storable.get(column.name)) is not None:
@@ -178,7 +178,7 @@ def _lenient(feature: Feature) -> Feature:
     return feature if lenient.literal == feature else lenient
 
 
-def _members(argument: str, given: Any, column: pl.Series, kind: FeatureType) -> Level:
+def _members(argument: str, given: Any, kind: FeatureType) -> Level:
     values = items(argument, given)
     if kind == "text":
         if not all(isinstance(value, str) for value in values):

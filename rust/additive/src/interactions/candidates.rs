@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
 use stumprank_data::Result;
 use stumprank_data::binning::Shape;
 use stumprank_data::boxes::{self, MOST_BANDS, Rows};
@@ -106,13 +105,11 @@ impl<'a> Screen<'a> {
         let is_few = all.len() * all.len().saturating_sub(1) <= 2 * PAIRS;
         let mut pairs = among(if is_few { all } else { &all[..PAIRS.isqrt()] });
         if !is_few {
-            let halves: Vec<Vec<bool>> =
-                (0..self.treatments.len()).into_par_iter().map(|at| self.upper_half(at)).collect();
-            let is_upper = |feature: usize, row: usize| {
-                let (piece, row) = self.place_of(row);
-                halves[feature][piece.columns[feature].at(row)]
+            let halves = |feature: usize| {
+                let table: Vec<u32> = self.upper_half(feature).into_iter().map(u32::from).collect();
+                self.by_row(feature, &table)
             };
-            pairs.splice(..0, sketch::strongest_pairs(all, derivatives, is_upper, PAIRS / 2));
+            pairs.splice(..0, sketch::strongest_pairs(all, derivatives, halves, PAIRS / 2));
         }
         pairs.retain(|pair| !self.is_sparse(pair));
         pairs.iter_mut().for_each(|pair| pair.sort_unstable());
@@ -168,14 +165,9 @@ impl<'a> Screen<'a> {
             self.treatments.iter().map(|treatment| treatment.min_label_rows).max().unwrap_or(1);
         let mut seen = BTreeSet::new();
         rows.iter().any(|row| {
-            let (piece, row) = self.place_of(row);
-            seen.insert(piece.units[row]) && seen.len() >= least
+            let piece = self.starts.partition_point(|&start| start <= row) - 1;
+            seen.insert(self.pieces[piece].units[row - self.starts[piece]]) && seen.len() >= least
         })
-    }
-
-    fn place_of(&self, row: usize) -> (&Piece, usize) {
-        let piece = self.starts.partition_point(|&start| start <= row) - 1;
-        (&self.pieces[piece], row - self.starts[piece])
     }
 
     /// `None` if one of the features has only one value.
@@ -360,12 +352,16 @@ impl<'a> Screen<'a> {
         upper
     }
 
+    /// Each row's byte in a table of a feature's slots. A sparse column stays sparse.
+    fn by_row(&self, feature: usize, table: &[u32]) -> Vec<u8> {
+        let of_piece = |piece: &Piece| translated(&piece.columns[feature].transient_slots(), table);
+        self.pieces.iter().map(of_piece).collect::<Vec<_>>().concat()
+    }
+
     fn axis(&self, feature: usize) -> &(Arc<AxisBasis>, Vec<u8>) {
         self.axes[feature].get_or_init(|| {
-            let (basis, mut bands) = (self.new_axis(feature, self.bands), Vec::new());
-            for piece in &self.pieces {
-                bands.extend(translated(piece.columns[feature].slots(), &basis.axis.band_of_slot));
-            }
+            let basis = self.new_axis(feature, self.bands);
+            let bands = self.by_row(feature, &basis.axis.band_of_slot);
             (Arc::new(basis), bands)
         })
     }

@@ -10,11 +10,11 @@ const ROWS: f64 = 32_768.0;
 const MOST_WORK: f64 = 4e9;
 
 /// The `count` pairs of `features` whose halves interact most, the best first.
-/// `is_upper` takes a feature and a row.
+/// `halves` gives a feature's half, 0 or 1, for each row.
 pub fn strongest_pairs(
     features: &[usize],
     derivatives: &[Derivatives],
-    is_upper: impl Fn(usize, usize) -> bool + Sync,
+    halves: impl Fn(usize) -> Vec<u8> + Sync,
     count: usize,
 ) -> Vec<[usize; 2]> {
     // Drawn in proportion to the gradient's size, its sign says as much as the gradient does.
@@ -30,9 +30,9 @@ pub fn strongest_pairs(
     let rows = drawn.each_ref().map(|rows| rows.len() as f64);
 
     let pack = |&feature: &usize| {
-        let word = |rows: &[usize]| {
-            rows.iter().fold(0, |word, &row| word << 1 | u64::from(is_upper(feature, row)))
-        };
+        let own = halves(feature);
+        let word =
+            |rows: &[usize]| rows.iter().fold(0, |word, &row| word << 1 | u64::from(own[row]));
         let bits = drawn.each_ref().map(|rows| rows.chunks(64).map(word).collect::<Vec<u64>>());
         let ones = bits.each_ref().map(|bits| common_ones(bits, bits));
         (bits, ones, (ones[0] + ones[1]) / (rows[0] + rows[1]).max(1.0))
@@ -88,6 +88,7 @@ mod tests {
         };
         let (features, derivatives): (Vec<_>, Vec<_>) =
             ((0..80).collect(), (0..2000).map(gradient).collect());
-        assert_eq!(strongest_pairs(&features, &derivatives, is_upper, 1), [[17, 64]]);
+        let halves = |feature| (0..2000).map(|row| is_upper(feature, row).into()).collect();
+        assert_eq!(strongest_pairs(&features, &derivatives, halves, 1), [[17, 64]]);
     }
 }
