@@ -5,8 +5,8 @@
 use rayon::prelude::*;
 use stumprank_data::Result;
 
-use super::candidates::{Screen, among};
 use super::judge::{Judge, Verdict};
+use super::screen::{Screen, among};
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
 use crate::terms::grouping::Grouping;

@@ -10,8 +10,8 @@ use stumprank_data::cross::{Axis, Cross, MOST_BOXES};
 use stumprank_data::histogram::Derivatives;
 use stumprank_data::random::bits;
 
-use super::candidates::{Screen, among, derivatives};
 use super::monotone;
+use super::screen::{Screen, among, derivatives};
 use super::walk::Walk;
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;

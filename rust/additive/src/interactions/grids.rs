@@ -8,8 +8,9 @@ use stumprank_data::histogram::{Derivatives, GROUP};
 use stumprank_data::{Error, Result};
 
 use super::banding::axes_of;
-use super::candidates::{Candidate, Screen, derivatives};
+use super::candidates::Candidate;
 use super::judge::{Judge, Verdict};
+use super::screen::{Screen, derivatives};
 use crate::newton::folds::Folds;
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;

@@ -14,6 +14,7 @@ mod lattice;
 pub mod listing;
 pub mod monotone;
 mod rules;
+mod screen;
 pub mod selection;
 mod sketch;
 mod sparse;

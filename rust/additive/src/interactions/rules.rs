@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use stumprank_data::Result;
 use stumprank_data::boxes::Face;
 
-use super::candidates::Screen;
 use super::generation::{Coverage, Generator, Round};
 use super::judge::{Judge, Verdict};
+use super::screen::Screen;
 use crate::newton::goal::Goal;
 use crate::tuned::rules::{LOOSEST, ROUNDS};
 

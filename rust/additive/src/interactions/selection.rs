@@ -3,10 +3,10 @@
 use rayon::prelude::*;
 use stumprank_data::Result;
 
-use super::candidates::{Screen, derivatives};
 use super::generation::Coverage;
 use super::judge::Judge;
 use super::rules::Hunt;
+use super::screen::{Screen, derivatives};
 use super::{Interactions, documents, grids, sparse};
 use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;

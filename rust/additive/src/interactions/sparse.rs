@@ -4,8 +4,9 @@
 use rayon::prelude::*;
 use stumprank_data::Result;
 
-use super::candidates::{Candidate, Screen, among};
+use super::candidates::Candidate;
 use super::judge::{Judge, Verdict};
+use super::screen::{Screen, among};
 use crate::newton::folds::Folds;
 use crate::newton::goal::Goal;
 use crate::terms::gaussian::Gaussian;
