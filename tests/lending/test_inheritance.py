@@ -142,3 +142,66 @@ def test_the_search_for_a_fairer_card_judges_counted_rows_as_expanded_ones(count
     assert found["card"][-1].training["counts"] == "n"
     figures = ["impact_ratio", "low", "high", "gini"]
     assert_frame_equal(found[figures].head(1), long[figures].head(1))
+
+
+def searches(queries, seed):
+    """`breadth` is much the same in all the rows of a query."""
+    rng, rows = np.random.default_rng(seed), 60 * queries
+    breadth, match = rng.normal(size=queries).repeat(60), rng.normal(size=rows)
+    breadth += 0.3 * rng.normal(size=rows)
+    label = (match + 2 * breadth + rng.normal(size=rows) > 1).astype(int)
+    ids = np.arange(queries).repeat(60)
+    return pl.DataFrame({"qid": ids, "match": match, "breadth": breadth, "label": label})
+
+
+@pytest.mark.parametrize(("trained", "judged"), [(400, 25), (25, 400)])
+def test_a_query_is_one_case_in_a_rankers_stability(trained, judged, tmp_path):
+    ranker = sr.AdditiveRanker(radius=8.0).fit(searches(trained, 0).lazy(), "label", qid="qid")
+    for seed in (1, 2, 3):
+        rows = searches(judged, seed)
+        found = sr.monitor(ranker, rows)
+        assert not (found["alarm"] | found["score_alarm"]).any()
+    assert_frame_equal(sr.monitor(ranker, rows.lazy()), found)
+    checks = sr.report(ranker, rows, "label", tmp_path / "report.html", qid="qid")
+    assert {*checks["verdict"]}.isdisjoint({"Watch", "Review"})
+    moved = rows.with_columns(pl.col("match") + 0.5)
+    for by in (None, "qid"):
+        alarms = sr.monitor(ranker, moved.head(60 * 25), by=by).filter("alarm")
+        assert "match" in alarms["feature"]
+
+
+@pytest.mark.parametrize("kind", ["no id", "common case", "near copies"])
+def test_a_streamed_monitor_finds_the_groups_that_one_in_memory_does(grouped, kind):
+    card, rows = fitted(TRAIN), pl.concat([TEST[[*FEATURES, "label"]]] * 3)
+    if kind == "no id":
+        card, rows = (
+            grouped,
+            pl.concat([TEST.with_columns(loan=None), TEST, TEST], how="vertical_relaxed"),
+        )
+    elif kind == "common case":
+        blank = rows[[0] * 900].with_columns(
+            label=pl.Series(np.arange(900) % 5 == 0).cast(rows["label"].dtype)
+        )
+        rows = pl.concat([rows, blank])
+    else:
+        rng = np.random.default_rng(0)
+        others = np.tile(rng.normal(size=(TEST.height, 6)), (3, 1))
+        rows = rows.hstack(pl.DataFrame(others + 1e-4 * rng.normal(size=others.shape)))
+        rows = rows.with_columns(pl.col(FEATURES) + 1e-4 * rng.random(rows.height))
+    found = sr.monitor(card, rows, label="label")
+    assert not found.equals(sr.monitor(card, rows, label="label", validation_group=False))
+    assert_frame_equal(sr.monitor(card, rows.lazy(), label="label"), found)
+
+
+def test_a_monitor_takes_a_counted_row_with_its_own_id_for_one_case(grouped):
+    rows, roles = TEST.with_columns(n=20), {"label": "label", "counts": "n"}
+    named = sr.monitor(grouped, rows, validation_group="loan", **roles)
+    assert_frame_equal(sr.monitor(grouped, rows, **roles), named)
+
+
+def test_a_streamed_row_without_weight_needs_no_group(grouped):
+    rows = pl.concat([TEST, TEST.with_columns(w=0.0, loan=None), TEST], how="vertical_relaxed")
+    roles = {"label": "label", "weight": "w", "validation_group": "loan"}
+    assert_frame_equal(
+        sr.monitor(grouped, rows.lazy(), **roles), sr.monitor(grouped, rows, **roles)
+    )

@@ -161,7 +161,7 @@ class PeriodTotals:
                 figures["points_shift"] = float(mean - stick.unbinned[1])
             if "psi" in figures:
                 noise = loudest([noises[at], independent(stick.noisiest(masses[at], squares[at]))])
-                figures["p_value"] = chance = stick.p_value(masses[at], noise)
+                figures["p_value"] = chance = stick.p_value(masses[at], noise, self.totals[0, at])
                 figures["alarm"] = chance < LEVEL / len(self.sticks) and figures["psi"] >= least
                 figures["note"] = stick.largest_rise(masses[at]) if figures["alarm"] else None
             yield figures

@@ -55,7 +55,8 @@ class Yardsticks:
             bands = _with_shares(Feature("score", "number"), about.baseline.scores)
             if not about.baseline.scores.noise:
                 noise = loudest([noise, independent(about.baseline.cases)])
-            return cls(subject, Yardstick(bands, _DEVELOPMENT, noise, is_memorised), terms)
+            score = Yardstick(bands, _DEVELOPMENT, noise, is_memorised)
+            return cls(subject, replace(score, has_queries=_has_queries(subject)), terms)
         content, undoing, against = subject.card._content, Undoing(), _DEVELOPMENT
         population = content.population
         if population is None and (earlier := content.earlier) is not None:
@@ -110,6 +111,12 @@ class Yardsticks:
         return sum(rule.table.mean() for rule in _without_class_weights(self.subject, rules))
 
 
+def _has_queries(subject: Subject) -> bool:
+    """A baseline allows for the fit's groups, but not for a ranker's queries."""
+    record = subject.record
+    return record is not None and record.has_queries and not record.is_grouped
+
+
 def _is_unbinned(term: Term) -> bool:
     """Whether it is a slope, or the blank main effect of a number, which has no bins to watch."""
     return bool(term.slope) or (len(term.axes) == 1 and term.is_zero and term.axes[0].edges == ())
@@ -152,7 +159,7 @@ def _recorded_terms(subject: Subject) -> list[Yardstick]:
     sticks = []
     for term in terms:
         noises = [_recorded_noise(baseline, name, size) for name in term.names]
-        stick = Yardstick(term, _DEVELOPMENT, loudest(noises))
+        stick = Yardstick(term, _DEVELOPMENT, loudest(noises), has_queries=_has_queries(subject))
         if _is_unbinned(term):
             stick = replace(
                 stick, term=_recorded_bands(subject, term), unbinned=(term, term.table.mean())

@@ -55,16 +55,15 @@ class MonitoredRows:
             columns = frame.collect_schema().names()
         except pl.exceptions.PolarsError as error:
             raise InputError(f"by cannot be evaluated: {error}") from error
-        roles = Roles.of(subject.record, columns, **names)
-        ids, grouping = _groups(subject, whole, frame, label, roles)
-        if ids is None and roles.validation_group is None:
+        # A period that is one query has only its rows to go by.
+        others = [each for each in columns if each != by]
+        names["validation_group"] = subject.grouping(names["validation_group"], others)
+        roles, name = Roles.of(subject.record, columns, **names), free_name("group", columns)
+        if grouped := _with_groups(subject, whole, frame, label, roles, name):
+            return cls(grouped[0], by, label, replace(roles, validation_group=name), grouped[1])
+        if roles.validation_group is None:
             roles = roles.ungrouped(subject.record, columns)
-        elif ids is None:
-            roles = replace(roles, validation_group=False)
-        else:
-            roles = replace(roles, validation_group=free_name("group", columns))
-            frame = frame.with_columns(ids.alias(roles.validation_group))
-        return cls(frame, by, label, roles, grouping)
+        return cls(frame, by, label, replace(roles, validation_group=False), "")
 
     @property
     def columns(self) -> list[str]:
@@ -81,9 +80,9 @@ class MonitoredRows:
         sampling = Sampling.read(batch, None, replace(self.roles, validation_group=False))
         if self.roles.validation_group:
             ids = frames.column(batch, self.roles.validation_group)
-            if ids.has_nulls():
+            if (ids if sampling.masses is None else ids.filter(sampling.masses > 0)).has_nulls():
                 raise InputError("the validation groups have null values; drop or fill those rows")
-            sampling = replace(sampling, groups=ids.to_numpy())
+            sampling = replace(sampling, groups=ids.fill_null(0).to_numpy())
         return ScoredRows.of(subject, batch, sampling)
 
     def periods(self) -> Periods:
@@ -112,27 +111,56 @@ class MonitoredRows:
                 yield batch, periods.locate(period_values(batch, self.by))
 
 
-def _groups(
-    subject: Subject, whole: Any, frame: Any, label: str | None, roles: Roles
-) -> tuple[pl.Series | pl.Expr | None, str]:
-    """`whole` is the caller's own table, and `frame` also has the arguments' columns."""
-    if roles.validation_group is False:
-        return None, ""
+def _with_groups(
+    subject: Subject, whole: Any, frame: Any, label: str | None, roles: Roles, name: str
+) -> tuple[Any, str] | None:
+    """The frame with the groups' numbers under `name`, and what their rows share. None for none.
+
+    `whole` is the caller's own table, and `frame` also has the arguments' columns.
+    """
+    if (given := roles.validation_group) is False:
+        return None
     if isinstance(frame, pl.DataFrame):
-        if roles.validation_group is None:
-            found = Sampling.read(
-                whole, subject.record, Roles(None, None, None), vector(frame, label)
-            )
+        if given is not None:
+            sampling = Sampling.read(frame, None, roles)
+        elif frame.height and (found := groups_in(whole, vector(frame, label), subject.record)):
+            sampling = Sampling.read(frame, None, replace(roles, validation_group=False))
+            sampling = sampling.grouped(found.ids, found.text)
         else:
-            found = Sampling.read(frame, None, roles)
-        return None if found.groups is None else pl.Series(found.groups), found.grouping
+            return None
+        if sampling.groups is None:
+            return None
+        return frame.with_columns(pl.Series(name, sampling.groups)), sampling.grouping
     columns = frame.collect_schema().names()
-    if isinstance(name := roles.validation_group, str):
-        own = pl.nth(frames.positions(columns, [name]))
-        return pl.when(own.is_not_null()).then(own.hash()), f"share their {name!r}"
+    if given is not None:
+        own = pl.nth(frames.positions(columns, [given]))
+        ids = pl.when(own.is_not_null()).then(own.hash())
+        return frame.with_columns(ids.alias(name)), f"share their {given!r}"
     head = frame.head(_BATCH_ROWS).collect()
-    own_columns = head.select(pl.nth(range(len(whole.collect_schema()))))
-    groups = groups_in(own_columns, vector(head, label), subject.record) if head.height else None
-    if groups is None or not groups.columns:
-        return None, ""
-    return pl.struct(pl.nth(frames.positions(columns, groups.columns))).hash(), groups.text
+    width = len(whole.collect_schema())
+    if head.is_empty() or not (
+        found := groups_in(head.select(pl.nth(range(width))), vector(head, label), subject.record)
+    ):
+        return None
+    key = pl.nth(frames.positions(columns, found.columns) or range(width))
+    return _grouped_alike(frame, head, key, found.ids, name), found.text
+
+
+def _grouped_alike(
+    frame: pl.LazyFrame, head: pl.DataFrame, key: pl.Expr, ids: pl.Series, name: str
+) -> pl.LazyFrame:
+    """Rows are in one group if they agree in `key`, but for the exceptions that `ids` show.
+
+    Those are the groups of the first rows, `head`. They part the rows of a common case, which agree
+    only by chance, and join near copies.
+    """
+    hashed = pl.struct(key).hash()
+    seen = head.select(key=hashed).with_columns(id=ids).unique(maintain_order=True)
+    common = seen.filter(pl.col("key").is_duplicated())["key"]
+    near = seen.with_columns(first=pl.first("key").over("id"))
+    near = near.filter(pl.col("key") != pl.col("first")).unique("key", keep="first")
+    is_alone = hashed.is_in(common.implode()) | pl.all_horizontal(key.is_null())
+    shared = pl.when(~is_alone).then(hashed.replace(near["key"], near["first"]))
+    row = free_name("row", [*head.columns, name])
+    numbered = frame.with_columns(shared.alias(name)).with_row_index(row)
+    return numbered.with_columns(pl.col(name).fill_null(pl.col(row))).drop(row)

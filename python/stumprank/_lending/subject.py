@@ -1,6 +1,6 @@
 """The model or card under review, and the rows that it is judged on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -142,6 +142,14 @@ class Subject:
     def frame(self, given: Any) -> pl.DataFrame:
         return frames.as_frame(given, self.spec.about.inputs, f"the {self.noun.lower()}")
 
+    def grouping(self, given: Any, columns: Collection[str]) -> Any:
+        """The caller's `validation_group`. If nothing else groups a ranker's rows, its queries."""
+        record = self.record
+        if given is not None or record is None or record.qid not in columns:
+            return given
+        has_ids = record.grouping == "id" and record.group_columns[0] in columns
+        return None if has_ids or record.grouping == "given" else record.qid
+
     def expected(self, risk: Floats) -> Floats | None:
         """The probability of the positive label, or a regressor's prediction."""
         return None if self.link is None else self.link.means(risk)
@@ -202,6 +210,7 @@ class ScoredRows:
     def inheriting(cls, subject: Subject, given: Any, weight: Any, **others: Any) -> "ScoredRows":
         """`others` are the `label`, `counts` and `validation_group` of `Sampling.of`."""
         frame = subject.frame(given)
+        others["validation_group"] = subject.grouping(others["validation_group"], frame.columns)
         return cls.of(subject, frame, Sampling.of(frame, subject.record, weight=weight, **others))
 
     @classmethod

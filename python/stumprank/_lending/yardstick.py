@@ -44,6 +44,8 @@ class Yardstick:
     is_memorised: bool = False
     # The term of which `term` is only bands, and its mean part of the baseline's scores.
     unbinned: tuple[Term, float] | None = None
+    # Whether its rows came in queries, which `noise` takes no account of.
+    has_queries: bool = False
 
     @classmethod
     def of(cls, term: Term, against: str, places: Index, rows: ScoredRows) -> "Yardstick":
@@ -106,8 +108,13 @@ class Yardstick:
         each, spread = (_bins.sums(self.groups, sums, 0) for sums in (masses, squares))
         return float(each.sum() / np.nanmax(ratio(spread, each)))
 
-    def p_value(self, masses: Floats, noise: Noise) -> float:
-        return shift_p_value(self._coarse(masses), [self.noise, noise])
+    def p_value(self, masses: Floats, noise: Noise, cases: float) -> float:
+        """Of a period with so many cases."""
+        own = self.noise
+        if self.has_queries:
+            # The period's own queries show how alike the rows of one are.
+            own = loudest([own, noise * cases / sum(self.term.table.counts)])
+        return shift_p_value(self._coarse(masses), [own, noise])
 
     def _coarse(self, masses: Floats) -> Floats:
         return np.array([_bins.sums(self.groups, each, 0) for each in (self._table[0], masses)])

@@ -51,7 +51,7 @@ def monitor(
         weight: Sampling weights, as a column name or a vector. A name also applies to `reference`.
         counts: The independent cases that each row stands for, given in the same way.
         validation_group: Rows that share a value count as one case, such as a loan's months. By
-            default groups are also looked for, as in a fit.
+            default groups are also looked for, as in a fit, and a ranker's queries are groups.
         reference: Rows to compare shares with. By default it is what the card or model recorded in
             training, and for whatever it did not record, the first period.
         min_psi: The least PSI that raises an alarm. It must also be beyond chance.

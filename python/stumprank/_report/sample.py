@@ -60,6 +60,14 @@ class Sample:
         return periods, periods.locate(values)
 
     @cached_property
+    def watched(self) -> ScoredRows:
+        """The rows as stability counts them: unless they have other groups, a query is one case."""
+        if self.given["qid"] is None or self.rows.sampling.groups is not None:
+            return self.rows
+        queries = vectors.as_series(self.column("qid"), "the query ids")
+        return replace(self.rows, sampling=self.rows.sampling.grouped(queries, "share their query"))
+
+    @cached_property
     def rival(self) -> Subject | None:
         """The challenger, if it came as a model or a card."""
         given = self.given["challenger"]
@@ -138,7 +146,7 @@ def samples_of(
         raise InputError(f"a report takes from 1 to {_MOST_SAMPLES} samples, not {len(named)}")
     samples, empty = [], []
     for name, table in named.items():
-        own = {role: _for_sample(role, each, name, len(named)) for role, each in given.items()}
+        own = {role: for_sample(role, each, name, len(named)) for role, each in given.items()}
         table = subject.frame(table)
         others = {role: own[role] for role in ("label", "counts", "validation_group")}
         if own["qid"] is not None and others["validation_group"] is None:
@@ -188,7 +196,8 @@ def reference_rows(subject: Subject, reference: Any, given: Mapping[str, Any]) -
     return rows
 
 
-def _for_sample(role: str, value: Any, name: Any, samples: int) -> Any:
+def for_sample(role: str, value: Any, name: Any, samples: int) -> Any:
+    """One sample's part of an argument that goes row by row."""
     if samples > 1 and isinstance(value, Sized) and not isinstance(value, str | Mapping):
         raise InputError(
             f"{role} must be a column's name, or a mapping with a vector for each sample"

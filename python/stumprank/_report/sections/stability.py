@@ -72,7 +72,7 @@ def stability(
             np.zeros(len(sample.targets), np.uint32),
         )
         counts = PeriodTotals(yardsticks, len(periods.keys))
-        counts.add(sample.rows, index)
+        counts.add(sample.watched, index)
         wholes.append(whole := History.of(Periods.whole(), counts.pooled(), STABLE))
         findings = checks.of_inputs(whole)
         if by_period and sample.periods:
@@ -99,7 +99,7 @@ def stability(
 def _first(samples: Sequence[Sample], by_period: bool) -> tuple[str, ScoredRows] | None:
     first = samples[0]
     if len(samples) > 1:
-        return f"the first sample ({first.name})", first.rows
+        return f"the first sample ({first.name})", first.watched
     if not (by_period and first.periods):
         return None
     periods, index = first.periods
