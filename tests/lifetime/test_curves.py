@@ -43,6 +43,19 @@ def test_curves_follow_the_models_period_by_period(panel, monkeypatch):
     np.testing.assert_allclose(curve, stepped(hazard, rows, 70, scenario), rtol=1e-10)
 
 
+@pytest.mark.parametrize("absent", [None, 999])
+def test_a_counter_that_some_loans_lack_still_counts(panel, absent):
+    term = 60 + pl.col("loan") % 4 * 12 - pl.col("age")
+    frame = panel.with_columns(left=pl.when(pl.col("loan") % 5 > 0).then(term).otherwise(absent))
+    hazard = sr.AdditiveHazard(linear=["left"], special=absent and {"left": [absent]})
+    hazard.fit(frame, "status", period="age", validation_group="loan")
+    rows = frame.unique("loan", maintain_order=True).head(10)
+    curve = hazard.predict_curve(rows, 30)["survival", "1"].to_numpy().reshape(10, 30, 2)
+    left = pl.when(pl.col("loan") % 5 > 0).then(pl.col("left") - 30).otherwise("left")
+    last = hazard.predict_probability(rows.with_columns(pl.col("age") + 30, left=left))["1"]
+    np.testing.assert_allclose((curve[:, -1, 1] - curve[:, -2, 1]) / curve[:, -2, 0], last)
+
+
 def test_a_rule_on_the_age_moves_with_it(hazard, panel):
     young, low = Feature("age", "number", (12.0,)), Feature("score", "number", (0.0,))
     rule = Term.rule([(young, [0]), (low, [0])], 2.0, np.ones((2, 3)))

@@ -7,6 +7,7 @@ import pytest
 
 import stumprank as sr
 from stumprank._lending.incidence import Followed
+from stumprank._report import lifetime
 from tests.support import lifetimes
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -54,6 +55,28 @@ def test_counts_are_repeated_loans_and_a_few_loans_prove_nothing(by_loan, tmp_pa
     repeated = sr.report(by_loan, NEW_LOANS[np.repeat(range(len(counts)), counts)], "status", path)
     np.testing.assert_allclose(counted["value"], repeated["value"])
     assert {*verdicts(by_loan, {"few": NEW_LOANS[:6]}, tmp_path).values()} == {"Not tested"}
+
+
+def test_the_horizons_of_a_counted_book_are_those_of_its_loans(by_loan, tmp_path):
+    counts = np.where(NEW_LOANS["age"] - NEW_LOANS["entry"] <= 4, 100, 1)
+    sr.report(by_loan, NEW_LOANS, "status", tmp_path / "report.html", counts=counts)
+    assert "Concordance over 2 periods" in (tmp_path / "report.html").read_text()
+
+
+def test_a_fit_that_kept_every_default_is_known_to_have_seen_them(panel):
+    is_kept = (pl.col("status") > 0) | (pl.int_range(pl.len()) % 10 == 0)
+    rows = panel.filter(is_kept).with_columns(w=pl.when(status=0).then(10).otherwise(1))
+    fitted = sr.AdditiveHazard(radius=3.0).fit(
+        rows, "status", "w", period="age", validation_group="loan"
+    )
+    defaults = (panel["status"] == 1).sum()
+    assert lifetime._events(fitted.model_._hazards.specs[0]) == pytest.approx(defaults, rel=0.3)
+
+
+def test_a_sample_without_its_weights_is_refused(by_loan, tmp_path):
+    samples, weights = {"old": NEW_LOANS, "new": NEW_LOANS}, {"old": np.ones(NEW_LOANS.height)}
+    with pytest.raises(sr.InputError, match="weight has no entry for the sample 'new'"):
+        verdicts(by_loan, samples, tmp_path, weight=weights)
 
 
 def test_a_counter_has_its_own_value_in_a_loans_first_period(panel):

@@ -18,7 +18,7 @@ from stumprank._data.lives import Histories, Spells
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
 from stumprank._lending.subject import cases_of
-from stumprank._model.hazard.curves import Curves, chances, cumulated
+from stumprank._model.hazard.curves import Curves, chances, cumulated, ticked
 from stumprank._spec.hazard import Hazards
 from stumprank.metrics import _bins
 from stumprank.metrics._cases import Cases
@@ -90,13 +90,17 @@ class Followed:
     def lives(self) -> Spells:
         return self.histories.lives(self.rows)
 
+    @property
+    def loan_masses(self) -> Floats:
+        return self.cases.masses[self.histories.firsts]
+
     def risks(self, horizons: Sequence[int]) -> Floats:
         """By cause, loan and horizon: the cumulative chance, from what its first row holds."""
         curves, steps = Curves(self.hazards, max(horizons), {}, None), np.array(horizons) - 1
         columns = dict(curves.read(self.frame[self.histories.firsts], set()))
         # The curves start a period before that row, so its counters are turned back too.
         for name in columns.keys() & self.hazards.ageing.clocks:
-            columns[name] = columns[name].cast(pl.Float64) - self.hazards.ageing.clocks[name]
+            columns[name] = ticked(self.hazards, name, columns[name], np.array([-1]))
         batches = curves.batches(columns, self.lives.entries)
         return np.concatenate([np.array(own[1:])[:, :, steps] for _, own in batches], axis=1)
 

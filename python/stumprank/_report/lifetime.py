@@ -21,6 +21,7 @@ from stumprank._lending.periods import Periods, period_values
 from stumprank._model.hazard.model import HazardModel
 from stumprank._report import checks, page
 from stumprank._report.parts import Finding, Section
+from stumprank._report.sample import for_sample
 from stumprank._report.sections import development, incidence
 from stumprank._report.sections.incidence import Grouped
 from stumprank._spec.model import Spec
@@ -50,11 +51,9 @@ def report(
         raise InputError("the report of a hazard model takes no " + argument(stray[0]))
     is_document = page.is_document(path)
     hazards, samples, vintages = model._hazards, {}, {}
-    for name, rows in (frame if isinstance(frame, Mapping) else {"": frame}).items():
-        given = {"label": label, **roles}
-        own = {
-            k: each.get(name) if isinstance(each, Mapping) else each for k, each in given.items()
-        }
+    named, given = frame if isinstance(frame, Mapping) else {"": frame}, {"label": label, **roles}
+    for name, rows in named.items():
+        own = {role: for_sample(role, each, name, len(named)) for role, each in given.items()}
         with within(f"the sample {name!r}") if name else nullcontext():
             table = frames.as_frame(rows, features=hazards.features.values())
             if table.is_empty():
@@ -103,17 +102,28 @@ def report(
 
 def _horizons(samples: Iterable[Followed]) -> list[int]:
     """Round ones, up to the time for which a tenth of the loans were followed."""
-    longest = max(np.quantile(each.lives.lengths, 0.9) for each in samples)
+    longest = max(
+        np.quantile(each.lives.lengths, 0.9, weights=each.loan_masses, method="inverted_cdf")
+        for each in samples
+    )
     return [each for each in _HORIZONS if each <= max(longest, 1)][-_MOST_HORIZONS:]
 
 
 def _events(spec: Spec) -> float:
+    """The events, in unweighted rows, that would measure the rate as closely as training did."""
+    record, baseline = spec.about.training, spec.about.baseline
+    level = baseline.calibration.overall if baseline and baseline.calibration else None
     table = spec.require_terms("report")[0].table
+    if record and record.is_weighted and baseline and level and level.stderr:
+        # A book that keeps every default has far more of them than its weighted rate implies.
+        return (
+            (level.observed / level.stderr) ** 2 * sum(table.counts) / sum(baseline.scores.counts)
+        )
     return sum(table.counts) * sum(table.positives or ()) / (sum(table.weights) or 1)
 
 
 def _risk_groups(followed: Followed, risks: Any) -> tuple[Index, list[str]]:
-    edges = _bins.edges_for(risks, followed.cases.masses[followed.histories.firsts], _RISK_GROUPS)
+    edges = _bins.edges_for(risks, followed.loan_masses, _RISK_GROUPS)
     return np.searchsorted(edges, risks, "right"), [str(k + 1) for k in range(len(edges) + 1)]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument
 from stumprank._data import frames, vectors
+from stumprank._data.binning import Binning
 from stumprank._data.intake.columns import FEW
 from stumprank._data.intake.decide import InMemory, decide, warn_of_dropped
 from stumprank._data.intake.plan import Intake
@@ -22,6 +24,7 @@ from stumprank._data.streaming import Stream, Survey
 from stumprank._data.training import Training, read_training
 from stumprank._fit.additive.sources import RowArguments
 from stumprank._fit.hazard.suspects import Findings, examine
+from stumprank._model.hazard.curves import special_codes
 from stumprank._spec.hazard import Ageing
 from stumprank._spec.model import free_name
 
@@ -102,7 +105,7 @@ class Book:
         lives = _lives([own for _, own in batches if own is not None], spells, intake)
         if timing.is_panel and lives is None and wishes.seeks_groups:
             _warn_of_no_loans(survey.glance, timing, intake)
-        found = _examined(raw.sample, timing, intake, lives, threads)
+        found = _examined(raw.sample, timing, intake, lives, arguments["special"], threads)
 
         reasons = {k: why for k, why in found.reasons.items() if k not in wishes.kept}
         ignored = (*intake.ignored, *timing.names[1:])
@@ -239,6 +242,7 @@ def _examined(
     times: Times,
     intake: Intake,
     lives: tuple[pl.Series, Spells] | None,
+    special: Any,
     threads: int | None,
 ) -> Findings:
     most = min(_EXAMINED_ROWS, _EXAMINED_CELLS // len(sample.columns))
@@ -252,9 +256,14 @@ def _examined(
     columns = [each for each in rows.columns if each.name not in times.names]
     spells = times.spells(rows)
     if not times.is_panel:
-        return examine(columns, spells, None, spells, threads)
-    whole = None if lives is None else lives[1].where(loans[chosen])
-    return examine(columns, spells, None if lives is None else loans[chosen], whole, threads)
+        return examine(columns, spells, None, spells, {}, threads)
+    if lives is None:
+        return examine(columns, spells, None, None, {}, threads)
+    codes = {}
+    if special is not None:
+        binning = Binning.of(SimpleNamespace(special=special), rows)
+        codes = {each.name: special_codes(each) for each in binning.features(rows, threads)}
+    return examine(columns, spells, loans[chosen], lives[1].where(loans[chosen]), codes, threads)
 
 
 def _ageing(times: Times, spells: Spells, found: Findings) -> Ageing:

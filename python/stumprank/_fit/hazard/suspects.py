@@ -56,9 +56,13 @@ def examine(
     rows: Spells,
     loans: NDArray[np.intp] | None,
     lives: Spells | None,
+    special: Mapping[str, Sequence[float | str]],
     threads: int | None,
 ) -> Findings:
-    """`lives` has each row's whole loan, where that is known. `loans` number those of a panel."""
+    """`lives` has each row's whole loan, where that is known. `loans` number those of a panel.
+
+    `special` has the codes of some columns.
+    """
     if not series or len(rows.exits) < _FEWEST_ROWS:
         return Findings({}, {}, ())
     columns = list(_varied(series, threads))
@@ -69,11 +73,12 @@ def examine(
         _, firsts, numbers = np.unique(loans, return_index=True, return_inverse=True)
         peers = firsts[numbers]
         varying = [e for e in columns if np.mean(e.codes == e.codes[peers]) < _NEARLY_ALL]
-        clocks = dict(_clocks(varying, rows, peers))
+        paces = {e.name: _pace(e, special.get(e.name, ()), rows, peers) for e in varying}
+        clocks = {name: step for name, (step, _) in paces.items() if step}
         left = lives.exits - rows.exits
         reasons |= {each.name: LENGTH for each in varying if _follows(each, left, _NEARLY_ALL)}
         # One value for each loan: the calendar at its start, its first period and its last.
-        for each in (each for each in varying if clocks.get(each.name) == 1):
+        for each in (each for each in varying if paces[each.name] == (1, True)):
             reasons[each.name] = CALENDAR
             origins = np.asarray(each.numbers) - rows.exits
             calendars += [(origins + ages)[firsts] for ages in (0, lives.entries, lives.exits)]
@@ -113,17 +118,24 @@ def _of_age(columns: Sequence[_Column], rows: Spells) -> list[_Column]:
     return [each for each in columns if (each.codes == each.codes[peers]).all()]
 
 
-def _clocks(
-    columns: Sequence[_Column], rows: Spells, peers: NDArray[np.intp]
-) -> Iterator[tuple[str, int]]:
-    """Those that rise or fall by one a period. `peers` has one row of each row's loan."""
+def _pace(
+    column: _Column, codes: Sequence[float | str], rows: Spells, peers: NDArray[np.intp]
+) -> tuple[int, bool]:
+    """1 or -1 if its values rise or fall by one a period, or else 0; and whether all loans' do.
+
+    A missing value or a code is no value. `peers` has one row of each row's loan.
+    """
+    if column.numbers is None:
+        return 0, False
     elapsed = rows.exits - rows.exits[peers]
-    for each in columns:
-        if each.numbers is not None and np.count_nonzero(elapsed) >= _FEWEST_ROWS:
-            moves = (each.numbers - each.numbers[peers])[elapsed != 0] / elapsed[elapsed != 0]
-            for step in (1, -1):
-                if np.mean(np.abs(moves - step) < 1e-9) >= _NEARLY_ALL:
-                    yield each.name, step
+    values = np.where(np.isin(column.numbers, codes), np.nan, column.numbers)
+    moves = (values - values[peers])[elapsed != 0] / elapsed[elapsed != 0]
+    known = np.count_nonzero(~np.isnan(moves))
+    for step in (1, -1):
+        agreeing = np.count_nonzero(np.abs(moves - step) < 1e-9)
+        if known >= _FEWEST_ROWS and agreeing >= _NEARLY_ALL * known:
+            return step, bool(agreeing >= _NEARLY_ALL * len(moves))
+    return 0, False
 
 
 def _follows(column: _Column, anchor: NDArray[Any], share: float) -> bool:

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from stumprank import _core
 from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument, within
 from stumprank._data import frames, vectors
+from stumprank._data.feature import Feature
 from stumprank._data.lives import Ages
 from stumprank._data.vectors import Floats
 from stumprank._spec.hazard import Hazards
@@ -41,6 +43,17 @@ def cumulated(hazards: Sequence[Floats]) -> list[Floats]:
     before = np.ones_like(survival)
     before[..., 1:] = survival[..., :-1]
     return [survival, *(np.minimum(np.cumsum(before * each, axis=-1), 1) for each in hazards)]
+
+
+def special_codes(feature: Feature) -> list[float | str]:
+    return [] if feature.categorical else [code for level in feature.levels for code in level]
+
+
+def ticked(hazards: Hazards, name: str, column: pl.Series, steps: NDArray[Any]) -> pl.Series:
+    """Each row's counter after each of `steps` in turn. A special code stays as it is."""
+    now = column.cast(pl.Float64).to_numpy()[:, None]
+    is_counting = ~np.isin(now, special_codes(hazards.features[name]))
+    return pl.Series(name, (now + is_counting * hazards.ageing.clocks[name] * steps).ravel())
 
 
 @dataclass(frozen=True)
@@ -129,8 +142,7 @@ class _Grid:
         if name == ageing.age:
             return pl.Series((self._ages[:, None] + steps).ravel())
         if name in ageing.clocks:
-            now = self._columns[name].cast(pl.Float64).to_numpy()
-            return pl.Series((now[:, None] + ageing.clocks[name] * steps).ravel())
+            return ticked(curves.hazards, name, self._columns[name], steps)
         return self._columns[name].gather(np.repeat(np.arange(rows), curves.horizon))
 
 
