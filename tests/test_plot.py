@@ -128,3 +128,12 @@ def test_control_characters_are_spelled_out():
         # Altair's renderer would abort on one.
         assert "\\u000" not in chart.to_json()
         assert "\\x01<" in drawn(chart)
+
+
+def test_a_slope_stays_inside_its_panel():
+    loans = sr.datasets.make_loans(1_000)["debt_to_income", "label"]
+    fitted = sr.AdditiveClassifier(linear=["debt_to_income"], radius=3.0).fit(loans, "label")
+    chart = sr.plot.shapes(fitted).to_dict()
+    low, high = chart["concat"][0]["layer"][0]["encoding"]["y"]["scale"]["domain"]
+    ends = [row["value"] for rows in chart["datasets"].values() for row in rows if "at" in row]
+    assert low <= min(ends) < -0.2 < 0.2 < max(ends) <= high

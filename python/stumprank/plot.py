@@ -53,7 +53,7 @@ def shapes(
             _term(terms, each) for each in ([features] if isinstance(features, str) else features)
         ]
     # One scale for all, so that a weak feature looks weak.
-    every = [0.0, *(end(term.table.scores) for term in chosen for end in (min, max))]
+    every = [0.0, *(end(charts.drawn_scores(term)) for term in chosen for end in (min, max))]
     panels = [
         _altair(
             charts.shape(term, subject.unit, (min(every), max(every))),

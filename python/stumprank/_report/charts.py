@@ -107,11 +107,21 @@ def steps(term: Term, values: Axis) -> Chart:
     return drawing.layered(line, *_levels(every[feature.intervals :], up), height=170)
 
 
-def _line(term: Term, slope: Slope, values: Axis) -> Chart:
-    """Over twice the mean distance of the training values, on each side of their mean."""
+def drawn_scores(term: Term) -> list[float]:
+    """All that its chart must have room for."""
+    return [*term.table.scores, *(_ends(term, term.slope)["value"] if term.slope else ())]
+
+
+def _ends(term: Term, slope: Slope) -> pl.DataFrame:
+    """At twice the mean distance of the training values, on each side of their mean."""
     reach = np.array([-2, 2]) * (slope.spread or 0.5)
-    ends = {"at": slope.centre + reach, "value": term.table.scores[0] + slope.rate * reach}
-    line = Mark("line", pl.DataFrame(ends), Axis("at", "value", zero=False), values, colour=NAVY)
+    return pl.DataFrame(
+        {"at": slope.centre + reach, "value": term.table.scores[0] + slope.rate * reach}
+    )
+
+
+def _line(term: Term, slope: Slope, values: Axis) -> Chart:
+    line = Mark("line", _ends(term, slope), Axis("at", "value", zero=False), values, colour=NAVY)
     others = _lines(Listing.of(term, len(term.table.scores)))[1:]
     return drawing.layered(line, *_levels(others, values), height=170)
 
