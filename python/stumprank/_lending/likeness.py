@@ -32,7 +32,7 @@ def nearest(
 
     A copy is a feature that an earlier, sound one all but determines.
     """
-    ranks = np.array(list(map(_ranks, features, columns, slots)), dtype=np.float32)
+    ranks = np.array(list(map(centred_ranks, features, columns, slots)), dtype=np.float32)
     correlations = (ranks @ ranks.T).clip(-1, 1)
     # How far the column's feature determines the row's.
     determined = np.abs(correlations)
@@ -50,7 +50,9 @@ def nearest(
     return found
 
 
-def _ranks(feature: Feature, column: pl.Series, slots: Slots) -> NDArray[np.float64]:
+def centred_ranks(
+    feature: Feature, column: pl.Series, slots: NDArray[np.integer]
+) -> NDArray[np.float64]:
     """Of mean zero and length one. Missing values and special codes stand at the mean."""
     ranks, inside = np.zeros(len(slots)), slots < feature.intervals
     if inside.any():

@@ -12,6 +12,7 @@ from stumprank._data import frames, matching
 from stumprank._data.vectors import Floats
 from stumprank._lending import drift
 from stumprank._lending.effects import sampled
+from stumprank._lending.likeness import centred_ranks
 from stumprank._lending.outcomes import Outcomes
 from stumprank._lending.subject import ScoredRows, Subject, slots_of
 from stumprank._spec.terms import Term
@@ -114,10 +115,7 @@ def overlaps(subject: Subject, effects: Sequence[Term], rows: ScoredRows) -> lis
     for feature in subject.spec.features if subject.terms is None else (t.axes[0] for t in effects):
         if not feature.categorical:
             column = rows.columns[feature.name].alias("").gather(some)
-            is_value = slots_of(feature, column) < feature.first_level
-            rank = column.filter(pl.Series(is_value)).rank().to_numpy()
-            ranks[feature.name] = np.zeros(len(some))
-            ranks[feature.name][is_value] = rank - (len(rank) + 1) / 2
+            ranks[feature.name] = centred_ranks(feature, column, slots_of(feature, column))
     found: dict[str, Overlap] = {}
     for view in (parts, ranks):
         for new in _overlaps(view, masses):
