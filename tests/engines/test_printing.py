@@ -8,7 +8,6 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import stumprank as sr
-from stumprank._spec.printing import HOW_TO_READ
 from tests.support.data import read_set
 
 # In points: A4, less a margin.
@@ -52,7 +51,7 @@ def test_a_card_of_fifty_lines_prints_on_one_page(card, loans, tmp_path, name):
         card.to_excel(path)
     else:
         sr.report(card, loans, "loan_status", path)
-    (page,) = (each for each in text_of(printed(path)).split("\f") if HOW_TO_READ in each)
+    (page,) = (each for each in text_of(printed(path)).split("\f") if "Intervals include" in each)
     counts = card.table()["count"]
     assert card.lines > 40
     assert {str(card.intercept_points), *(f"{n:,}" for n in counts if n)} <= set(page.split())

@@ -137,6 +137,6 @@ def test_a_feature_that_only_rules_read_is_watched():
     bad = rng.random(4_000) < np.where((a > 0.5) & (b > 0.5), 0.6, 0.05)
     rows = pl.DataFrame({"a": a, "b": b, "label": bad.astype(int)})
     card = sr.fit_scorecard(rows, "label", bad=1, max_lines=2, interactions="auto")
-    assert card.table()["kind"].unique().to_list() == ["rule"]
+    assert card.table().filter(pl.col("count") > 0)["kind"].unique().to_list() == ["rule"]
     squeezed = rows.with_columns(pl.col("a") / 2 + 0.25)
     assert sr.monitor(card, squeezed).filter("alarm")["feature"].to_list() == ["a"]

@@ -29,7 +29,7 @@ def ruled():
 
 
 def lines(card, *kinds):
-    table = card.table()
+    table = card.table().filter(pl.col("count") > 0)
     return table.filter(pl.col("kind").is_in(kinds))["feature", "bin"].rows()
 
 

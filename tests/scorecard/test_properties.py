@@ -93,10 +93,11 @@ def check_table(model, rows, scores, start, column):
     """`rows` are those of the last fit."""
     table = {(row["feature"], row["bin"]): row for row in model.table().rows(named=True)}
     total = np.zeros(rows.height) + start
+    ruled = {name for term in model._spec.terms if term.is_rule for name in term.names}
     for term, keys in printed_parts(model, rows):
-        if term.is_zero and not any(key in table for key in keys):
-            continue
-        for key in {*keys} - {None}:
+        # A feature that only rules read has no rows for values that earn nothing.
+        absent = {*keys} - {*table} if term.name in ruled else set()
+        for key in {*keys} - absent - {None}:
             line, at = table[key], np.array([each == key for each in keys])
             assert line["count"] == at.sum(), key
             total[at] += line[column]
@@ -133,6 +134,8 @@ class Modeller:
     def edit(self):
         """Whether the card allowed it. Only our own error may refuse."""
         rng, card, rows = self.rng, self.card, self.rng.choice(self.books)
+        if rng.random() < 0.5:
+            rows = pl.concat([rows.head(count := rng.choice([0, 3, 30])), self.rows[count:]])
         table = card.table().filter(pl.col("count") > 0)
         key = rng.choice(table["feature", "bin"].rows())
         name, points = rng.choice(self.names), rng.randint(-30, 30)
@@ -141,6 +144,7 @@ class Modeller:
         given = rng.choice([rows, rows.lazy()]), "label"
         refits = {
             "refit": lambda: card.refit(*given, random_state=len(card.edits) + 1),
+            "nearly": lambda: card.refit(*given, keep=card.settings.get("keep")),
             "afresh": lambda: card.refit(*given, interactions="auto", max_levels=4),
             "drop": lambda: card.refit(*given, drop=key[0]),
             "add": lambda: card.refit(*given, keep=self.names, random_state=len(card.edits) + 1),
@@ -177,8 +181,11 @@ class Modeller:
             errors = self.card.predict_probability(rows) - rows["label"].cast(float)
             assert abs(np.average(errors, weights=weights)) < 0.015
         moved = card.diff(self.card)
+        if "rule" in card.table()["kind"]:
+            # A rule may go, and the values that its features never held may earn nothing.
+            moved = moved.filter(~pl.col("bin").str.contains(r" and |^\((missing|unseen)\)$|^-\d$"))
         changed = moved.filter(pl.any_horizontal(pl.col("before", "after").is_null()))
-        if kind in ("refit", "lock", "merge", "split"):
+        if kind in ("refit", "nearly", "lock", "merge", "split"):
             assert {*changed["feature"]} <= ({name} if kind in ("merge", "split") else set())
         return True
 
@@ -198,6 +205,8 @@ class Modeller:
         if isinstance(monotone := card.settings["monotone"], dict):
             check_order(card.predict_probability, rows, monotone, {*card.features} - by_hand)
 
+        idle = card.table().filter(kind="rule", points=0)["feature", "bin"].rows()
+        assert {*idle} <= {*self.chosen} or "calibrate" in self.history
         assert card.lines <= card.settings.get("max_lines", math.inf)
 
         card.save(path)

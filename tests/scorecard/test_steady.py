@@ -41,7 +41,67 @@ def moved(old, new):
 
 
 def test_one_row_fewer_moves_points_by_little(card):
-    assert moved(card, card.refit(LOANS[1:], "label")) < 2
+    assert moved(card, card.refit(LOANS[1:], "label")) < 0.3
+
+
+def swapped(count):
+    return pl.concat([loans(1, joint=0)[:count], LOANS[count:]])
+
+
+def test_points_move_with_the_share_of_new_rows(card):
+    moves = [moved(card, card.refit(swapped(count), "label")) for count in (3, 30, 300, 3000)]
+    assert moves == sorted(moves)
+    assert moves[0] < 0.5
+    assert moves[1] < 1.5
+
+
+def test_a_chain_of_small_refits_learns_what_one_large_refit_does(card):
+    """In the new rows, a small `c` is always bad."""
+    flipped = pl.col("label") | (pl.col("c") < 0.1)
+    direct, chained = card.refit(LOANS.with_columns(label=flipped), "label"), card
+    for end in range(1000, 6001, 1000):
+        rows = pl.concat([LOANS[:end].with_columns(label=flipped), LOANS[end:]])
+        chained = chained.refit(rows, "label")
+    assert moved(direct, chained) < moved(card, direct) / 5
+
+
+def test_changes_too_small_to_move_a_point_add_up():
+    card = chained = sr.fit_scorecard(LOANS, "label", bad=True)
+    labels, goods = LOANS["label"].clone(), (~LOANS["label"] & (LOANS["kind"] == "rent")).arg_true()
+    for start in range(0, 60, 3):
+        labels.scatter(goods[start : start + 3], True)
+        chained = chained.refit(LOANS.drop("label"), labels)
+    renters = LOANS.filter(kind="rent")
+    rise = (chained.predict_probability(renters) - card.predict_probability(renters)).sum()
+    assert rise == pytest.approx(60, rel=0.2)
+
+
+def test_a_lock_at_a_bins_own_points_changes_nothing(card):
+    text, points = card.table().filter(feature="c", kind="interval")["bin", "points"].row(0)
+    assert card.diff(card.refit(LOANS, "label", fixed_points={"c": {text: points}})).is_empty()
+
+
+def test_a_saved_card_refits_as_the_original_does(card, tmp_path):
+    card.save(tmp_path / "card.json")
+    rows = swapped(100)
+    assert sr.load(tmp_path / "card.json").refit(rows.lazy(), "label") == card.refit(rows, "label")
+
+
+def test_a_weak_copy_takes_over_from_a_feature_that_is_dropped():
+    rows = LOANS.with_columns(copy=pl.col("c") + np.random.default_rng(0).normal(0, 0.03, 6000))
+    card = sr.fit_scorecard(rows, "label", bad=True, keep=["c"], edges={"copy": [0.25, 0.5, 0.75]})
+    new = card.refit(rows, "label", drop="c")
+    fresh = sr.fit_scorecard(rows.drop("c"), "label", bad=True, edges=new.edges, groups=new.groups)
+    assert (new.points(rows) - fresh.points(rows)).abs().mean() < 2
+
+
+def test_a_rule_that_the_rows_contradict_goes():
+    card = sr.fit_scorecard(LOANS, "label", bad=True, **KINDS["page"])
+    new = card.refit(loans(1, joint=-1), "label")
+    before, after = (each.table().filter(kind="rule")["points"] for each in (card, new))
+    assert len(after) < len(before)
+    assert 0 not in after
+    assert "That took out the rule" in new.edits[-1]["text"]
 
 
 def test_a_join_leaves_the_other_features_where_they_were(card):

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from stumprank._data.feature import Feature, Slot
+from stumprank._data.feature import Feature, Slot, refined
 from stumprank._spec.terms import Places, Table, Term
 
 
@@ -16,6 +17,29 @@ def identity(slot: Slot) -> Hashable:
 
 def called(term: Term) -> str:
     return f"the rule {term.sentence!r}" if term.is_rule else f"the grid {term.name!r}"
+
+
+def blanks(feature: Feature) -> list[int]:
+    """The slots that `missing_points` covers: the missing values', and any unseen labels'."""
+    return [*([] if feature.intervals else [0]), feature.missing_slot]
+
+
+def ordinary(feature: Feature) -> range:
+    """Its intervals, or else its levels."""
+    return range(feature.intervals) or range(1, feature.missing_slot)
+
+
+def starts_of(terms: Sequence[Term]) -> Places:
+    """With all their entries end to end: where each term starts, and where the last one ends."""
+    return np.cumsum([0, *(len(term.table.scores) for term in terms)])
+
+
+def finest(feature: Feature, axes: Sequence[Feature]) -> Feature:
+    """Bins that refine them all, with the levels in the order of the feature's own."""
+    fine, places = refined([feature, *axes])
+    order = np.lexsort(np.array(places)[::-1, fine.first_level : -1])
+    edges = None if feature.edges is None else fine.edges or ()
+    return replace(fine, edges=edges, levels=tuple(fine.levels[at] for at in order))
 
 
 def classes(size: int, sets: Iterable[Collection[int]]) -> Places:

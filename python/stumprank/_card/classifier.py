@@ -13,17 +13,19 @@ from stumprank._card import scaling
 from stumprank._card.grids import Transfer
 from stumprank._card.kept import Kept, KeptPlan
 from stumprank._card.policy import Policy
+from stumprank._card.settling import Fresh
 from stumprank._data.intake.plan import Intake
 from stumprank._data.naming import by_column, column_list
 from stumprank._data.streaming import Survey
 from stumprank._data.training import Training
 from stumprank._fit.additive.classifier import AdditiveClassifier
 from stumprank._fit.additive.plan import Plan
+from stumprank._fit.additive.sources import Solver
 from stumprank._model.model import Model
 from stumprank._spec.card import Content, Scale
 
 if TYPE_CHECKING:
-    from stumprank._core.additive import Fit
+    from stumprank._core.additive import Fit, Store
 
 DEFAULTS = {"monotone": "where_supported", "max_levels": 8, "min_bin_share": 0.02}
 _COARSEST_FACTOR = 10 / math.log(2)
@@ -40,6 +42,8 @@ class CardClassifier(AdditiveClassifier):
     policy: Policy
     # The fitted card, without its settings or its population.
     content: Content
+    # That card, with what it kept to.
+    fresh: Fresh
     # Whether the evidence kept no feature.
     found_nothing: bool
 
@@ -97,8 +101,11 @@ class CardClassifier(AdditiveClassifier):
                 usual = dict.fromkeys(names, DEFAULTS[argument])
                 setattr(self, argument, usual | by_column(argument, own, sample))
 
-    def _run(self, plan: Plan, *rows: Any) -> tuple["Fit", Model]:
+    def _run(
+        self, plan: Plan, solver: Solver, judge: "Store | None", sample: Training
+    ) -> tuple["Fit", Model]:
         """A lock names a bin of the card as it is without locks, so that card is fitted first."""
+        rows = solver, judge, sample
         fit, model = super()._run(plan, *rows)
         if self.policy.fixed_points:
             unlocked, link = self._content(plan, fit, model), model._about.link
@@ -110,13 +117,17 @@ class CardClassifier(AdditiveClassifier):
             plan = replace(plan, settings=settings)
             fit, model = super()._run(plan, *rows)
         self.content = self._content(plan, fit, model)
-        self.smaller = [self._content(plan, each, plan.model(each)) for each in fit["smaller"]]
+        levelling = plan.levelling(sample, checks.threads(self.n_jobs))
+        self.smaller = [
+            self._content(plan, own, plan.model(own, levelling)) for own in fit["smaller"]
+        ]
+        self.fresh = Fresh(self.content, plan.settings, plan.treatments, levelling)
         self.found_nothing = len(fit["dropped"]) == len(plan.settings.features)
         return fit, model
 
     def _content(self, plan: Plan, fit: "Fit", model: Model) -> Content:
-        names = [feature.name for feature in plan.settings.features]
-        rules = dict(zip(names, plan.settings.rules, strict=True))
+        rules = plan.treatments
+        names = [*rules]
         locked = {name: rule.locks.bins for name, rule in rules.items() if rule.locks}
         joint = (*self.kept.grids, *self.kept.rules) if self.kept else ()
         fixed = {name for name, rule in rules.items() if rule.fixed}

@@ -22,6 +22,8 @@ from stumprank._spec.terms import Places
 # Neighbouring terms are tallied together, in tables of up to this many cells.
 _BLOCK_CELLS = 128
 _CHUNK_CELLS = 1 << 22
+# Their Gram matrix is dense.
+MOST_BINS = 4_000
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,55 @@ class _Block:
 
 
 @dataclass(frozen=True)
-class Design:
-    """A column for each entry of each scored characteristic. A case's weight averages 1."""
+class Indicators:
+    """A column for each entry of some terms, with a 1 for the rows that fall in it."""
 
     blocks: Sequence[_Block]
+
+    @staticmethod
+    def of_slots(slots: Sequence[NDArray[np.integer]], sizes: Sequence[int]) -> "Indicators":
+        starts, blocks = np.cumsum([0, *sizes]).tolist(), []
+        for run in _runs(sizes):
+            cells = np.ravel_multi_index(tuple(slots[run]), sizes[run])
+            codes = cells.astype(np.min_scalar_type(np.prod(sizes[run])))
+            columns = slice(starts[run.start], starts[run.stop])
+            blocks.append(_Block(codes, indicators(sizes[run]), columns))
+        return Indicators(blocks)
+
+    @property
+    def width(self) -> int:
+        return int(self.blocks[-1].columns.stop)
+
+    def sums(self, values: Floats) -> Floats:
+        """For each row, of its bins' `values`."""
+        return np.asarray(
+            sum((b.indicators @ values[b.columns]).take(b.codes) for b in self.blocks)
+        )
+
+    def totals(self, masses: Floats) -> Floats:
+        """The rows' `masses`, summed by bin."""
+        tables = (
+            np.bincount(b.codes, masses, len(b.indicators)) @ b.indicators for b in self.blocks
+        )
+        return np.concatenate([*tables])
+
+    def gram(self, masses: Floats) -> Floats:
+        """The rows' `masses`, summed by pair of bins."""
+        found = np.zeros((self.width, self.width))
+        for a in self.blocks:
+            own = np.bincount(a.codes, masses, len(a.indicators))
+            found[a.columns, a.columns] = a.indicators.T * own @ a.indicators
+        for a, b in combinations(self.blocks, 2):
+            table = _crossed(a.codes, len(a.indicators), b, slice(None), masses)
+            found[a.columns, b.columns] = a.indicators.T @ table
+            found[b.columns, a.columns] = found[a.columns, b.columns].T
+        return found
+
+
+@dataclass(frozen=True)
+class Design(Indicators):
+    """Those of a card's scored characteristics. A case's weight averages 1."""
+
     # Each characteristic's columns.
     spans: Sequence[slice]
     # For each of its entries, the one whose column has its rows.
@@ -59,19 +106,17 @@ class Design:
         if is_bad.all() or not is_bad.any():
             raise InputError("the labels have only one class; two are needed")
         sizes = [len(each.points) for each in content.scored]
-        printed = {term.name for term in listing.printed(content.terms)}
+        hidden = listing.ruled_only(content.terms)
+        zeros = (
+            [np.flatnonzero(np.equal(c.points, 0))] * (c.term.name in hidden)
+            for c in content.scored
+        )
         firsts = [
-            bins.classes(size, each.tied if each.term.name in printed else [range(size)])
-            for each, size in zip(content.scored, sizes, strict=True)
+            bins.classes(len(each.points), [*each.tied, *own])
+            for each, own in zip(content.scored, zeros, strict=True)
         ]
-        starts, blocks = np.cumsum([0, *sizes]).tolist(), []
-        for run in _runs(sizes):
-            slots = tuple(map(np.take, firsts[run], batch.slots[run]))
-            cells = np.ravel_multi_index(slots, sizes[run])
-            codes = cells.astype(np.min_scalar_type(np.prod(sizes[run])))
-            blocks.append(
-                _Block(codes, indicators(sizes[run]), slice(starts[run.start], starts[run.stop]))
-            )
+        starts = np.cumsum([0, *sizes]).tolist()
+        blocks = Indicators.of_slots([*map(np.take, firsts, batch.slots)], sizes).blocks
         kept = sampling if sampling.masses is None else sampling.where(sampling.masses > 0)
         groups = None if kept.groups is None else np.unique(kept.groups, return_inverse=True)[1]
         if groups is not None and not groups.any():
@@ -80,10 +125,6 @@ class Design:
         weights = batch.weights / (batch.weights.sum() / cases)
         spans, offsets = list(map(slice, starts, starts[1:])), batch.offsets / -content.scale.factor
         return cls(blocks, spans, firsts, offsets, weights, is_bad, kept.counts, groups)
-
-    @property
-    def width(self) -> int:
-        return int(self.spans[-1].stop)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -118,22 +159,6 @@ class Design:
         shift = brentq(lambda s: masses @ chances(middles + s) - bads, -reach, reach, xtol=1e-9)
         values[self.spans[0]] += shift
         return np.asarray(values)
-
-    def totals(self, masses: Floats) -> Floats:
-        """The rows' `masses`, summed by bin."""
-        return np.asarray(self.regression.design.T @ masses)
-
-    def gram(self, masses: Floats) -> Floats:
-        """The rows' `masses`, summed by pair of bins."""
-        found = np.zeros((self.width, self.width))
-        for a in self.blocks:
-            own = np.bincount(a.codes, masses, len(a.indicators))
-            found[a.columns, a.columns] = a.indicators.T * own @ a.indicators
-        for a, b in combinations(self.blocks, 2):
-            table = _crossed(a.codes, len(a.indicators), b, slice(None), masses)
-            found[a.columns, b.columns] = a.indicators.T @ table
-            found[b.columns, a.columns] = found[a.columns, b.columns].T
-        return found
 
     def spread(self, residuals: Floats) -> Floats:
         """The covariance of the gradient, with each group as one source of evidence."""

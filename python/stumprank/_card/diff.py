@@ -38,8 +38,9 @@ def differences(before: Content, after: Content) -> pl.DataFrame:
 def _lines(content: Content) -> dict[Hashable, _Line]:
     found: dict[Hashable, _Line] = {}
     found[None] = _Line("(intercept)", "(everyone)", content.intercept_points)
-    for term in listing.printed(content.terms):
-        for entry in term.entries():
+    for at, entries in listing.printed(content.terms):
+        term = content.characteristics[at].term
+        for entry in entries:
             points, lower = int(term.table.scores[entry.at]), entry.bounds[0]
             line = _Line(term.name, entry.text, points, math.inf if lower is None else lower)
             found[_identity(term, entry)] = line

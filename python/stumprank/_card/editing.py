@@ -162,8 +162,15 @@ def with_points(characteristic: Characteristic, points: Sequence[int]) -> Charac
     return replace(changed, reasons=tuple(new if own == old else own for own, old, new in texts))
 
 
-def repointed(content: Content, characteristics: Sequence[Characteristic]) -> Content:
-    """With other points, under which the population's totals are no longer known."""
+def repointed(
+    content: Content,
+    characteristics: Sequence[Characteristic],
+    why: str = "a later change left it no points",
+) -> Content:
+    """With other points, under which the population's totals are no longer known.
+
+    `why` is for a feature that has none left.
+    """
     points = tuple(each.points for each in content.characteristics)
     population, earlier = content.population, content.earlier
     if population and points != tuple(each.points for each in characteristics):
@@ -175,9 +182,7 @@ def repointed(content: Content, characteristics: Sequence[Characteristic]) -> Co
         content, characteristics=tuple(characteristics), population=population, earlier=earlier
     )
     before, after = ([c.feature.name for c in each.scored] for each in (content, changed))
-    dropped = dict(content.dropped or {}) | dict.fromkeys(
-        before, "a later change left it no points"
-    )
+    dropped = dict(content.dropped or {}) | dict.fromkeys(before, why)
     return changed.described(dropped={k: v for k, v in dropped.items() if k not in after} or None)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from stumprank._base.errors import InputError
-from stumprank._card.design import Design, indicators
+from stumprank._card.design import MOST_BINS, Design, indicators
 from stumprank._card.logistic import whitened
 from stumprank._data import frames
 from stumprank._data.intake.sampling import Roles, Sampling, record_of
@@ -17,7 +17,6 @@ from stumprank._spec.card import Characteristic, Content
 
 # A fit records standard errors only where that costs little beside it.
 _CHEAP_WORK, _CHEAP_ROWS, _CHEAP_BINS = 150_000_000, 250_000, 600
-_MOST_BINS = 4_000
 
 
 def with_cheap_errors(
@@ -51,12 +50,11 @@ def standard_errors(content: Content, *rows: Any) -> pl.Series:
             "this card records no standard errors, as when it is large or was not made by "
             "fit_scorecard; pass its training rows as data= and label="
         )
-    printed = {*map(id, listing.printed(content.terms))}
+    every = content.characteristics
     errors = [
         each.stderr[entry.at] if each.stderr and entry.at not in each.locked else None
-        for each in content.characteristics
-        if id(each.term) in printed
-        for entry in each.term.entries()
+        for each, entries in ((every[at], own) for at, own in listing.printed(content.terms))
+        for entry in entries
     ]
     return pl.Series("stderr", errors, pl.Float64)
 
@@ -66,8 +64,8 @@ def design_of(
 ) -> Design:
     if data is None or label is None:
         raise InputError("evidence needs both data and its label")
-    if (bins := sum(len(each.points) for each in content.scored)) > _MOST_BINS:
-        raise InputError(f"the card has {bins:,} bins; the limit for evidence is {_MOST_BINS:,}")
+    if (bins := sum(len(each.points) for each in content.scored)) > MOST_BINS:
+        raise InputError(f"the card has {bins:,} bins; the limit for evidence is {MOST_BINS:,}")
     record = record_of(content.training, content.settings)
     lazy = isinstance(data, pl.LazyFrame)
     data = data if lazy else frames.as_frame(data, content.inputs, "the card")

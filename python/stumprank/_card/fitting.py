@@ -8,9 +8,11 @@ import polars as pl
 
 from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument, renaming
-from stumprank._card import evidence, scaling
+from stumprank._card import evidence, priors, scaling
 from stumprank._card.classifier import DEFAULTS, CardClassifier
 from stumprank._card.kept import Kept
+from stumprank._card.rows import Labelled
+from stumprank._card.settling import settled
 from stumprank._data import frames
 from stumprank._data.intake.sampling import Roles
 from stumprank._spec import recipe
@@ -38,7 +40,18 @@ def fitted_content(
     with renaming(positive="bad"):
         estimator.fit(data, label, validation=validation, offset=given.get("offset"), **roles)
     arguments = {**roles, "validation": validation, **additive_arguments}
-    content = card_of(estimator, data, arguments)
+    rows = Labelled(data, label, Roles(roles["sample_weight"], roles["counts"]))
+    batches = rows.batches(estimator.content)
+    if kept is None or kept.fitted is None:
+        estimator.content = priors.recorded(estimator.content, batches)
+    else:
+        zeros = {
+            c.term.name: kept.zeros(c.feature)
+            for c in estimator.content.characteristics
+            if not c.crossed
+        }
+        estimator.content = settled(kept.fitted, estimator.fresh, batches, kept.released, zeros)
+    content = scaling.with_population(card_of(estimator, arguments), data, rows.masses)
     if content.training and content.training.is_counted and roles["counts"] is None:
         roles["counts"], roles["sample_weight"] = roles["sample_weight"], None
     return evidence.with_cheap_errors(content, data, label, **roles)
@@ -59,8 +72,8 @@ def card_estimator(bad: Any, scale: Scale, arguments: Mapping[str, Any]) -> Card
     return CardClassifier.of(scale, bad, arguments)
 
 
-def card_of(estimator: CardClassifier, reference: Any, arguments: Mapping[str, Any]) -> Content:
-    """The card of a fitted `card_estimator`. `reference` is its training rows, some, or None.
+def card_of(estimator: CardClassifier, arguments: Mapping[str, Any]) -> Content:
+    """The card of a fitted `card_estimator`. It has no population yet.
 
     `arguments` are the user's, `sample_weight` included, but for the label, `bad` and the scale.
     """
@@ -72,8 +85,4 @@ def card_of(estimator: CardClassifier, reference: Any, arguments: Mapping[str, A
     unset = (*recipe.ROW_ARGUMENTS, "offset")
     given = {k: v for k, v in arguments.items() if v is not None or k not in unset}
     settings = {"bad": content.bad, **asdict(content.scale), **DEFAULTS, **given}
-    content = replace(content, settings=recipe.encode_arguments(settings))
-    if reference is not None:
-        masses = Roles(given.get("sample_weight"), given.get("counts"))
-        content = scaling.with_population(content, reference, masses)
-    return content
+    return replace(content, settings=recipe.encode_arguments(settings))

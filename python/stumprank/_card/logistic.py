@@ -49,7 +49,7 @@ class Regression:
         return np.asarray(self.design @ values + self.offsets)
 
     def deviance(self, values: Floats) -> float:
-        return 2 * self._loss(self.log_odds(values))
+        return 2 * loss_of(self.log_odds(values), self.weights, self.bads)
 
     def curvatures(self, values: Floats) -> Floats:
         risk = chances(self.log_odds(values))
@@ -68,7 +68,7 @@ class Regression:
         def loss(steps: Floats) -> tuple[float, Floats]:
             odds = self.log_odds(start + directions.moved(steps))
             gradient = self.design.T @ (self.weights * chances(odds) - self.bads)
-            return self._loss(odds), directions.along(gradient)
+            return loss_of(odds, self.weights, self.bads), directions.along(gradient)
 
         steps, options = (
             np.zeros(directions.basis.shape[1]),
@@ -77,9 +77,10 @@ class Regression:
         found = minimize(loss, steps, jac=True, method="L-BFGS-B", options=options)
         return start + directions.moved(found.x), 2 * float(found.fun)
 
-    def _loss(self, odds: Floats) -> float:
-        softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
-        return dot(self.weights, softplus) - dot(self.bads, odds)
+
+def loss_of(log_odds: Floats, weights: Floats, bads: Floats) -> float:
+    softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+    return dot(weights, softplus) - dot(bads, log_odds)
 
 
 def chances(log_odds: Floats) -> Floats:

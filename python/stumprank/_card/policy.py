@@ -87,7 +87,7 @@ class Policy:
     def check_ties(self, plan: KeptPlan) -> None:
         for name in self.missing_points.keys() & plan.ties:
             feature, tied = plan.own[name], {at for own in plan.ties[name] for at in own}
-            if tied & {feature.missing_slot, *([] if feature.intervals else [0])}:
+            if tied & {*bins.blanks(feature)}:
                 raise InputError(
                     f"missing_points={self.missing_points[name]!r} contradicts the bin that the "
                     f"missing values of {name!r} are joined to; give that column 'fitted', or "
@@ -160,7 +160,7 @@ class Policy:
                     f"fixed_points[{name!r}][{text!r}]={whole} leaves nothing to fit; a knock-out "
                     "of that size is an override, for with_points"
                 )
-            is_blank = at == own.feature.missing_slot or (at == 0 and not own.feature.intervals)
+            is_blank = at in bins.blanks(own.feature)
             if is_blank and (rule.missing == "worst" or (rule.missing == "neutral" and whole)):
                 raise InputError(
                     f"fixed_points[{name!r}][{text!r}]={whole} contradicts "

@@ -7,13 +7,12 @@ from typing import Any
 import polars as pl
 
 from stumprank._base.errors import InputError
-from stumprank._card import bins, editing, replay, rows, settings, still
+from stumprank._card import bins, editing, priors, replay, rows, settings
 from stumprank._card.fitting import fitted_content
 from stumprank._card.kept import Kept
 from stumprank._card.rebinning import Rebinning
 from stumprank._card.shapes import shapes_of
 from stumprank._data import frames
-from stumprank._data.feature import Feature
 from stumprank._data.intake.sampling import Roles
 from stumprank._spec import listing, recipe
 from stumprank._spec.card import Content, Scale
@@ -23,6 +22,8 @@ _ROLES = (*recipe.ROW_ARGUMENTS, "offset")
 _NO_BEARING = (
     *recipe.ROW_ARGUMENTS,
     "keep",
+    "categorical",
+    "interactions",
     "base_points",
     "base_odds",
     "pdo",
@@ -69,11 +70,12 @@ def refitted(
     if not names:
         raise InputError("a card needs a feature, and drop names them all")
     freed = settings.rebinned(content, changes)
-    fitted = [term for term in replay.states(content)[0].terms if _key(term) not in keys]
+    as_fitted = replay.states(content)[0]
+    fitted = [term for term in as_fitted.terms if _key(term) not in keys]
     joint = [term for term in fitted if len(term.axes) > 1]
     staying, others = _staying(joint, wanted, changes)
     # A feature that is there only for rules gets no table of its own, and goes with the last one.
-    blank = {*names} - {term.name for term in listing.printed(content.terms)} - freed
+    blank = ({*names} & listing.ruled_only(as_fitted.terms)) - freed
     shaping = {name: value for name, value in changes.items() if name != "monotone"}
     blank -= {*settings.mentioned(shaping | {"interactions": others})}
     idle = (
@@ -82,15 +84,12 @@ def refitted(
     names = [name for name in names if name not in idle] or names
     arguments = settings.only(names, settings.pinned(axes, wanted, changes, freed))
     arguments["interactions"] = others
-    kept = _kept(content, staying, names, blank & {axis.name for axis in axes}, by_hand)
+    kept = _kept(content, staying, names, {t.name: t for t in fitted if t.name in blank}, by_hand)
     freed -= {*arguments["edges"], *arguments["groups"]}
     kept = replace(kept, freed=frozenset(freed), shapes=_shapes(fitted, arguments, changes, freed))
-    untouched = _untouched(fitted, staying, gone, saved, wanted, changes, freed)
-    lost_variance = sum(map(still.variance, gone))
-    is_slight = lost_variance <= still.SLIGHT * content.scale.factor**2
-    if untouched and is_slight and labelled.are_nearly_training_rows(content):
-        kept = replace(kept, still=untouched, fitted=fitted, factor=content.scale.factor)
-        kept = replace(kept, dropped=lost_variance)
+    if _keeps_priors(saved, wanted, changes):
+        loose = _released(saved, wanted, changes)
+        kept = replace(kept, fitted=priors.supplied(as_fitted, labelled), released=loose)
     _require_locked_bins(arguments, by_hand)
 
     scale, bad = Scale.of(*map(arguments.pop, asdict(content.scale))), arguments.pop("bad")
@@ -113,7 +112,7 @@ def refitted(
     released |= {
         (name, text) for name, own in locks.items() for text in own or () if own[text] is not None
     }
-    new = replay.replayed(content, new, labelled, released)
+    new = _without_idle_rules(replay.replayed(content, new, labelled, released))
     present = {*map(_key, new.terms)}
     if lost := [bins.called(term) for term in joint if _key(term) not in present]:
         notes.append(f"That took out {', '.join(lost)}.")
@@ -164,63 +163,37 @@ def _staying(
     return [t for t in joint if (is_listed and not t.is_rule) or not scores_missing(t)], None
 
 
-def _untouched(
-    fitted: list[Term],
-    staying: list[Term],
-    gone: list[Term],
-    saved: Mapping[str, Any],
-    wanted: Mapping[str, Any],
-    changes: Mapping[str, Any],
-    freed: set[str],
-) -> list[Term]:
-    """The terms on which the changes have no bearing."""
+def _keeps_priors(
+    saved: Mapping[str, Any], wanted: Mapping[str, Any], changes: Mapping[str, Any]
+) -> bool:
+    """Not if a setting of the whole card has changed, or if the user chose the penalty."""
     wide = {name for name, value in changes.items() if not isinstance(value, Mapping)}
     is_tuned = wanted.get("radius", "auto") == "auto" and wanted.get("top") is None
+    is_tuned &= wanted.get("fit_intercept", True)
     # Weights show in the tallies, but not what a row is worth as evidence.
     before, after = (
         {name: each.get(name) for name in ("validation", "validation_group")}
         | {"is_counted": each.get("counts") is not None}
         for each in (saved, wanted)
     )
-    if (
-        wide - {*_NO_BEARING}
-        or "class_weight" in changes
-        or not (is_tuned and settings.are_alike(before, after))
-    ):
-        return []
-    shapes, asked = wanted.get("monotone"), changes.get("monotone")
-    moved = {*freed, *(name for term in gone for name in term.names)}
-    moved |= {*asked} if isinstance(asked, Mapping) else set()
+    return is_tuned and wide <= {*_NO_BEARING} and settings.are_alike(before, after)
 
-    def is_bound(axis: Feature) -> bool:
-        """Whether it must have a shape that its table could not keep to without the grid."""
-        shape = shapes.get(axis.name) if isinstance(shapes, Mapping) else shapes
-        if axis.categorical:
-            return isinstance(shapes, Mapping) and shape is not None
-        return shape in ("auto", "peak", "valley")
 
-    joint = [t for t in staying if not any(a.name in moved or is_bound(a) for a in t.axes)]
-    mains = {term.name: term for term in fitted if len(term.axes) == 1}
-    named, by_column = {*settings.mentioned(changes)}, {*changes} - wide
-    if freed or named - {*mains} or by_column - {"edges", "groups", "special"}:
-        return joint
-    # A table moves with its grids and rules, and the solver sees to its locks and missing values.
-    moved |= {name for t in fitted if len(t.axes) > 1 and t not in joint for name in t.names}
-    ways = wanted.get("missing_points") or {}
-    moved |= {
-        *named,
-        *(wanted.get("fixed_points") or ()),
-        *(ways if isinstance(ways, Mapping) else mains),
-    }
-    is_ordered = {name: t.axes[0].categorical and is_bound(t.axes[0]) for name, t in mains.items()}
-    return joint + [t for name, t in mains.items() if name not in moved and not is_ordered[name]]
+def _released(
+    saved: Mapping[str, Any], wanted: Mapping[str, Any], changes: Mapping[str, Any]
+) -> frozenset[str]:
+    """The features whose old points may have been held by a constraint that has gone."""
+    before, after = (each.get("fixed_points") or {} for each in (saved, wanted))
+    unlocked = (name for name, own in before.items() if {*(own or ())} - {*(after.get(name) or ())})
+    named = (name for own in ("monotone", "missing_points") for name in changes.get(own) or ())
+    return frozenset([*unlocked, *named])
 
 
 def _kept(
     content: Content,
     staying: list[Term],
     names: list[str],
-    blank: set[str],
+    blank: Mapping[str, Term],
     by_hand: Rebinning | None,
 ) -> Kept:
     mains = [c for c in content.characteristics if not c.crossed and c.term.name in names]
@@ -233,7 +206,7 @@ def _kept(
         if sets
     }
     rules = [term for term in staying if term.is_rule]
-    return Kept([term for term in staying if not term.is_rule], rules, ties, frozenset(blank))
+    return Kept([term for term in staying if not term.is_rule], rules, ties, blank)
 
 
 def _shapes(
@@ -266,6 +239,16 @@ def _columns(content: Content, data: Any, needed: Collection[Any]) -> Any:
     columns += [name for name in content.inputs if name in at_hand]
     chosen = frames.select(data.lazy(), list(dict.fromkeys(columns)))
     return chosen if isinstance(data, pl.LazyFrame) else chosen.collect()
+
+
+def _without_idle_rules(content: Content) -> Content:
+    """A rule without points goes, unless it was set so; and with it a feature that has no other."""
+    every = [
+        c for c in content.characteristics if c.locked or not (c.term.is_rule and c.term.is_zero)
+    ]
+    ruled = {name for each in every if each.term.is_rule for name in each.term.names}
+    idle = listing.ruled_only(content.terms) - ruled - {c.feature.name for c in content.scored}
+    return replace(content, characteristics=tuple(c for c in every if c.term.name not in idle))
 
 
 def _noted(

@@ -49,7 +49,7 @@ def replayed(old: Content, new: Content, rows: Labelled, released: Collection[Ke
             new = replace(editing.graded(new, made["grades"]), edits=(*new.edits, edit))
     if new.population is None:
         new = scaling.with_population(new, rows.data, rows.masses)
-    return editing.reworded(new, _wording(old, new, printed, released))
+    return editing.reworded(new, _wording(old, printed, released))
 
 
 def summary(edits: Collection[Edit]) -> str:
@@ -61,9 +61,7 @@ def summary(edits: Collection[Edit]) -> str:
     return " ".join([*words, *(edit.text for edit in edits if edit.kind == "calibrate")])
 
 
-def _wording(
-    old: Content, new: Content, printed: set[Key], released: Collection[Key]
-) -> dict[Any, str]:
+def _wording(old: Content, printed: set[Key], released: Collection[Key]) -> dict[Any, str]:
     """From the texts themselves, since the first release recorded no edits."""
     texts: dict[Any, str] = {}
     names = {name for name, _ in printed}

@@ -47,6 +47,11 @@ def whole_points(terms: Sequence[Term], locked: Collection[str]) -> list[Floats]
     return [(np.rint(table.round(_DECIMALS)) + back).ravel() for table, back in pairs]
 
 
+def taken(exact: Term, whole: Floats) -> float:
+    """What rounding takes from the average applicant, which the intercept must give back."""
+    return exact.with_scores(exact.table.scores - whole).table.mean()
+
+
 def _ordered_slots(users: Sequence[tuple[Term, int]]) -> NDArray[np.intp]:
     """For each term, its slot at each stretch of the feature's order, if there is one."""
     axes = [term.axes[axis] for term, axis in users]

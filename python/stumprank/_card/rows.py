@@ -1,6 +1,6 @@
 """Rows as a card sees them: each one's bins, weight and outcome."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,18 +14,16 @@ from stumprank._data import frames, vectors
 from stumprank._data.intake.sampling import Roles, Sampling, record_of
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
+from stumprank._spec.bodies.additive import Additive
 from stumprank._spec.card import Content
-
-# Another sample of n cases moves a table's tallies by about the root of n, or by more with more
-# bins. Rows that move them by this share of that root can teach nothing.
-_NEAR = 0.25
+from stumprank._spec.model import Spec
 
 
 @dataclass(frozen=True)
 class Batch:
     """Rows of positive weight."""
 
-    # For each scored characteristic, each row's place in its table.
+    # For each term, each row's place in its table.
     slots: Sequence[NDArray[np.integer]]
     # The points that each row's offset stands for.
     offsets: NDArray[np.int64]
@@ -52,22 +50,17 @@ class Labelled:
             return bool(np.allclose(now[:, first], then[:, first], rtol=1e-12))
         return bool((np.abs(now - then) <= 1e-12 * then.sum(axis=0))[:, first:].all())
 
-    def are_nearly_training_rows(self, content: Content) -> bool:
-        """Whether each outcome's tallies are far closer to the card's than another sample's are."""
-        if (tallies := self._tallies(content)) is None:
-            return False
-        now, then = tallies
-        starts = np.cumsum([0, *(len(each.points) for each in content.scored[:-1])])
-        moved = np.add.reduceat(np.abs(now - then), starts).max(axis=0)[1:]
-        totals = np.add.reduceat(then, starts)[0]
-        cases = totals[0] * totals[1:] / totals[1:].sum()
-        return bool((moved * np.sqrt(cases) <= _NEAR * totals[1:]).all())
+    def batches(self, content: Content) -> Iterator[Batch]:
+        """In all its terms."""
+        return batches(content, self.data, self.masses, self.label, every=True)
+
+    def has_columns(self, names: Iterable[str | None]) -> bool:
+        return {*names} <= {None, *self.data.collect_schema().names()}
 
     def _tallies(self, content: Content) -> tuple[Floats, Floats] | None:
         """Each bin's rows and its weights of goods and of bads: here, and as the card has them."""
         tables = [each.term.table for each in content.scored]
-        needed = {each.name for each in content.spec().columns}
-        if not needed <= {*self.data.collect_schema().names()}:
+        if not self.has_columns(each.name for each in content.spec().columns):
             return None
         if any(table.positives is None for table in tables):
             return None
@@ -88,10 +81,17 @@ class Labelled:
         return now, then
 
 
-def batches(content: Content, data: Any, masses: Roles, label: Any = None) -> Iterator[Batch]:
-    """`label` is None, a vector or a column's name. A LazyFrame is streamed."""
+def batches(
+    content: Content, data: Any, masses: Roles, label: Any = None, *, every: bool = False
+) -> Iterator[Batch]:
+    """In the scored terms, or `every` one. A LazyFrame is streamed.
+
+    `label` is None, a vector or a column's name.
+    """
+    terms = content.terms if every else [each.term for each in content.scored]
     factors = [each for each in (masses.weight, masses.counts) if each is not None]
-    spec, roles = content.spec(), [*factors, *([] if label is None else [label])]
+    spec = Spec(*Additive.of(0, terms), content.about)
+    roles = [*factors, *([] if label is None else [label])]
     parts: Any
     if isinstance(data, pl.LazyFrame) and all(isinstance(each, str) for each in roles):
         names = dict.fromkeys([*(each.name for each in spec.columns), *roles])
@@ -104,7 +104,7 @@ def batches(content: Content, data: Any, masses: Roles, label: Any = None) -> It
         if not (frame.height if kept is None else len(kept)):
             continue
         columns = {column.name: column for column in spec.read(frame)}
-        slots = [each.term.locate(columns, None) for each in content.scored]
+        slots = [term.locate(columns, None) for term in terms]
         offsets = spec.offsets(list(columns.values()))
         rows = slice(None) if kept is None else kept
         labels = _complete(frame, label, "the labels", kept)

@@ -18,7 +18,7 @@ from stumprank._spec.link import Link
 from stumprank._spec.model import Spec
 from stumprank._spec.terms import Term
 
-_TOO_SMALL = "its effect is less than a point"
+TOO_SMALL = "its effect is less than a point"
 _UNUSED = "the fit did not select it, given the other features and the limits set"
 
 
@@ -74,11 +74,10 @@ def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = Non
         locked = tuple(demands.locked.get(term.name, ()))
         if np.ptp(points) == 0 and not locked:
             points[:] = 0
-        # What rounding takes from the average applicant goes back into the intercept.
-        intercept += term.with_scores(np.array(term.table.scores) - points).table.mean()
+        intercept += rounding.taken(term, points)
         whole = term.with_scores(points)
         # The labels of a table that is never printed stay apart, as its rules may part them.
-        if not (whole.is_zero and whole.axes[0].categorical and whole.name in in_rules):
+        if not (whole.is_blank and whole.axes[0].categorical and whole.name in in_rules):
             whole = _joined(whole, demands)
         if len(whole.axes) > 1 and not (whole.is_rule or whole.name in demands.fixed):
             whole = grids.in_order(whole, _orders(every, demands))
@@ -98,7 +97,7 @@ def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = Non
     fitted |= {*demands.kept}
     on_card = {each.feature.name for each in content.scored if content.earns_points}
     absent = (name for name in about.inputs if name not in on_card)
-    dropped = {name: _TOO_SMALL if name in fitted else _UNUSED for name in absent}
+    dropped = {name: TOO_SMALL if name in fitted else _UNUSED for name in absent}
     return content.described(dropped=dropped | (about.dropped or {}) or None)
 
 

@@ -10,7 +10,7 @@ from stumprank._display.sheet import Cell, Sheet, number, render
 from stumprank._spec.bodies.trees import Trees
 from stumprank._spec.card import Content
 from stumprank._spec.model import Spec
-from stumprank._spec.printing import HOW_TO_READ, by_importance, lines_of, offset_in_words
+from stumprank._spec.printing import by_importance, how_to_read, lines_of, offset_in_words
 from stumprank._spec.terms import Term
 
 _FEATURES_SHOWN = 30
@@ -52,7 +52,7 @@ def of_card(content: Content, most: int | None = _BINS_SHOWN) -> Display:
             content.scale.description,
         ],
         Sheet(["feature", "bin", "points", "", "count", "bad rate", "woe"], rows, labels=2),
-        _more(len(every) - len(rows), "bin", "table()") or HOW_TO_READ,
+        _more(len(every) - len(rows), "bin", "table()") or " ".join(how_to_read(content)),
     )
 
 
@@ -105,7 +105,7 @@ def _features(spec: Spec) -> Sheet:
         kind = features[at].type if at < len(features) else "pair"
         row: list[Cell | str] = [(tables[at] if tables else features[at]).name, kind]
         if tables:
-            is_ruled = not tables[at].has_effect and tables[at].name in ruled
+            is_ruled = tables[at].is_blank and tables[at].name in ruled
             row.append("in rules only" if is_ruled else shape_in_words(tables[at]))
         rows.append([*row, number(sizes[at], ".4f"), Cell(bar=sizes[at] / (sizes.max() or 1))])
     headings += ["shape"] if spec.terms is not None else []

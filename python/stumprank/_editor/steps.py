@@ -28,10 +28,15 @@ class Step:
         return f"card = card.{self.method}({', '.join(['data', label, *given])})"
 
 
+def tabled(card: Scorecard) -> list[Term]:
+    """The terms that training rows earn points from, and so can be edited."""
+    hidden = listing.ruled_only(card._content.terms)
+    return [term for term in card._content.terms if not (term.name in hidden and term.is_blank)]
+
+
 def lines_of(card: Scorecard, name: str) -> list[tuple[Term, Entry]]:
     """The rows of the card's table under this name. The browser knows each by its place here."""
-    terms = listing.printed(card._content.terms)
-    return [(term, entry) for term in terms if term.name == name for entry in term.entries()]
+    return [(term, entry) for term in tabled(card) if term.name == name for entry in term.entries()]
 
 
 def step_of(action: Mapping[str, Any], card: Scorecard, name: str) -> Step:

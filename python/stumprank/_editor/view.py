@@ -8,8 +8,7 @@ import numpy as np
 from stumprank._card.scorecard import Scorecard
 from stumprank._data.types import to_text
 from stumprank._editor.session import Scored, Session
-from stumprank._editor.steps import lines_of
-from stumprank._spec import listing
+from stumprank._editor.steps import lines_of, tabled
 from stumprank._spec.terms import Term
 
 Json = dict[str, Any]
@@ -18,7 +17,7 @@ Json = dict[str, Any]
 def described(session: Session, name: str | None) -> Json:
     """With the feature `name` open, or else the most important."""
     first, card = session.cards[0], session.cards[-1]
-    printed = dict.fromkeys((term.name for term in listing.printed(card._content.terms)), 0.0)
+    printed = dict.fromkeys((term.name for term in tabled(card)), 0.0)
     printed |= {own: size for own, size in card.importances().rows() if own in printed}
     features = [
         {"feature": own, "importance": printed[own]}
@@ -47,7 +46,7 @@ def described(session: Session, name: str | None) -> Json:
 def _table(session: Session, name: str) -> Json:
     card, lines = session.cards[-1], []
     before = {e.text: t.table.scores[e.at] for t, e in lines_of(session.cards[0], name)}
-    printed = {*map(id, listing.printed(card._content.terms))}
+    printed = {*map(id, tabled(card))}
     own = [
         c for c in card._content.characteristics if c.term.name == name and id(c.term) in printed
     ]

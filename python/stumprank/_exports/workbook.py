@@ -99,9 +99,8 @@ def to_excel(content: Content, path: PathLike) -> None:
 def _card(content: Content) -> Iterator[Sequence[Any]]:
     start = {"feature": "(everyone)", "kind": "intercept", "points": content.intercept_points}
     yield [start.get(heading) for heading in _CARD]
-    printed = {*map(id, listing.printed(content.terms))}
-    shown = (each for each in content.characteristics if id(each.term) in printed)
-    entries = ((each, entry) for each in shown for entry in each.term.entries())
+    every, printed = content.characteristics, listing.printed(content.terms)
+    entries = ((every[at], entry) for at, own in printed for entry in own)
     for row, (each, entry) in zip(content.table().iter_rows(named=True), entries, strict=True):
         row |= {side: _cell(row[side], each.feature.type) for side in ("lower", "upper")}
         row["reason"] = each.reasons[entry.at]
@@ -114,7 +113,7 @@ def _write_for_print(book: Any, content: Content, lines: Sequence[printing.Line]
         rate = None if math.isnan(line.bad_rate) else line.bad_rate
         rows.append((line.heading, line.text[:_CELL_CHARACTERS], line.points, line.rows, rate))
     sheet = _write(book, "To print", _PRINTED, rows, wraps=True)
-    notes = f"Higher is safer. {content.scale.description}", printing.HOW_TO_READ
+    notes = f"Higher is safer. {content.scale.description}", *printing.how_to_read(content)
     for at, note in enumerate([*printing.offset_in_words(content), *notes], len(rows) + 2):
         _write_text(sheet, at, 0, note, book.add_format({"italic": True}))
     # Not every spreadsheet makes room for wrapped text by itself.

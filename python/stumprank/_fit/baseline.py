@@ -107,7 +107,7 @@ def _untabled(spec: Spec) -> Sequence[int]:
     ruled = {name for term in spec.terms if term.is_rule for name in term.names}
     mains = enumerate(spec.terms[: len(spec.features)])
     # A card keeps none of the bins of a blank main effect.
-    blank = {t.name for t in spec.terms if t.name in ruled and t.is_zero and t.axes[0].intervals}
+    blank = {t.name for t in spec.terms if t.name in ruled and t.is_blank and t.axes[0].intervals}
     return [at for at, term in mains if term.slope or term.name in blank]
 
 

@@ -119,7 +119,7 @@ def _has_queries(subject: Subject) -> bool:
 
 def _is_unbinned(term: Term) -> bool:
     """Whether it is a slope, or the blank main effect of a number, which has no bins to watch."""
-    return bool(term.slope) or (len(term.axes) == 1 and term.is_zero and term.axes[0].edges == ())
+    return bool(term.slope) or (term.is_blank and term.axes[0].edges == ())
 
 
 def _measured(term: Term, against: str, rows: ScoredRows) -> Yardstick:

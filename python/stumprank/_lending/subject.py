@@ -113,7 +113,7 @@ class Subject:
         """An additive subject's tables and slopes with any effect, the most important first."""
         if self.spec.terms is None:
             return None
-        return by_importance(term for term in self.spec.terms if not term.is_rule)
+        return by_importance(t for t in self.spec.terms if not (t.is_rule or t.is_blank))
 
     @cached_property
     def rules(self) -> Sequence[Term]:

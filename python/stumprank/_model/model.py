@@ -119,7 +119,7 @@ class Model(ModelExports):
                 values are not fitted. Only `AdditiveClassifier` and `AdditiveRegressor` give any,
                 and not with the hinge or for the top.
         """
-        terms = listing.printed(self._spec.require_terms("table"))
+        terms = self._spec.require_terms("table")
         rows = listing.long_table(terms)
         if stderr:
             rows = rows.with_columns(listing.standard_errors(terms))

@@ -89,6 +89,16 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class Prior:
+    """What held a term's entries where the fit left them. `_card/priors.py` explains it."""
+
+    # In points.
+    centres: tuple[float, ...]
+    # At the centres: the bads beyond the expected ones that each entry leaves unexplained.
+    pulls: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Characteristic:
     """A term whose scores are whole points and whose positives are the bads, with its reasons."""
 
@@ -101,6 +111,7 @@ class Characteristic:
     tied: tuple[tuple[int, ...], ...] = added((), version=1, compare=False)
     # Of each entry's points, against the feature's mean.
     stderr: tuple[float | None, ...] | None = added(None, version=1, compare=False)
+    prior: Prior | None = added(None, version=1, compare=False)
 
     def __post_init__(self) -> None:
         name, size = self.term.name, len(self.term.table.scores)
@@ -108,6 +119,8 @@ class Characteristic:
             raise ValueError(f"feature {name!r} needs points and a reason a slot")
         if not all(0 <= at < size for own in (self.locked, *self.tied) for at in own):
             raise ValueError(f"feature {name!r} locks or ties a slot that it lacks")
+        if self.prior and not len(self.prior.centres) == len(self.prior.pulls) == size:
+            raise ValueError(f"the prior of feature {name!r} does not match its slots")
         if self.term.slope:
             raise ValueError(f"feature {name!r} has a slope, which no whole points can hold")
 
@@ -351,14 +364,14 @@ class Content:
         return Spec(*Additive.of(self.intercept_points, terms), self.about)
 
     def table(self) -> pl.DataFrame:
-        terms, points = listing.printed(self.terms), pl.col("score")
+        terms, points = self.terms, pl.col("score")
         rates = pl.concat(
             pl.DataFrame(
-                np.column_stack(term.table.evidence(self.training)),
+                np.column_stack(terms[at].table.evidence(self.training)),
                 ["bad_rate", "woe"],
                 orient="row",
-            )[[entry.at for entry in term.entries()]]
-            for term in terms
+            )[[entry.at for entry in entries]]
+            for at, entries in listing.printed(terms)
         )
         scores = 0.0 - points / self.scale.factor
         rows = listing.long_table(terms).with_columns(score=scores, points=points.cast(pl.Int64))

@@ -1,6 +1,7 @@
 """Terms as frames, for people to read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,7 @@ from stumprank._base.errors import InputError
 from stumprank._data.feature import Feature, refined
 from stumprank._data.types import to_value
 from stumprank._spec.model import free_name
-from stumprank._spec.terms import Term
+from stumprank._spec.terms import Entry, Term
 
 _SCHEMA = {
     "feature": pl.String,
@@ -25,24 +26,50 @@ _SCHEMA = {
 _MOST_CELLS = 20_000_000
 
 
-def printed(terms: Sequence[Term]) -> list[Term]:
-    """All but the main effects of zero whose features are there for a rule."""
+def ruled_only(terms: Sequence[Term]) -> set[str]:
+    """The features that are there for rules: no ordinary value earns anything in their tables."""
+
+    def earns(term: Term) -> bool:
+        (axis,), table = term.axes, term.table
+        ordinary = slice(axis.intervals) if axis.intervals else slice(1, -1)
+        return bool(term.slope) or any(compress(table.scores[ordinary], table.counts[ordinary]))
+
     in_rules = {name for term in terms if term.is_rule for name in term.names}
-    return [t for t in terms if not (len(t.axes) == 1 and t.name in in_rules and t.is_zero)]
+    return {t.name for t in terms if len(t.axes) == 1 and t.name in in_rules and not earns(t)}
+
+
+def printed(terms: Sequence[Term]) -> list[tuple[int, list[Entry]]]:
+    """The place of each term that has rows in a printed table, with those rows.
+
+    A feature that is there for rules has them only for any other values that earn something.
+    """
+    hidden, found = ruled_only(terms), []
+    for at, term in enumerate(terms):
+        entries = term.entries()
+        if term.name in hidden:
+            entries = [entry for entry in entries if term.table.scores[entry.at]]
+        found += [(at, entries)] if entries else []
+    return found
 
 
 def lines(terms: Sequence[Term]) -> int:
     """The `printed` rows that training rows fell in."""
-    tallies = (t.table.counts[:1] if t.is_rule else t.table.counts for t in printed(terms))
-    return sum(len(counts) - counts.count(0) for counts in tallies)
+    hidden = ruled_only(terms)
+
+    def counts(term: Term) -> Iterable[int]:
+        if term.name in hidden:
+            return compress(term.table.counts, term.table.scores)
+        return term.table.counts[:1] if term.is_rule else term.table.counts
+
+    return sum(sum(map(bool, counts(term))) for term in terms)
 
 
 def long_table(terms: Sequence[Term]) -> pl.DataFrame:
-    """A row for each entry of each term. If any has a slope, there are columns for it."""
+    """The `printed` rows. If any term has a slope, there are columns for it."""
     rows = [
         (name, each.kind, each.text, *each.bounds, table.counts[each.at], table.scores[each.at])
-        for name, table, term in ((term.name, term.table, term) for term in terms)
-        for each in term.entries()
+        for name, table, own in ((terms[at].name, terms[at].table, e) for at, e in printed(terms))
+        for each in own
     ]
     frame = pl.DataFrame(rows, schema=_SCHEMA, orient="row")
     if not (slopes := [term.slope for term in terms if term.slope]):
@@ -58,9 +85,9 @@ def long_table(terms: Sequence[Term]) -> pl.DataFrame:
 def standard_errors(terms: Sequence[Term]) -> pl.Series:
     """For each row of `long_table`, or null."""
     errors = [
-        (term.table.stderr[each.at] or None) if term.table.stderr else None
-        for term in terms
-        for each in term.entries()
+        (own[each.at] or None) if (own := terms[at].table.stderr) else None
+        for at, entries in printed(terms)
+        for each in entries
     ]
     return pl.Series("stderr", errors, pl.Float64)
 

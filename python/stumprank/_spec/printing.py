@@ -9,7 +9,6 @@ from stumprank._spec.card import Content
 from stumprank._spec.sentences import sentence
 from stumprank._spec.terms import CROSS, Entry, Term
 
-HOW_TO_READ = "Intervals include their lower bound. Whatever is not listed earns 0 points."
 _LISTED_LABELS = 255
 
 
@@ -25,8 +24,10 @@ class Line(NamedTuple):
 
 def lines_of(content: Content) -> list[Line]:
     """The tables in the card's order, then the rules with the most important first."""
-    tables = (term for term in listing.printed(content.terms) if not term.is_rule)
-    lines = [line for term in tables for line in _table(term, content)]
+    tables = ((content.characteristics[at].term, own) for at, own in listing.printed(content.terms))
+    lines = [
+        line for term, own in tables if not term.is_rule for line in _table(term, own, content)
+    ]
     for at, rule in enumerate(by_importance(term for term in content.terms if term.is_rule)):
         table, (rates, woes) = rule.table, rule.table.evidence(content.training)
         figures = int(table.scores[0]), table.counts[0], rates[0], woes[0]
@@ -35,14 +36,14 @@ def lines_of(content: Content) -> list[Line]:
     return lines
 
 
-def _table(term: Term, content: Content) -> Iterator[Line]:
+def _table(term: Term, printed: list[Entry], content: Content) -> Iterator[Line]:
     """Bins that nobody fell in, but for intervals, share a line if they earn the same.
 
     One that earns nothing is left out, unless a reader would then take it for another bin.
     """
     table, (rates, woes) = term.table, term.table.evidence(content.training)
     shared: dict[int | tuple[float], list[Entry]] = {}
-    for entry in term.entries():
+    for entry in printed:
         is_alone = table.counts[entry.at] or entry.kind in ("interval", "cell")
         shared.setdefault(entry.at if is_alone else (table.scores[entry.at],), []).append(entry)
     heading = term.name
@@ -53,6 +54,21 @@ def _table(term: Term, content: Content) -> Iterator[Line]:
             texts = (CROSS.join(map(in_full, each.slots)) for each in entries)
             yield Line(heading, ", ".join(texts), points, count, rates[at], woes[at])
             heading = ""
+
+
+def how_to_read(content: Content) -> list[str]:
+    """Sentences. No table may show the special codes of a feature that rules read."""
+    axes = {a.name: a for t in content.terms if t.is_rule for a in t.axes if not a.categorical}
+    columns: dict[str, list[str]] = {}
+    for name, axis in axes.items():
+        if codes := tuple(code for level in axis.levels for code in level):
+            columns.setdefault(axis.level_text(codes, _LISTED_LABELS), []).append(name)
+    found = ["Intervals include their lower bound. Whatever is not listed earns 0 points."]
+    if axes:
+        found.append("A range holds no missing value or special code unless a rule adds it.")
+    if len(columns) == 1 and all(axis.levels for axis in axes.values()):
+        return [*found, f"Special codes: {next(iter(columns))}."]
+    return found + [f"Special codes of {', '.join(own)}: {text}." for text, own in columns.items()]
 
 
 def offset_in_words(content: Content) -> list[str]:

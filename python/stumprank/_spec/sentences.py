@@ -1,9 +1,12 @@
-"""A rule's conditions in words. A missing value meets a condition only where the words say so."""
+"""A rule's conditions in words.
+
+As in a table, a range holds no missing value and no special code unless the words add them.
+"""
 
 from collections.abc import Collection, Sequence
 from itertools import groupby, repeat
 
-from stumprank._data.feature import LABELS_SHOWN, Feature, Level
+from stumprank._data.feature import LABELS_SHOWN, Feature
 from stumprank._data.types import to_text
 
 
@@ -32,31 +35,23 @@ def _alternatives(axis: Feature, inside: Collection[int], most: int) -> list[str
         if not without:
             return [f"{name} is anything" if has_missing else f"{name} is not missing"]
         blank = "" if has_missing else ", (missing)"
-        found = [f"{name} not in {{{axis.level_text(without, most)}{blank}}}"]
-    else:
-        found = [_span(axis, run, without) for run in ordinary]
-        if among:
-            listed = axis.level_text(among, most)
-            is_one = "is" if axis.categorical else "is the code"
-            found.append(f"{name} in {{{listed}}}" if among[1:] else f"{name} {is_one} {listed}")
+        return [f"{name} not in {{{axis.level_text(without, most)}{blank}}}"]
+    found, listed = [_span(axis, run) for run in ordinary], axis.level_text(among, most)
+    if among and axis.categorical:
+        found.append(f"{name} in {{{listed}}}" if among[1:] else f"{name} is {listed}")
+    elif among:
+        found.append(f"code {listed}" if found else f"{name} is code {listed}")
     if has_missing:
         found.append("missing" if found else f"{name} is missing")
     return found or [f"{name} is nothing"]
 
 
-def _span(axis: Feature, run: range, without: Level) -> str:
-    """It names the codes that lie between its ends, and yet are outside."""
+def _span(axis: Feature, run: range) -> str:
     ends = (None, *(axis.edges or ()), None)
     lower, upper = ends[run.start], ends[run.stop]
     if axis.type == "boolean" and axis.edges == (1.0,):
         return f"{axis.name} is {'true' if lower else 'false'}"
     if upper is None:
-        text = f"{axis.name} >= {to_text(lower or 0.0, axis.type)}"
-    else:
-        start = "" if lower is None else f"{to_text(lower, axis.type)} <= "
-        text = f"{start}{axis.name} < {to_text(upper, axis.type)}"
-    codes = map(float, without)
-    hidden = tuple(
-        c for c in codes if (lower is None or c >= lower) and (upper is None or c < upper)
-    )
-    return f"{text} but not {{{axis.level_text(hidden)}}}" if hidden else text
+        return f"{axis.name} >= {to_text(lower or 0.0, axis.type)}"
+    start = "" if lower is None else f"{to_text(lower, axis.type)} <= "
+    return f"{start}{axis.name} < {to_text(upper, axis.type)}"

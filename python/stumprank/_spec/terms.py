@@ -233,6 +233,12 @@ class Term:
         return not (self.has_effect or self.table.scores[0])
 
     @property
+    def is_blank(self) -> bool:
+        """Whether it is a feature's table that gives no training row anything."""
+        reached = compress(self.table.scores, self.table.counts)
+        return len(self.axes) == 1 and not (any(reached) or self.slope)
+
+    @property
     def order(self) -> list[int]:
         """The places of the `entries`, then that of what is outside a rule."""
         return [0, 1] if self.is_rule else [entry.at for entry in self.entries()]

@@ -133,7 +133,7 @@ def fit_scorecard(
     with renaming(positive="bad"):
         estimator._fit_source(parts, roles, validation)
     given = {"sample_weight": sample_weight, "validation": validation, **roles.others}
-    content = card_of(estimator, None, given | additive_arguments)
+    content = card_of(estimator, given | additive_arguments)
     calls = (data.call(partial(_population, content, roles), part) for part in data.parts)
     found = [each for each in cluster.run("population", calls) if each is not None]
     return Scorecard(replace(content, population=_total(found)))

@@ -273,8 +273,8 @@ class AdditiveEstimator(Estimator):
             threads = checks.threads(self.n_jobs)
             fit = solver(judge, plan.settings, threads, report)
         with uncollected():
-            model = with_total_kept(plan.model(fit), sample, threads)
-            return fit, with_history(model, sample, threads)
+            model = plan.model(fit, plan.levelling(sample, threads))
+            return fit, with_history(with_total_kept(model, sample, threads), sample, threads)
 
     def _given_radius(self, choices: str) -> float:
         return number_or("radius", self.radius, choices)

@@ -19,6 +19,7 @@ from stumprank._data.training import Training
 from stumprank._data.vectors import Floats
 from stumprank._fit.additive import slopes, tables
 from stumprank._fit.additive.targets import Signs, Targets
+from stumprank._fit.additive.unreached import Levelling
 from stumprank._fit.class_weights import ClassWeights
 from stumprank._fit.clicks.log import ClickLog
 from stumprank._model.model import Model
@@ -110,7 +111,7 @@ class Settings:
     selects: bool = False
     # For the grids of a refit: each axis's feature, and its slots' bands unless those are chosen.
     bands: Sequence[list[tuple[int, list[int] | None]]] = ()
-    # The features of the grids whose values are in the offsets, and so are not fitted.
+    # Always empty.
     still: Sequence[list[int]] = ()
     # By the place of each linear feature: the mean value in each of its intervals.
     interval_means: dict[int, list[float]] = field(default_factory=dict)
@@ -210,7 +211,18 @@ class Plan:
         with spilling():
             store.append(rows, threads)
 
-    def model(self, fit: "Fit") -> Model:
+    @property
+    def treatments(self) -> dict[str, Treatment]:
+        names = (feature.name for feature in self.settings.features)
+        return dict(zip(names, self.settings.rules, strict=True))
+
+    def levelling(self, sample: Training, threads: int | None) -> Levelling:
+        ordered = {
+            name for name, own in self.treatments.items() if own.categorical and own.monotone
+        }
+        return Levelling(self.class_weights.applied(sample), ordered, threads)
+
+    def model(self, fit: "Fit", levelling: Levelling) -> Model:
         features, targets = self.settings.features, self.targets
         intercept = targets.centre - targets.usual_offset + targets.unit * fit["intercept"]
         scores = [targets.unit * table for table in fit["tables"]]
@@ -237,7 +249,7 @@ class Plan:
             crossed.append(term)
         if not isinstance(self.settings.interactions, list):
             crossed.sort(key=lambda term: -term.table.importance())
-        rules = tables.rule_terms(features, found, targets.unit, census[len(fit["census"]) :])
+        rules = tables.rule_terms(features, found, targets.unit, census, levelling.ordered)
         in_rules = {name for term in rules for name in term.names}
 
         fixed = [rule.fixed or rule.locks is not None for rule in self.settings.rules]
@@ -268,7 +280,8 @@ class Plan:
                 rows = np.vstack([rows[:-1].sum(axis=0), rows[-1]])
             main = main_effects([first], [np.zeros(len(rows))], [rows], [False])
         link = fit["link"] and Link(*fit["link"][:2], base_rate=fit["link"][2])
-        terms, cut = [*main, *crossed, *rules], fit["top_cut"]
+        locked = {name: how.locks.bins for name, how in self.treatments.items() if how.locks}
+        terms, cut = levelling.applied([*main, *crossed, *rules], locked), fit["top_cut"]
         if cut is not None and (crossed or rules):
             # The solver's sums round otherwise, and every row that ties at the cut must pass it.
             cut -= 1e-12 * (abs(intercept) + sum(max(map(abs, t.table.scores)) for t in terms))

@@ -1,7 +1,7 @@
 """The solver's tables as a model's terms."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from itertools import combinations, starmap
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stumprank._data.feature import Feature
 from stumprank._data.vectors import Floats
+from stumprank._fit.additive import unreached
 from stumprank._spec.terms import Table, Term
 
 if TYPE_CHECKING:
@@ -38,18 +39,30 @@ def crossed_term(
 
 
 def rule_terms(
-    features: Sequence[Feature], found: Sequence["FoundRule"], unit: float, census: Sequence[Floats]
+    features: Sequence[Feature],
+    found: Sequence["FoundRule"],
+    unit: float,
+    census: Sequence[Floats],
+    ordered: Collection[str],
 ) -> list[Term]:
-    """Those on one set of features come together: pairs first, and the most important first."""
+    """Those on one set of features come together: pairs first, and the most important first.
+
+    `census` starts with those of the features, and ends with those of the rules.
+    """
     narrowed: dict[tuple[int, ...], tuple[Feature, tuple[int, ...]]] = {}
 
     def condition(at: int, slots: Sequence[int]) -> tuple[Feature, tuple[int, ...]]:
         if (key := (at, *slots)) not in narrowed:
-            narrowed[key] = features[at].narrowed(slots)
+            feature, (counts, weights, *_) = features[at], census[at].T
+            is_inside = np.zeros(feature.slot_count, bool)
+            is_inside[np.asarray(slots)] = True
+            is_usual = weights[is_inside].sum() > unreached.MOST_ROWS * weights.sum()
+            is_inside[unreached.slots_of(feature, counts, feature.name in ordered)] = is_usual
+            narrowed[key] = feature.narrowed(np.flatnonzero(is_inside).tolist())
         return narrowed[key]
 
     sizes, rules = defaultdict[tuple[str, ...], float](float), []
-    for (when, value, _), rows in zip(found, census, strict=True):
+    for (when, value, _), rows in zip(found, census[len(census) - len(found) :], strict=True):
         in_order = sorted(when, key=lambda each: each[0])
         axes, inside = zip(*starmap(condition, in_order), strict=True)
         rule = Term(axes, Table.of(np.array([unit * value, 0.0]), rows), inside=inside)
