@@ -47,6 +47,12 @@ def test_screen(stumprank, loans):
     assert b"most_correlated" in stumprank(line).out
 
 
+def test_lines(stumprank, rows):
+    line = "card lines book.csv --label label --bad defaulted --drop id --weight w --max-lines 12"
+    expected = sr.lines_path(rows, "label", bad="defaulted", sample_weight="w", max_lines=12)
+    assert_frame_equal(pl.DataFrame(printed(stumprank, line), expected.schema), expected)
+
+
 def test_each_change_is_that_of_the_method(stumprank, card, rows):
     override = "--points annual_income '(missing)' -3"
     assert made(stumprank, f"override card.json {override}") == card.with_points({MISSING: -3})
