@@ -12,8 +12,9 @@ import polars as pl
 from stumprank._base import checks
 from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument
-from stumprank._card import editing, rounding, rows, scaling
+from stumprank._card import editing, rounding, rows
 from stumprank._card.logistic import Directions, Regression, whitened
+from stumprank._card.population import with_population
 from stumprank._data import frames
 from stumprank._data.vectors import Floats
 from stumprank._spec.card import MAX_POINTS, Characteristic, Content, Earlier, Edit, Scale
@@ -40,7 +41,7 @@ def calibrated(content: Content, data: Any, label: Any, bad_rate: Any, weight: A
             content = _sloped(content, slope)
             rate = rate or observed
             steps.append(f"multiplied the fitted points by {slope:.3f}")
-        content = scaling.with_population(content, data, weight)
+        content = with_population(content, data, weight)
     assert rate is not None
     content = _shifted(content, round(_shift_to(content, rate)))
     shift = content.intercept_points - before
@@ -70,12 +71,12 @@ def carried_over(edit: Edit, old: Content, new: Content, given: rows.Labelled) -
         new = _sloped(new, slope)
         steps.append(f"multiplied the fitted points by {slope:.3f}")
     if made["bad_rate"] is None or made.get("elsewhere"):
-        applicants = scaling.with_population(old, data, masses).population
+        applicants = with_population(old, data, masses).population
         assert applicants is not None
         rate = _mean_pd(old, applicants.totals, applicants.weights, made.get("rounding", 0))
     else:
         rate = made["bad_rate"]
-    new = scaling.with_population(new, data, masses) if new.population is None else new
+    new = with_population(new, data, masses) if new.population is None else new
     shift = round(exact := _shift_to(new, rate))
     steps.append(f"moved the intercept by {shift:+} points")
     text = f"Calibrated as before, to {rate * 100:.3g}% on these rows: {', and '.join(steps)}."

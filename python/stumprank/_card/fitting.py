@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from itertools import compress
 from typing import Any
 
 import polars as pl
 
 from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument, renaming
-from stumprank._card import evidence, priors, scaling
+from stumprank._card import evidence, population, priors, scaling
 from stumprank._card.classifier import DEFAULTS, CardClassifier
 from stumprank._card.kept import Kept
 from stumprank._card.rows import Labelled
@@ -41,20 +42,26 @@ def fitted_content(
         estimator.fit(data, label, validation=validation, offset=given.get("offset"), **roles)
     arguments = {**roles, "validation": validation, **additive_arguments}
     rows = Labelled(data, label, Roles(roles["sample_weight"], roles["counts"]))
-    batches = rows.batches(estimator.content)
-    if kept is None or kept.fitted is None:
-        estimator.content = priors.recorded(estimator.content, batches)
+    fresh = estimator.content
+    if kept is not None and kept.fitted is not None:
+        zeros = {c.term.name: kept.zeros(c.feature) for c in fresh.characteristics if not c.crossed}
+        content = settled(kept.fitted, estimator.fresh, rows.batches(fresh), kept.released, zeros)
+        estimator.content = population.with_population(content, data, rows.masses)
     else:
-        zeros = {
-            c.term.name: kept.zeros(c.feature)
-            for c in estimator.content.characteristics
-            if not c.crossed
-        }
-        estimator.content = settled(kept.fitted, estimator.fresh, batches, kept.released, zeros)
-    content = scaling.with_population(card_of(estimator, arguments), data, rows.masses)
+        estimator.content = _with_priors_and_population(fresh, rows)
+    content = card_of(estimator, arguments)
     if content.training and content.training.is_counted and roles["counts"] is None:
         roles["counts"], roles["sample_weight"] = roles["sample_weight"], None
     return evidence.with_cheap_errors(content, data, label, **roles)
+
+
+def _with_priors_and_population(content: Content, rows: Labelled) -> Content:
+    """From one read of the rows."""
+    residuals, scored = priors.Residuals(content), {*map(id, content.scored)}
+    is_scored = [id(each) in scored for each in content.characteristics]
+    batches = map(residuals.add, rows.batches(content))
+    narrowed = (replace(batch, slots=[*compress(batch.slots, is_scored)]) for batch in batches)
+    return residuals.recorded(population.counted(content, narrowed))
 
 
 def card_estimator(bad: Any, scale: Scale, arguments: Mapping[str, Any]) -> CardClassifier:
@@ -73,7 +80,7 @@ def card_estimator(bad: Any, scale: Scale, arguments: Mapping[str, Any]) -> Card
 
 
 def card_of(estimator: CardClassifier, arguments: Mapping[str, Any]) -> Content:
-    """The card of a fitted `card_estimator`. It has no population yet.
+    """The card of a fitted `card_estimator`.
 
     `arguments` are the user's, `sample_weight` included, but for the label, `bad` and the scale.
     """

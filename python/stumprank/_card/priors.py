@@ -21,27 +21,50 @@ from stumprank._spec.terms import Table
 
 # The last digits would differ between machines.
 _DECIMALS = 3
+_CACHED_ROWS = 1 << 14
 _MOST_SHIFTS, _LEAST_SHIFT = 20, 0.1
 
 
+class Residuals:
+    """Those of a card's points, plus `shift`, summed over batches in all its terms."""
+
+    def __init__(self, content: Content, shift: float = 0) -> None:
+        self._content, self._start = content, content.intercept_points + shift
+        self._tables = [np.array(each.points) for each in content.characteristics]
+        # By entry and outcome.
+        self._sums = [np.zeros(2 * len(table)) for table in self._tables]
+        self._weights = np.zeros(2)
+
+    def add(self, batch: Batch) -> Batch:
+        """It hands the batch on, so that one read of the rows can serve others too."""
+        for first in range(0, len(batch.weights), _CACHED_ROWS):
+            rows = slice(first, first + _CACHED_ROWS)
+            slots = [own[rows].astype(np.intp) for own in batch.slots]
+            is_bad, weights = np.asarray(batch.is_bad)[rows].astype(np.intp), batch.weights[rows]
+            points = sum(map(np.take, self._tables, slots), batch.offsets[rows]) + self._start
+            residuals = weights * (is_bad - self._content.scale.probabilities(points))
+            self._weights += np.bincount(is_bad, weights, 2)
+            for sums, own in zip(self._sums, slots, strict=True):
+                sums += np.bincount(2 * own + is_bad, residuals, len(sums))
+        return batch
+
+    @property
+    def units(self) -> Floats:
+        """What the fit made of a good's weight, and of a bad's."""
+        return _cases(self._content) / self._weights
+
+    def recorded(self, content: Content) -> Content:
+        """With the priors under which those points are the best fit to the rows."""
+        pulls = (sums.reshape(-1, 2) @ self.units for sums in self._sums)
+        pairs = zip(content.characteristics, map(_prior, self._tables, pulls), strict=True)
+        return replace(content, characteristics=tuple(replace(c, prior=own) for c, own in pairs))
+
+
 def recorded(content: Content, batches: Iterable[Batch], shift: float = 0) -> Content:
-    """With the priors under which its points, plus `shift`, are the best fit to these rows."""
-    tables = [np.array(each.points, dtype=np.int32) for each in content.characteristics]
-    # By entry and outcome.
-    sums, weights = [np.zeros(2 * len(table)) for table in tables], np.zeros(2)
+    residuals = Residuals(content, shift)
     for batch in batches:
-        is_bad = np.asarray(batch.is_bad)
-        points = sum(map(np.take, tables, batch.slots), batch.offsets + content.intercept_points)
-        residuals = batch.weights * (is_bad - content.scale.probabilities(points + shift))
-        weights += np.bincount(is_bad, batch.weights, 2)
-        for own, slots in zip(sums, batch.slots, strict=True):
-            own += np.bincount(2 * slots.astype(np.intp) + is_bad, residuals, len(own))
-    units = cases_by_outcome(content) / weights
-    every = (
-        replace(each, prior=_prior(table, own.reshape(-1, 2) @ units))
-        for each, table, own in zip(content.characteristics, tables, sums, strict=True)
-    )
-    return replace(content, characteristics=tuple(every))
+        residuals.add(batch)
+    return residuals.recorded(content)
 
 
 def supplied(content: Content, rows: Labelled) -> Content | None:
@@ -51,7 +74,7 @@ def supplied(content: Content, rows: Labelled) -> Content | None:
     names = [content.about.offset, *(each.feature.name for each in content.characteristics)]
     if not (rows.has_columns(names) and all(term.table.positives for term in content.terms)):
         return None
-    (goods, bads), shift = cases_by_outcome(content), 0.0
+    (goods, bads), shift = _cases(content), 0.0
     for _ in range(_MOST_SHIFTS):
         content = recorded(content, rows.batches(content), shift)
         step = sum(of(content.characteristics[0]).pulls) * (1 / goods + 1 / bads)
@@ -66,7 +89,7 @@ def of(each: Characteristic) -> Prior:
     return each.prior
 
 
-def cases_by_outcome(content: Content) -> Floats:
+def _cases(content: Content) -> Floats:
     """The goods and the bads as the fit weighed them, with the average case weighing 1."""
     table = content.characteristics[0].term.table
     return np.asarray(_shares(table).sum(axis=0) * sum(table.counts))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from stumprank._base.errors import InputError
-from stumprank._card import calibration, editing, scaling
+from stumprank._card import calibration, editing
+from stumprank._card.population import with_population
 from stumprank._card.rows import Labelled
 from stumprank._card.wording import texts_of
 from stumprank._spec import recipe
@@ -48,7 +49,7 @@ def replayed(old: Content, new: Content, rows: Labelled, released: Collection[Ke
         elif edit.kind == "with_grades":
             new = replace(editing.graded(new, made["grades"]), edits=(*new.edits, edit))
     if new.population is None:
-        new = scaling.with_population(new, rows.data, rows.masses)
+        new = with_population(new, rows.data, rows.masses)
     return editing.reworded(new, _wording(old, printed, released))
 
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from stumprank._base.errors import InputError, warn
 from stumprank._base.messages import argument
-from stumprank._card import grids, rounding, rows
+from stumprank._card import grids, rounding
 from stumprank._card.wording import texts_of
-from stumprank._data.intake.sampling import Roles
-from stumprank._data.vectors import Floats, Label
+from stumprank._data.vectors import Label
 from stumprank._spec.bodies.additive import Additive
-from stumprank._spec.card import Characteristic, Content, Population, Scale, about_points
+from stumprank._spec.card import Characteristic, Content, Scale, about_points
 from stumprank._spec.link import Link
 from stumprank._spec.model import Spec
 from stumprank._spec.terms import Term
@@ -159,34 +158,3 @@ def _reversed(term: Term) -> Term:
         return term
     negatives = np.maximum(np.subtract(table.weights, table.positives), 0)
     return replace(term, table=replace(table, positives=tuple(negatives.tolist())))
-
-
-def with_reference(content: Content, reference: Any, weight: Any) -> Content:
-    """As `with_population`, for arguments that a user may leave out."""
-    if reference is not None:
-        return with_population(content, reference, rows.as_fitted(content, weight, reference))
-    if weight is not None:
-        raise InputError("sample_weight weighs the rows of reference; pass that too")
-    return content
-
-
-def with_population(content: Content, reference: Any, masses: Roles) -> Content:
-    """Record how the rows of `reference` earn their points."""
-    found = dict[int, Floats]()
-    tables = [np.array(each.points, dtype=np.int32) for each in content.scored]
-    for batch in rows.batches(content, reference, masses):
-        weights = batch.weights
-        parts = [table[each] for table, each in zip(tables, batch.slots, strict=True)]
-        points = sum(parts, batch.offsets + content.intercept_points)
-        least = int(points.min())
-        places = points - least
-        sizes = np.bincount(places, weights)
-        taken = np.flatnonzero(sizes)
-        sums = (np.bincount(places, p * weights)[taken] for p in parts)
-        for place, row in zip(taken, np.column_stack([sizes[taken], *sums]), strict=True):
-            found[least + int(place)] = found.get(least + int(place), 0.0) + row
-    if not found:
-        raise InputError("reference has no rows, or all of its weights are zero")
-    totals = tuple(sorted(found))
-    mass, *point_sums = map(tuple, np.array([found[total] for total in totals]).T.tolist())
-    return replace(content, population=Population(totals, mass, tuple(point_sums)), earlier=None)

@@ -67,6 +67,7 @@ class Scorecard(CardEdits):
             sample_weight: The weights of `reference`, as a column name or a vector.
         """
         from stumprank._card import scaling
+        from stumprank._card.population import with_reference
 
         model = as_model(model)
         labels = model._about.labels
@@ -77,7 +78,7 @@ class Scorecard(CardEdits):
             bad = labels[1]
         content = scaling.content_of(model._spec, bad, Scale.of(base_points, base_odds, pdo))
         scaling.warn_of_no_points(content)
-        return cls(scaling.with_reference(content, reference, sample_weight))
+        return cls(with_reference(content, reference, sample_weight))
 
     @classmethod
     def load(cls, path: PathLike) -> "Scorecard":

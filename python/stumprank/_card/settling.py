@@ -127,18 +127,14 @@ class _Rows:
 
     @classmethod
     def of(cls, content: Content, batches: Iterable[Batch]) -> "_Rows":
-        sizes, parts = [*(len(each.points) for each in content.characteristics), 1], list[_Part]()
-
-        def keep(batch: Batch) -> Batch:
+        sizes = [*(len(each.points) for each in content.characteristics), 1]
+        residuals, parts = priors.Residuals(content), []
+        for batch in map(residuals.add, batches):
             indicators = Indicators.of_slots([*batch.slots, np.zeros_like(batch.slots[0])], sizes)
             offsets = batch.offsets / -content.scale.factor
             parts.append(_Part(indicators, offsets, batch.weights, np.asarray(batch.is_bad)))
-            return batch
-
-        content = priors.recorded(content, map(keep, batches))
-        weights = np.sum([np.bincount(part.is_bad, part.weights, 2) for part in parts], axis=0)
-        units = priors.cases_by_outcome(content) / weights
-        return cls(content, [replace(p, weights=p.weights * units.take(p.is_bad)) for p in parts])
+        weighed = [replace(p, weights=p.weights * residuals.units.take(p.is_bad)) for p in parts]
+        return cls(residuals.recorded(content), weighed)
 
     def loss(self, values: Floats) -> float:
         return sum(

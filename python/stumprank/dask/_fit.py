@@ -10,8 +10,8 @@ import polars as pl
 
 from stumprank._base.errors import InputError
 from stumprank._base.messages import renaming
-from stumprank._card import scaling
 from stumprank._card.fitting import card_estimator, card_of
+from stumprank._card.population import with_population
 from stumprank._card.scorecard import Scorecard
 from stumprank._data.intake import sampling
 from stumprank._data.training import given_others, require_rows
@@ -184,7 +184,7 @@ def _population(content: Content, roles: RowArguments, frame: pl.LazyFrame) -> P
     if roles.stream(frame).count() == 0:
         return None
     masses = sampling.Roles(roles.weight, roles.others["counts"])
-    return scaling.with_population(content, frame, masses).population
+    return with_population(content, frame, masses).population
 
 
 def _total(populations: Sequence[Population]) -> Population:

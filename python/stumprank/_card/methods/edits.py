@@ -128,10 +128,11 @@ class CardEdits(CardDecisions):
             >>> card.with_points({("debt_to_income", "(missing)"): 0}).edits[0]["points"]
             0
         """
-        from stumprank._card import editing, scaling
+        from stumprank._card import editing
+        from stumprank._card.population import with_reference
 
         content = editing.overridden(self._content, points)
-        return self._of(scaling.with_reference(content, reference, sample_weight))
+        return self._of(with_reference(content, reference, sample_weight))
 
     def calibrate(
         self,

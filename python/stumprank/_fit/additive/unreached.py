@@ -6,7 +6,7 @@ gives it what leaves the mean score as it is, had every training row that value.
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import starmap
 
@@ -24,6 +24,8 @@ Mask = NDArray[np.bool_]
 # A row's error is the share of the rows on the condition's other side. To meet it takes more
 # words, which are worth it once they halve that error.
 MOST_ROWS = 2 / 3
+# Very many rules are read on fewer rows, but on enough to find a mean to a sixtieth of its spread.
+_MOST_CELLS, _FEWEST_ROWS = 1 << 22, 1 << 12
 
 
 def slots_of(feature: Feature, counts: Sequence[int] | Floats, is_ordered: bool) -> Mask:
@@ -50,22 +52,29 @@ class Levelling:
             gains[axis.name].append((axis, own))
 
         def levelled(table: Term) -> Term:
-            (feature,), scores = table.axes, table.table.scores
+            (feature,), scores = table.axes, np.array(table.table.scores)
             is_open = slots_of(feature, table.table.counts, feature.name in self.ordered)
             is_open[[*held.get(feature.name, ())]] = False
             if not is_open.any():
                 return table
-            gain = sum(own[feature.slots_in(axis)] for axis, own in gains[feature.name])
-            return table.with_scores(np.where(is_open, table.table.mean() - gain, scores))
+            # Its intervals are not open, and need not be looked up.
+            uncut, kept = (
+                replace(feature, edges=feature.edges and ()),
+                slice(feature.first_level - 1, None),
+            )
+            gain = sum(own[uncut.slots_in(axis)] for axis, own in gains[feature.name])
+            scores[kept] = np.where(is_open[kept], table.table.mean() - gain, scores[kept])
+            return table.with_scores(scores)
 
         return [levelled(t) if len(t.axes) == 1 and t.name in gains else t for t in terms]
 
     def _of_rules(self, rules: Sequence[Term]) -> list[tuple[Feature, Floats]]:
         """For each axis and slot: how far the rules would move the mean if all rows took it."""
-        columns = dict(zip(self.sample.names, self.sample.columns, strict=True))
-        weights = self.sample.weights
-        weights = None if weights is None else weights / weights.max()
-        total = self.sample.rows if weights is None else weights.sum()
+        step = max(1, self.sample.rows // max(_MOST_CELLS // (len(rules) or 1), _FEWEST_ROWS))
+        sample = self.sample.take(np.arange(0, self.sample.rows, step)) if step > 1 else self.sample
+        columns = dict(zip(sample.names, sample.columns, strict=True))
+        weights = None if sample.weights is None else sample.weights / sample.weights.max()
+        total = sample.rows if weights is None else weights.sum()
 
         @cache
         def meeting(axis: Feature, inside: tuple[int, ...]) -> Mask:
@@ -82,9 +91,10 @@ class Levelling:
         # By condition: its rules' mean if every row met it, and their mean as it is.
         means = defaultdict[tuple[Feature, tuple[int, ...]], list[float]](lambda: [0.0, 0.0])
         for rule in rules:
-            masks, value = [*starmap(meeting, rule.conditions)], rule.table.scores[0]
+            conditions, value = rule.conditions, rule.table.scores[0]
+            masks = [*starmap(meeting, conditions)]
             usual = value * share(masks)
-            for at, own in enumerate(map(means.__getitem__, rule.conditions)):
+            for at, own in enumerate(map(means.__getitem__, conditions)):
                 own[0] += value * share([*masks[:at], *masks[at + 1 :]])
                 own[1] += usual
         return [
