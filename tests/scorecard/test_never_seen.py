@@ -112,3 +112,16 @@ def test_a_refit_learns_what_a_first_gap_means(page):
     new = page.refit(rows, "label")
     assert new.predict_probability(rows.filter(gaps)).mean() > 0.85
     assert new.lines == (new.table()["count"] > 0).sum() <= page.lines + 1
+
+
+def test_a_label_in_an_order_keeps_its_place_there():
+    rng, order = np.random.default_rng(0), list("ABCDEFG")
+    grades, every = rng.choice([0, 1, 2, 4, 5], 3000), pl.Series("grade", order, pl.Enum(order))
+    rows = pl.DataFrame([every[grades]]).with_columns(label=rng.logistic(size=3000) < grades - 3)
+    given = {"monotone": {"grade": "increasing"}, "groups": {"grade": [[each] for each in order]}}
+    card = sr.fit_scorecard(rows, "label", bad=True, **given)
+    refits = (card.refit(own, "label") for own in (rows[9:], rows.filter(pl.col("grade") != "E")))
+    for each in card, *refits:
+        assert each.points(every.to_frame()).is_sorted(descending=True)
+    model = sr.AdditiveClassifier(**given).fit(rows, "label").model_
+    assert model.predict_score(every.to_frame()).is_sorted()

@@ -175,6 +175,8 @@ def test_the_path_judges_each_size_on_rows_that_it_never_saw():
     assert (path["low"] < path["auc"]).all()
     assert path["auc"][0] < path["low"][-1]
     assert len(sr.plot.lines_path({"a": path, "b": path}).to_dict()["layer"]) == 3
+    with pytest.raises(sr.InputError, match="too few cases"):
+        sr.lines_path(book(200).with_columns(bad=pl.int_range(200) == 3), "bad", bad=True)
     with pytest.raises(sr.InputError, match="fixed_points"):
         sr.lines_path(book(), "bad", fixed_points={"debt": {"-9": 0}}, **arguments)
 

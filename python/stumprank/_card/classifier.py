@@ -121,7 +121,7 @@ class CardClassifier(AdditiveClassifier):
         self.smaller = [
             self._content(plan, own, plan.model(own, levelling)) for own in fit["smaller"]
         ]
-        self.fresh = Fresh(self.content, plan.settings, plan.treatments, levelling)
+        self.fresh = Fresh(self.content, plan.treatments, plan.settings.min_bin_bads, levelling)
         self.found_nothing = len(fit["dropped"]) == len(plan.settings.features)
         return fit, model
 

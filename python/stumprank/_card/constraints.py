@@ -62,10 +62,10 @@ class Constraints:
             how, size = treatments[name], len(each.points)
             is_held[[start + at for at in (*each.locked, *zeros.get(name, ()))]] = True
             ties += [np.add(own, start) for own in each.tied]
-            if how.missing == "worst":
+            if how.missing == "worst" and size > len(bins.blanks(each.feature)):
                 blanks = start + np.array(bins.blanks(each.feature))
                 others = np.setdiff1d(start + np.arange(size), blanks)
-                worst = int(others[example[others].argmax()])
+                worst = int(others[np.lexsort((fresh[others], example[others]))[-1]])
                 ties.append(np.append(blanks, worst))
                 limits += [((worst,), (other,)) for other in others.tolist()]
             if how.monotone:
@@ -99,7 +99,7 @@ class Program:
         self._spread = csr_array((np.ones(len(free)), (free, columns)), (size, len(distinct)))
         self._constraints, self._limits = constraints, list[Limit]()
 
-    def least(self, curvature: Floats, gradient: Floats, values: Floats) -> Floats:
+    def least(self, gradient: Floats, curvature: Floats, values: Floats) -> Floats:
         """The quadratic is about `values`, which keep to the ties and to what is held."""
         from scipy.linalg import cholesky, solve_triangular
 

@@ -44,8 +44,7 @@ def fitted_content(
     rows = Labelled(data, label, Roles(roles["sample_weight"], roles["counts"]))
     fresh = estimator.content
     if kept is not None and kept.fitted is not None:
-        zeros = {c.term.name: kept.zeros(c.feature) for c in fresh.characteristics if not c.crossed}
-        content = settled(kept.fitted, estimator.fresh, rows.batches(fresh), kept.released, zeros)
+        content = settled(kept.fitted, kept, estimator.fresh, rows.batches(fresh))
         estimator.content = population.with_population(content, data, rows.masses)
     else:
         estimator.content = _with_priors_and_population(fresh, rows)

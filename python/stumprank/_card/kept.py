@@ -183,7 +183,8 @@ class KeptPlan(Plan):
                 found[name,] = term.with_scores(np.subtract(term.table.scores, level))
         chosen = {name: [at for own in sets for at in own] for name, sets in self.ties.items()}
         for name, how in self.treatments.items():
-            chosen[name] = [*chosen.get(name, ()), *(how.locks.bins if how.locks else ())]
+            if how.locks:
+                chosen[name] = [*chosen.get(name, ()), *how.locks.bins]
         every = levelling.applied([*found.values(), *rules], chosen)
         return Model(*Additive.of(intercept, every), spec.about)
 

@@ -80,6 +80,9 @@ def lines_path(
         sampling = _sampling(frame, label, roles)
         labels = _labels(frame, label)
         is_held = _held_out(labels, sampling, checks.seed(card_arguments.get("random_state", 0)))
+        sides = (labels.filter(own).n_unique() for own in (is_held, ~is_held))
+        if min(sides) < 2 <= labels.n_unique():
+            raise InputError("too few cases have one of the outcomes for some to be held out")
         held, labels, sampling = (
             frame.filter(is_held),
             labels.filter(is_held),

@@ -35,7 +35,6 @@ struct PySettings {
     max_lines: Vec<usize>,
     selects: bool,
     bands: Vec<Vec<GivenAxis>>,
-    still: Vec<Vec<usize>>,
     least_step: f64,
     seed: u64,
 }
@@ -141,7 +140,7 @@ impl PySettings {
             selects: self.selects,
             least_step: self.least_step,
             locks,
-            bands: GivenBands { grids: self.bands, still: self.still },
+            bands: GivenBands { grids: self.bands },
             edges: self.features.0.iter().map(|bins| bins.edges().to_vec()).collect(),
         };
         Ok(Settings {

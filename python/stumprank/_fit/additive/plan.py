@@ -111,8 +111,6 @@ class Settings:
     selects: bool = False
     # For the grids of a refit: each axis's feature, and its slots' bands unless those are chosen.
     bands: Sequence[list[tuple[int, list[int] | None]]] = ()
-    # Always empty.
-    still: Sequence[list[int]] = ()
     # By the place of each linear feature: the mean value in each of its intervals.
     interval_means: dict[int, list[float]] = field(default_factory=dict)
     # Ascending budgets, each of which gets a fit.
@@ -255,7 +253,9 @@ class Plan:
         fixed = [rule.fixed or rule.locks is not None for rule in self.settings.rules]
         errors = _standard_errors(fit, targets.unit)
         count, main = len(features), []
-        effects = main_effects(features, scores[:count], census[:count], fixed, errors)
+        effects = main_effects(
+            features, scores[:count], census[:count], fixed, errors, levelling.ordered
+        )
         for at, (feature, rule) in enumerate(zip(features, self.settings.rules, strict=True)):
             groups = fit["groups"][at]
             if not groups.any() or (feature.name in in_rules and not np.ptp(scores[at])):

@@ -44,8 +44,10 @@ class Levelling:
     ordered: Collection[str]
     threads: int | None
 
-    def applied(self, terms: Sequence[Term], held: Mapping[str, Collection[int]]) -> list[Term]:
-        """Only the tables of features in grids and rules change, and not in their `held` slots."""
+    def applied(
+        self, terms: Sequence[Term], held: Mapping[str, Collection[int]], *, every: bool = False
+    ) -> list[Term]:
+        """In the tables of features in grids and rules, or in `every` one. `held` slots stay."""
         grids = [t for t in terms if len(t.axes) > 1 and t.cells is None and not t.is_rule]
         gains = defaultdict[str, list[tuple[Feature, Floats]]](list)
         for axis, own in (*_of_grids(grids), *self._of_rules([t for t in terms if t.is_rule])):
@@ -66,7 +68,9 @@ class Levelling:
             scores[kept] = np.where(is_open[kept], table.table.mean() - gain, scores[kept])
             return table.with_scores(scores)
 
-        return [levelled(t) if len(t.axes) == 1 and t.name in gains else t for t in terms]
+        return [
+            levelled(t) if len(t.axes) == 1 and (every or t.name in gains) else t for t in terms
+        ]
 
     def _of_rules(self, rules: Sequence[Term]) -> list[tuple[Feature, Floats]]:
         """For each axis and slot: how far the rules would move the mean if all rows took it."""

@@ -98,12 +98,14 @@ def main_effects(
     census: Sequence[Floats],
     fixed: Sequence[bool],
     errors: Floats | None = None,
+    ordered: Collection[str] = (),
 ) -> list[Term]:
     """The finished terms from a value, and a row of `census`, for each candidate slot.
 
-    Equal neighbours merge, unless the bins are `fixed`. A slot outside the intervals that no
-    training row reached gets the feature's mean. All features' slots are taken end to end, since
-    a call to NumPy costs more than a small table. So are any standard `errors`.
+    Equal neighbours merge, unless the bins are `fixed`. A slot that no training row reached gets
+    the feature's mean, unless it is an interval or a label of an `ordered` feature. All features'
+    slots are taken end to end, since a call to NumPy costs more than a small table. So are any
+    standard `errors`.
     """
     if not features:
         return []
@@ -115,6 +117,8 @@ def main_effects(
 
     totals, moments = (np.bincount(owners, tallies[:, 1] * each)[owners] for each in (1, values))
     is_unreached = ~is_interval & (tallies[:, 0] == 0) & (totals != 0)
+    for at in (at for at, feature in enumerate(features) if feature.name in ordered):
+        is_unreached[starts[at] + 1 : starts[at + 1] - 1] = False
     values[is_unreached] = moments[is_unreached] / totals[is_unreached]
     may_merge = is_interval & (slots > 0) & ~np.array(fixed)[owners]
     is_new = ~may_merge | (values != np.roll(values, 1))

@@ -37,18 +37,12 @@ pub type GivenAxis = (usize, Option<Vec<usize>>);
 #[derive(Debug, Clone, Default)]
 pub struct GivenBands {
     pub grids: Vec<Vec<GivenAxis>>,
-    /// The features of those whose values are in the rows' offsets, and so are not fitted.
-    pub still: Vec<Vec<usize>>,
 }
 
 impl GivenBands {
     pub fn of(&self, block: &Block) -> Option<&Vec<GivenAxis>> {
         let features = || block.census.crossed_features();
         self.grids.iter().find(|axes| features().eq(axes.iter().map(|at| at.0)))
-    }
-
-    pub fn is_still(&self, block: &Block) -> bool {
-        self.still.iter().any(|own| block.census.crossed_features().eq(own.iter().copied()))
     }
 
     /// `plans`, with these bands in place of the chosen ones.

@@ -26,7 +26,7 @@ pub fn constrain(solver: &mut Solver<'_>, given: &GivenBands) -> Result<()> {
     let is_free = |block: &Block| {
         let is_bound = |feature: usize| direction(feature) != Direction::Free;
         let has_order = !axes_of(block).is_empty() || block.penalty().kind::<Boxes>().is_some();
-        !(given.is_still(block) || (has_order && block.census.crossed_features().any(is_bound)))
+        !(has_order && block.census.crossed_features().any(is_bound))
     };
     let shaped = |block: &Block| {
         if block.penalty().kind::<Boxes>().is_some() {
@@ -35,11 +35,7 @@ pub fn constrain(solver: &mut Solver<'_>, given: &GivenBands) -> Result<()> {
             constrain_rules(&layout, &census, &mut grouping, &mut values);
             return Some((census, grouping, values));
         }
-        let shape = if given.is_still(block) {
-            vec![0.0; block.anchor()]
-        } else {
-            monotone_shape(solver, block)
-        };
+        let shape = monotone_shape(solver, block);
         let is_flat = shape.iter().all(|value| value.abs() < 1e-9);
         let (slots, values) = (shape.len(), [&shape[..], &[0.0]].concat());
         // A grid that must stay holds a constant, which its prior leaves to the intercept.
