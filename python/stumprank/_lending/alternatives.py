@@ -171,10 +171,12 @@ def fairer_alternatives(
             except InputError:
                 # It would lose an edit, such as a bin's wording.
                 refused.add(move.text)
-        # Small steps come first, so that the table shows the cheap alternatives too.
+        results = [searched.judge(searched.scored(each).risk) for _, each in tried]
+        # Small steps come first, so that the table shows the cheap alternatives too; but not one
+        # that a larger step beats on both counts.
         merits = [
-            _merit(now, searched.judge(searched.scored(each).risk)) / move.size
-            for move, each in tried
+            0 if np.greater(results, own).all(axis=1).any() else _merit(now, own) / move.size
+            for (move, _), own in zip(tried, results, strict=True)
         ]
         if max(merits, default=0) <= 0:
             break
