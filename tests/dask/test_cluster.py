@@ -116,12 +116,28 @@ def test_rules_are_found_in_a_click_log_here_and_there(client, tmp_path):
         there, write_files(log, tmp_path, (0.3003, 0.7003)), "click", client=client, **roles
     )
     plain = sr.AdditiveRanker(max_bins=32).fit(log, "click", **roles)
-    least, *found = (
+    least, found = (
         sr.metrics.ndcg(judged["grade"], each.predict_score(judged), judged["query"])
-        for each in (plain, here, there)
+        for each in (plain, there)
     )
-    assert min(found) > least + 0.03
-    assert all(("f2", "f3", "f4") in each.model_.interactions for each in (here, there))
+    assert found > least + 0.03
+    assert ("f2", "f3", "f4") in there.model_.interactions
+    assert largest_difference(there, here, log) < 0.01
+
+
+def test_a_summed_log_is_tuned_as_in_memory(client, tmp_path):
+    visits = boxed_log(0)[0].drop("visit").head(6000)
+    alike = visits.group_by(pl.exclude("click"), maintain_order=True)
+    log = alike.agg(label=pl.sum("click"), shown=pl.len()).sort("query", maintain_order=True)
+    source = write_files(log, tmp_path, (0.3003, 0.7003))
+    roles = {"qid": "query", "position": "position", "impressions": "shown"}
+    assert_alike(client, sr.AdditiveRanker, log, source, **roles)
+
+
+def test_a_counted_table_is_tuned_as_in_memory(client, tmp_path):
+    loans = LOANS.select(pl.col("credit_utilization").round(1), "purpose", "term_months", "label")
+    table = loans.group_by(pl.all(), maintain_order=True).len("cases")
+    assert_alike(client, sr.AdditiveClassifier, table, write_files(table, tmp_path), counts="cases")
 
 
 def test_memory_stream_and_cluster_agree_beyond_the_sample(client, tmp_path):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import Any, TypeVar
 
 import polars as pl
@@ -18,7 +18,7 @@ from stumprank._fit.additive.sources import RowArguments, Solver, Streamed
 from stumprank.dask._cluster import Call, Cluster
 from stumprank.dask._dataset import Dataset
 from stumprank.dask._queries import Exchange, exchanges
-from stumprank.dask._stores import Shelf, fill, shelved
+from stumprank.dask._stores import Shelf, Size, fill, shelved, size_of
 
 T = TypeVar("T")
 
@@ -50,7 +50,11 @@ class Parts:
     @contextmanager
     def binned(self, plan: Plan, memory_limit: int | None, n_jobs: int | None) -> Iterator[Solver]:
         shelf = Shelf(memory_limit, n_jobs)
-        fills = [partial(fill, shelf.name, plan, start) for start in self._starts[:-1]]
+        sizes = self._sizes(plan)
+        before = accumulate(sizes, Size.plus, initial=Size(0, 0))
+        fills = [
+            partial(fill, shelf.name, plan, *each) for each in zip(before, sizes, strict=False)
+        ]
         with shelved(self.cluster, shelf, self._on_whole_queries(fills)) as stores:
             yield partial(_in_a_thread, _core.additive.fit, stores.ask)
 
@@ -61,6 +65,15 @@ class Parts:
         if self.given.stream(pl.LazyFrame(schema=self.data.schema)).has_weights:
             counts = self._run("count", [Stream.count] * len(counts))
         return list(accumulate(counts, initial=0))
+
+    def _sizes(self, plan: Plan) -> list[Size]:
+        """A row's number draws its fold and its place in samples, so it must be as in memory."""
+        is_moved = any(swap and swap.takes for swap in self._exchanges)
+        is_split = plan.intake.record.is_counted or plan.clicks.splits_rows
+        if not (is_moved or is_split):
+            return [Size(end - start, end - start) for start, end in pairwise(self._starts)]
+        calls = self._on_whole_queries([partial(size_of, plan)] * len(self.data.parts))
+        return self.cluster.run("size", calls)
 
     @cached_property
     def _exchanges(self) -> Sequence[Exchange | None]:

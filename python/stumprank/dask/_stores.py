@@ -11,7 +11,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from distributed import WorkerPlugin, get_worker
 
@@ -66,7 +66,25 @@ class Shelf(WorkerPlugin):
         self.stores.clear()
 
 
-def fill(shelf_name: str, plan: Plan, first_row: int, stream: Stream) -> None:
+class Size(NamedTuple):
+    """Rows as they are read, and once counts are written out and clicks parted from the rest."""
+
+    read: int
+    stored: int
+
+    def plus(self, other: "Size") -> "Size":
+        return Size(self.read + other.read, self.stored + other.stored)
+
+
+def size_of(plan: Plan, stream: Stream) -> Size:
+    size = Size(0, 0)
+    with closing(stream.batches()) as batches:
+        for batch in batches:
+            size = size.plus(Size(batch.rows, plan.clicks.prepared(plan.intake.apply(batch)).rows))
+    return size
+
+
+def fill(shelf_name: str, plan: Plan, before: Size, own: Size, stream: Stream) -> None:
     """The task that bins a part."""
     worker: Any = get_worker()
     shelf, key = worker.plugins[shelf_name], worker.get_current_task()
@@ -74,10 +92,9 @@ def fill(shelf_name: str, plan: Plan, first_row: int, stream: Stream) -> None:
     row += _WEIGHT_BYTES * ("offset" in stream.others)
     row += _WEIGHT_BYTES * (stream.has_weights or plan.clicks.has_clicks)
     row += _QUERY_BYTES * stream.has_queries
-    numbered = plan.intake.numbered(first_row)
-    store = plan.new_store(shelf.reserve(key, stream.count() * row), numbered)
+    store = plan.new_store(shelf.reserve(key, own.stored * row), before.stored)
     try:
-        with closing(plan.intake.batches(stream.batches(), first_row)) as batches:
+        with closing(plan.intake.batches(stream.batches(), before.read)) as batches:
             plan.fill(store, batches, shelf.threads)
     except BaseException:
         # Dask keeps the traceback, and with it the temporary file.

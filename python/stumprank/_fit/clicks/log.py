@@ -93,9 +93,14 @@ class ClickLog:
             found["docid"] = own["document"] if "document" in own else alike.hash_rows()
         return found | {"min_propensity": self.min_propensity}
 
+    @property
+    def splits_rows(self) -> bool:
+        """Whether `prepared` may make two rows of one."""
+        return self.has_clicks or (self.label_gain is not None and not self.by_ndcg)
+
     def prepared(self, rows: Training) -> Training:
         """With the labels and weights whose pair risk the fit is to lower."""
-        if self.has_clicks or (self.label_gain is not None and not self.by_ndcg):
+        if self.splits_rows:
             return self._weighted(rows)
         if self.label_gain is None:
             return rows
