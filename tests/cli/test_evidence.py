@@ -42,6 +42,17 @@ def test_monitor_exits_on_an_alarm_only_if_asked(stumprank, folder, loans, fitte
     )
 
 
+def test_monitor_knows_the_fits_null_values_in_parquet_too(stumprank, loans):
+    rows = loans.select("label", pl.when(pl.col("age") > 35).then("debt_to_income").otherwise(-999))
+    rows.write_csv("coded.csv")
+    rows.write_parquet("coded.parquet")
+    fit = "fit coded.csv --label label --positive defaulted --radius 3 --null-value -999"
+    assert stumprank(f"{fit} --out coded.json").status == 0
+    found = json.loads(stumprank("monitor coded.json coded.parquet --json").out)
+    (row,) = (each for each in found if each["feature"] == "debt_to_income")
+    assert row["missing_share"] == pytest.approx((rows["debt_to_income"] == -999).mean())
+
+
 def test_the_exit_status_follows_the_table_of_checks(stumprank, loans):
     loans.with_columns(pl.col("label").reverse()).write_csv("dead.csv")
     failed = stumprank("monitor card.json dead.csv --label label --fail-on-alarm --checks --json")

@@ -72,6 +72,14 @@ def test_class_weights(stumprank, loans, flag, weights):
     assert sr.load("m") == expected.fit(loans.drop("id"), "existing_customer").model_
 
 
+def test_a_columns_special_codes_add_up(stumprank, loans):
+    flags = "--special months_since_delinquency=-7 --special months_since_delinquency=-9"
+    line = f"fit loans.csv --label label --positive defaulted --radius 3 {flags} --out codes.json"
+    assert stumprank(line).status == 0
+    (feature,) = (f for f in sr.load("codes.json")._features if f.name.startswith("months_since"))
+    assert sorted(code for level in feature.levels for code in level) == [-9, -7]
+
+
 def test_fit_says_how_it_read_each_column(stumprank):
     text = b"day;rate;home;y\n" + b"31/01/2024;5,5%;own;0\n01/02/2024;;rent;1\n" * 9
     lines = stumprank("fit - --label y --radius 1 --out m", text).out.decode().splitlines()

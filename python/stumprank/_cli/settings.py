@@ -79,7 +79,11 @@ def _special(given: Sequence[str]) -> Any:
 
     if not any("=" in item for item in given):
         return [code for item in given for code in codes(item)]
-    return {name: codes(text) for name, text in inputs.assignments("--special", given).items()}
+    by_column: dict[str, list[Any]] = {}
+    for item in given:
+        ((name, text),) = inputs.assignments("--special", [item]).items()
+        by_column.setdefault(name, []).extend(codes(text))
+    return by_column
 
 
 def _locks(given: Sequence[tuple[str, str, int]]) -> dict[str, dict[str, int]]:

@@ -37,7 +37,8 @@ def read_rows(
     paths: Sequence[str], reader: Reader, request: Request, *, stream: bool, cleanup: ExitStack
 ) -> pl.DataFrame | pl.LazyFrame:
     """With `stream`, files in other formats pass through temporary Parquet files."""
-    plain = are_plain_parquet(paths, reader)
+    # A model may bring the null values of its training file.
+    plain = are_plain_parquet(paths, reader) and not request.reading.null_values
     if plain and (stream or sum(Path(path).stat().st_size for path in paths) > _LARGE_BYTES):
         return _scanned(paths, request)
     if not stream:
