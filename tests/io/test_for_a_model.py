@@ -52,6 +52,12 @@ def test_a_third_spelling_of_two_categories_is_unseen():
     assert "such as 'Aa' (it knows" in message
 
 
+def test_a_code_of_zeros_that_a_spreadsheet_cut_is_known():
+    with pytest.warns(sr.DataWarning, match="'0' is taken to be '00'"):
+        found = sr.io.read_table(io.BytesIO(b"n,home\n1,0\n2,7\n"), model=fitted("00", "07"))
+    assert found["home"].to_list() == ["00", "07"]
+
+
 def test_a_model_remembers_the_century(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     born = [dt.date(1939 + row % 60, 3, 16) for row in range(600)]

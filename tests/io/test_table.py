@@ -263,6 +263,64 @@ def test_only_two_digit_years_move():
         read(text, first_year={"y": 1920})
 
 
+def test_a_pattern_for_four_digits_reads_no_year_from_two():
+    def days(cells, pattern):
+        text = "n,day\n" + "".join(f"1,{cell}\n" for cell in cells)
+        return read(text, date_format=pattern, types={"day": "date"})["day"].to_list()
+
+    assert days(["31/01/24"], "%d/%m/%Y") == [dt.date(2024, 1, 31)]
+    assert days(["01/02/0001"], "%d/%m/%Y") == [dt.date(1, 2, 1)]
+    for cells, pattern in [
+        (["01/02/24"], "%d/%m/%Y"),
+        (["31/01/2024", "31/01/24"], "%d/%m/%Y"),
+        (["240131"], "%Y%m%d"),
+        (["1012024"], "%d%m%Y"),
+    ]:
+        with pytest.raises(sr.InputError, match=f"holds '{cells[-1]}'"):
+            days(cells, pattern)
+
+
+def test_days_that_read_alike_settle_no_order(monkeypatch):
+    monkeypatch.setattr(limits, "LINE_BYTES", 4096)
+    january = "n,day\n" + "1,01/01/2024\n" * 1000
+    *_, last = batches(january + "2,02/13/2024\n", {"day": "date"})
+    assert last["day"][-1] == dt.date(2024, 2, 13)
+    with pytest.raises(sr.InputError, match="nothing shows which part is the day"):
+        batches(january + "2,02/01/2024\n", {"day": "date"})
+
+
+@pytest.mark.parametrize("cell", ["6.25", "2024-01-31"])
+def test_a_long_file_whose_lines_end_in_carriage_returns(cell, monkeypatch):
+    monkeypatch.setattr(limits, "LINE_BYTES", 4096)
+    text = "n,x\n" + f"12,{cell}\n" * 1000
+    assert_frame_equal(
+        read(text.replace("\n", "\r")), pl.read_csv(text.encode(), try_parse_dates=True)
+    )
+
+
+@pytest.mark.parametrize("never", ["9999-12-31", "31.12.9999"])
+def test_null_values_hold_in_stored_categories_and_dates(never):
+    labels, days = ["a", "XX", None], [dt.date(2020, 1, 1), dt.date(9999, 12, 31), None]
+    table = pl.DataFrame({"kind": labels, "day": days}).with_columns(
+        pl.col("kind").cast(pl.Categorical),
+        level=pl.col("kind").cast(pl.Enum(labels[:2])),
+        moment=pl.col("day").cast(pl.Datetime("ms")),
+        instant=pl.col("day").cast(pl.Datetime("us", "UTC")),
+    )
+    table.write_parquet(saved := io.BytesIO())
+    assert_frame_equal(read(saved.getvalue(), null_values=["XX", never]), table[[0, 2, 2]])
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_workbooks_own_numbers_have_no_decimal_mark(options):
+    book = openpyxl.Workbook()
+    for row in [["rate", "sum"], [3.125, "1.200,50"], ["n/a", 2.125], [4.375, "1.250"], [1, "7,5"]]:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    found = read(saved.getvalue(), **options)
+    assert found.rows() == [(3.125, 1200.5), (None, 2.125), (4.375, 1250), (1, 7.5)]
+
+
 def test_stated_types_find_their_columns_and_keep_codes():
     types = {"zip_code": "text", "is new": "boolean", "day": "date"}
     for data in [

@@ -154,6 +154,9 @@ class Delimited:
         is_odd = self._source.gzipped or self._padded_quotes or self._is_from_r
         if is_odd or self.separator != "," or path.stat().st_size < limits.LINE_BYTES:
             return None
+        # Polars ends a line only at a line feed, and Excel for the Mac may write none.
+        if re.search(rb"\r[^\n]", self._source.start(_SAMPLE_BYTES)):
+            return None
         import numpy as np
 
         has_codes, schema = _has_codes(path), {}

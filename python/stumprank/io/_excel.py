@@ -2,6 +2,7 @@
 
 import logging
 import math
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
@@ -14,9 +15,11 @@ from stumprank.io._source import LocalFile
 
 # 1900-01-01. A workbook stores a bare time of day as a moment before it.
 _FIRST_DAY = -25_567
+_FRACTION = r"^-?\d+\.\d"
 
 
-def read_sheet(source: LocalFile, options: Options) -> pl.DataFrame:
+def read_sheet(source: LocalFile, options: Options) -> tuple[pl.DataFrame, dict[str, list[str]]]:
+    """The table, and by column the cells that were numbers, where a fraction became text."""
     import fastexcel
 
     # It logs each empty column, and a log that nobody handles goes to standard error.
@@ -30,16 +33,20 @@ def read_sheet(source: LocalFile, options: Options) -> pl.DataFrame:
         cells = text = text.slice(layout.first_row)
         if options.skip_footer is None:
             refuse_footer(_rows(text.tail(SAMPLE_ROWS)), text.width)
+        body = cache(partial(_load, book, sheet, skipped + layout.first_row))
         if text.height:
-            typed, numbers = (
-                _load(book, sheet, skipped + layout.first_row, t) for t in (None, "float")
-            )
-            cells = pl.DataFrame(list(map(_settle, typed, text, numbers)))
+            cells = pl.DataFrame(list(map(_settle, body(None), text, body("float"))))
+        fractions = {}
+        for at, (name, column) in enumerate(zip(layout.names, cells, strict=True)):
+            if name and column.dtype == pl.String and column.str.contains(_FRACTION).any():
+                # The library makes a boolean of a number, but not of a text.
+                is_number = body("boolean").to_series(at).is_not_null()
+                fractions[name] = column.filter(is_number).unique().to_list()
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"it cannot be read as a workbook: {cause}") from None
     table = layout.named(cells)
-    return table.head(max(table.height - (options.skip_footer or 0), 0))
+    return table.head(max(table.height - (options.skip_footer or 0), 0)), fractions
 
 
 def _load(book: Any, sheet: str, skipped: int, dtype: str | None) -> pl.DataFrame:

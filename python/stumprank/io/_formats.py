@@ -1,7 +1,7 @@
 """Each file format as a run of batches whose cells are not yet interpreted."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -57,6 +57,8 @@ class StoredTable(NamedTuple):
     english: str = "."
     # Whether "" is a label, and not a missing value.
     blank_is_label: bool = False
+    # For a column of text, those of its cells that the file holds as numbers.
+    numbers: Mapping[str, list[str]] = {}
 
 
 def format_of(source: LocalFile) -> str:
@@ -88,7 +90,8 @@ def read_cells(
                 batches, False, False, ".," * (table.separator == ","), table.blank_is_label
             )
         case "excel":
-            return StoredTable(iter([read_sheet(source, options)]))
+            frame, numbers = read_sheet(source, options)
+            return StoredTable(iter([frame]), numbers=numbers)
         case "jsonl":
             return StoredTable(_json_batches(source, options), blank_is_label=True)
         case "letor":

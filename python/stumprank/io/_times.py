@@ -1,7 +1,9 @@
 """Dates, times and durations written as text. Each parser gives null for what it cannot read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
 
 import polars as pl
 
@@ -61,17 +63,24 @@ class DateOrders:
         self._first_year, self.first_years = options.first_year, dict(earlier.first_years)
         # By column, the order that settles a doubt.
         self.orders = dict(earlier.date_orders)
-        self._settled: dict[tuple[str, str], str] = {}
+        self._settled: dict[tuple[str, str], list[str]] = {}
 
     def _stated(self, cells: pl.Series) -> pl.Series:
         if self.given is None:
             return pl.Series(dtype=pl.Datetime("us")).clear(len(cells))
         try:
-            return cells.str.to_datetime(self.given, time_unit="us", strict=False)
+            read = cells.str.to_datetime(self.given, time_unit="us", strict=False)
         except pl.exceptions.PolarsError as error:
             raise InputError(
                 argument("date_format", self.given) + f" cannot be used: {error}"
             ) from None
+        if not re.search("%[YF]", self.given):
+            return read
+        # Polars would take 31/01/24 for a day in the year 24, and 240131 for one in 2401.
+        short = self.given.replace("%F", "%Y-%m-%d").replace("%Y", "%y")
+        is_short = cells.str.to_datetime(short, time_unit="us", strict=False).is_not_null()
+        is_spelt = cells.str.contains(read.dt.to_string("%Y"), literal=True)
+        return read.zip_with(is_spelt & ~is_short, read.clear(len(read)))
 
     def look_like(self, cells: pl.Series) -> pl.Series:
         return self._stated(cells).is_not_null() | _respelled(cells).str.contains(DATE_SHAPE)
@@ -100,10 +109,13 @@ class DateOrders:
         days = pl.Series(dtype=pl.Date).clear(len(written))
         for shape, orders in _ORDERS.items():
             if (fits := dashed.str.contains(shape).fill_null(False)).any():
-                order = self._settled[name, shape] = self._settled.get((name, shape)) or _choose(
+                order, *alike = self._settled.get((name, shape)) or _choose(
                     dashed.filter(fits), written.filter(fits), orders, self.orders.get(name, "")
                 )
-                self.orders |= {name: order} if len(orders) > 1 else {}
+                # Days such as 01/01/2024 read alike in each order, and show nothing of later ones.
+                if not alike:
+                    self._settled[name, shape] = [order]
+                    self.orders |= {name: order} if len(orders) > 1 else {}
                 read = dashed.set(~fits, None).str.to_date(order, strict=False)
                 read = self._in_century(read, written, name) if "%y" in order else read
                 days = read.zip_with(fits, days)
@@ -130,13 +142,24 @@ class DateOrders:
         return dates
 
 
+def moments_among(texts: Iterable[str], options: Options) -> list[datetime]:
+    """Those that are dates, each read by itself. One with an offset is in UTC."""
+    found = []
+    for text in texts:
+        with suppress(InputError):
+            read = DateOrders(options, Reading()).parse(pl.Series([text]), "")
+            found += read.cast(pl.Datetime("us")).drop_nulls().to_list()
+    return found
+
+
 def _respelled(cells: pl.Series) -> pl.Series:
     for spelling, usual in _RESPELLINGS.items():
         cells = cells.str.replace(spelling, usual)
     return cells
 
 
-def _choose(dashed: pl.Series, written: pl.Series, orders: list[str], usual: str) -> str:
+def _choose(dashed: pl.Series, written: pl.Series, orders: list[str], usual: str) -> list[str]:
+    """The orders that these days may be in. All of them give the same dates."""
     if not written[0].count("-"):
         orders = orders[:2]  # A two-digit year comes first only between dashes.
     readings = {order: dashed.str.to_date(order, strict=False) for order in orders}
@@ -145,7 +168,7 @@ def _choose(dashed: pl.Series, written: pl.Series, orders: list[str], usual: str
     for rival in rivals:
         if len(differing := written.filter(readings[rival].ne_missing(readings[best]))):
             if as_usual := [order for order in fitting if order[:2] == usual[:2]]:
-                return as_usual[0]
+                return as_usual[:1]
             mark = differing[0].lstrip("0123456789")[0]
             first, second = (order.replace("-", mark) for order in (best, rival))
             raise InputError(
@@ -155,7 +178,7 @@ def _choose(dashed: pl.Series, written: pl.Series, orders: list[str], usual: str
                 + " or "
                 + argument("date_format", second)
             )
-    return best
+    return fitting
 
 
 def _offsets(zones: pl.Series) -> pl.Series:

@@ -1,6 +1,8 @@
 """From cells to typed columns: by a stated type, or by what the whole column holds."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
 
 import polars as pl
 
@@ -48,7 +50,8 @@ class Typist:
         earlier: Reading,
     ) -> None:
         """`known` has a model's categories, and `earlier` the habits of its training file."""
-        self._cells, self._known = cells, known
+        self._cells, self._options, self._known = cells, options, known
+        self._numbers = {repr(name): texts for name, texts in cells.numbers.items()}
         self._null_values = tuple(dict.fromkeys([*earlier.null_values, *options.null_values]))
         self._decimals = _numbers.DecimalMarks(options.decimal, cells.english, earlier, self._texts)
         self._dates = _times.DateOrders(options, earlier)
@@ -73,7 +76,12 @@ class Typist:
         self._batch, self._rows_above = batch, self._rows_above + self._batch.height
 
     def _texts(self) -> list[pl.Series]:
-        return [self._tidy(c.alias("")) for c in self._batch.head(2000) if c.dtype == pl.String]
+        columns = (c.alias(repr(c.name)) for c in self._batch.head(2000) if c.dtype == pl.String)
+        return [self._tidy(cells.filter(~self._are_numbers(cells))) for cells in columns]
+
+    def _are_numbers(self, cells: pl.Series) -> pl.Series:
+        """Where the file itself holds a number, whose point owes nothing to the writer's custom."""
+        return cells.is_in(self._numbers.get(cells.name, [])).fill_null(False)
 
     def _tidy(self, cells: pl.Series) -> pl.Series:
         # macOS writes an accent as a second character.
@@ -106,11 +114,22 @@ class Typist:
     def _without_null_values(self, column: pl.Series) -> pl.Series:
         if column.dtype.is_float() and not self._cells.typed and column.is_nan().any():
             column = column.fill_nan(None)
-        if not self._null_values or not (column.dtype.is_numeric() or column.dtype == pl.String):
+        if not self._null_values:
             return column
-        return column.replace(
-            pl.Series(self._null_values).cast(column.dtype, strict=False).unique(), None
-        )
+        if column.dtype.is_numeric() or column.dtype == pl.String:
+            listed = pl.Series(self._null_values).cast(column.dtype, strict=False)
+            return column.replace(listed.unique(), None)
+        if column.dtype in _CATEGORIES:
+            is_listed = column.cast(pl.String).is_in(self._null_values)
+        elif column.dtype in (pl.Date, pl.Datetime) and self._null_moments:
+            is_listed = column.cast(pl.Datetime("us")).is_in(self._null_moments)
+        else:
+            return column
+        return column.zip_with(~is_listed, column.clear(len(column)))
+
+    @cached_property
+    def _null_moments(self) -> list[datetime]:
+        return _times.moments_among(self._null_values, self._options)
 
     def _from_text(self, column: pl.Series, name: str, kind: str | None) -> pl.Series:
         if kind in (None, "number") and column.count():
@@ -170,7 +189,10 @@ class Typist:
     def _parse(self, values: pl.Series, name: str, kind: str) -> pl.Series:
         match kind:
             case "number":
-                return numbers.parse_numbers(values, self._decimals.of(values))
+                are_numbers = self._are_numbers(values)
+                mark = self._decimals.of(values.filter(~are_numbers))
+                respelt = values.str.replace(".", mark, literal=True).zip_with(are_numbers, values)
+                return numbers.parse_numbers(respelt, mark)
             case "boolean":
                 return values.str.to_lowercase().replace_strict(
                     _TRUTH, default=None, return_dtype=pl.Boolean
@@ -187,7 +209,7 @@ class Typist:
         labels = written.zip_with(written.is_in([*known, *[""] * self._cells.blank_is_label]), tidy)
         width = len(known[0]) if known else 0
         are_codes = width and all(len(code) == width and code.isdigit() for code in known)
-        if are_codes and labels.str.contains(r"^[1-9]\d*$").all():
+        if are_codes and labels.str.contains(r"^(0|[1-9]\d*)$").all():
             padded = labels.str.zfill(width)
             if (cut := (padded.is_in(known) & (padded != labels)).fill_null(False)).any():
                 first, code = labels.filter(cut)[0], padded.filter(cut)[0]
