@@ -308,7 +308,9 @@ def test_null_values_hold_in_stored_categories_and_dates(never):
         instant=pl.col("day").cast(pl.Datetime("us", "UTC")),
     )
     table.write_parquet(saved := io.BytesIO())
-    assert_frame_equal(read(saved.getvalue(), null_values=["XX", never]), table[[0, 2, 2]])
+    assert_frame_equal(
+        read(saved.getvalue(), null_values=["XX", never, "0000-01-01"]), table[[0, 2, 2]]
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"decimal": ","}])

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
 
 import polars as pl
 
@@ -79,7 +78,8 @@ class DateOrders:
         # Polars would take 31/01/24 for a day in the year 24, and 240131 for one in 2401.
         short = self.given.replace("%F", "%Y-%m-%d").replace("%Y", "%y")
         is_short = cells.str.to_datetime(short, time_unit="us", strict=False).is_not_null()
-        is_spelt = cells.str.contains(read.dt.to_string("%Y"), literal=True)
+        year = pl.lit(read.dt.to_string("%Y"))
+        is_spelt = pl.select(pl.lit(cells).str.contains(year, literal=True)).to_series()
         return read.zip_with(is_spelt & ~is_short, read.clear(len(read)))
 
     def look_like(self, cells: pl.Series) -> pl.Series:
@@ -142,13 +142,13 @@ class DateOrders:
         return dates
 
 
-def moments_among(texts: Iterable[str], options: Options) -> list[datetime]:
+def moments_among(texts: Iterable[str], options: Options) -> pl.Series:
     """Those that are dates, each read by itself. One with an offset is in UTC."""
-    found = []
+    found = pl.Series(dtype=pl.Datetime("us"))
     for text in texts:
         with suppress(InputError):
             read = DateOrders(options, Reading()).parse(pl.Series([text]), "")
-            found += read.cast(pl.Datetime("us")).drop_nulls().to_list()
+            found.append(read.cast(found.dtype).drop_nulls())
     return found
 
 

@@ -1,7 +1,6 @@
 """From cells to typed columns: by a stated type, or by what the whole column holds."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from functools import cached_property
 
 import polars as pl
@@ -121,14 +120,14 @@ class Typist:
             return column.replace(listed.unique(), None)
         if column.dtype in _CATEGORIES:
             is_listed = column.cast(pl.String).is_in(self._null_values)
-        elif column.dtype in (pl.Date, pl.Datetime) and self._null_moments:
-            is_listed = column.cast(pl.Datetime("us")).is_in(self._null_moments)
+        elif column.dtype in (pl.Date, pl.Datetime) and len(self._null_moments):
+            is_listed = column.cast(pl.Datetime("us")).is_in(self._null_moments.implode())
         else:
             return column
         return column.zip_with(~is_listed, column.clear(len(column)))
 
     @cached_property
-    def _null_moments(self) -> list[datetime]:
+    def _null_moments(self) -> pl.Series:
         return _times.moments_among(self._null_values, self._options)
 
     def _from_text(self, column: pl.Series, name: str, kind: str | None) -> pl.Series:
