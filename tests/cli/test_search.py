@@ -98,3 +98,12 @@ def test_exports_for_search_engines_are_the_librarys(stumprank, folder, ranker):
             ).read_text(encoding="utf-8")
     script = stumprank("export ranker.json --to painless --min-score 3").out.decode()
     assert script == ranker.to_painless(min_score=3) + "\n"
+
+
+def test_the_numbered_queries_of_two_files_are_not_mixed(stumprank, folder):
+    for name in ("a.txt", "b.txt"):
+        (folder / name).write_text("1 1:0.5 2:1\n0 1:0.25 2:3\n")
+        (folder / f"{name}.query").write_text("2\n")
+    judge = "--score f1 --label relevance --qid qid"
+    assert stumprank(f"evaluate a.txt {judge}").status == 0
+    assert "numbers its queries from 1" in stumprank(f"evaluate a.txt b.txt {judge}").err

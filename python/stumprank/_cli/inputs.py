@@ -19,6 +19,7 @@ from stumprank._data.vectors import Label
 from stumprank._model.model import Model
 from stumprank._spec.reading import Reading
 from stumprank.io._batches import Request, read_batches
+from stumprank.io._letor import side_file
 from stumprank.io._options import FORMATS, Options
 from stumprank.io._source import local_copy
 from stumprank.io._typing import TYPES
@@ -65,6 +66,11 @@ class Reader:
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """The files in turn. Later ones take the first one's columns and types."""
         request = replace(request, types={**request.types, **self.types})
+        if "qid" in (*request.types, *request.keep) and len([*filter(side_file, paths)]) > 1:
+            raise InputError(
+                "each file's .query file numbers its queries from 1, which would mix them up; join "
+                "the files, and their .query files in the same order"
+            )
         with counting("reading") as count:
             for path in paths:
                 source = sys.stdin.buffer if path == "-" else path

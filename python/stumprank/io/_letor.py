@@ -102,7 +102,7 @@ def with_queries(frame: pl.DataFrame, source: Readable, given: Readable | None) 
         if given is not None:
             raise InputError(f"{name_of(source)}: its lines have qid:, so leave out query_file=")
         return frame
-    side = given or _side_file(source)
+    side = given or side_file(source)
     if side is None:
         warn(f"{name_of(source)} has no qid: and no .query file beside it, so it is one list")
         return frame
@@ -120,7 +120,7 @@ def with_queries(frame: pl.DataFrame, source: Readable, given: Readable | None) 
     return frame.insert_column(1, ids.cast(pl.Int64).alias("qid") + 1)
 
 
-def _side_file(source: Readable) -> Path | None:
+def side_file(source: Readable) -> Path | None:
     if not isinstance(source, str | os.PathLike):
         return None
     stems = (os.fspath(source), os.fspath(source).removesuffix(".gz"))
