@@ -10,7 +10,7 @@ import polars.selectors as cs
 
 from stumprank._data.feature import Feature, Level
 from stumprank._data.matching import PADDING
-from stumprank._data.types import FeatureType
+from stumprank._data.types import DAY, FeatureType
 from stumprank._exports import choices, labels
 from stumprank._exports.choices import LONGEST_CHAIN, Choice, Condition, Outcome
 from stumprank._exports.program import TERMS_IN_A_ROW, Program, by_label, strides, through, total
@@ -86,7 +86,7 @@ def _is_nan(column: pl.Expr) -> pl.Expr:
 
 
 def _value(feature: Feature) -> pl.Expr:
-    """The mirror of `_types.physical`, as text or Float64, with NaN made null."""
+    """The mirror of `types.physical`, as text or Float64, with NaN made null."""
     column = _column(feature)
     if feature.type == "text":
         # Any other type that passes the guard is a column of blanks.
@@ -106,14 +106,13 @@ def _key(feature: Feature) -> pl.Expr:
 
 
 def _on_scale(ticks: pl.Expr, dtype: pl.DataTypeExpr, kind: FeatureType) -> pl.Expr:
-    day = 86_400_000_000
     in_nanoseconds = dtype.matches(cs.datetime("ns") | cs.duration("ns") | cs.time())
     in_milliseconds = dtype.matches(cs.datetime("ms") | cs.duration("ms"))
     divisor = pl.when(in_nanoseconds).then(pl.lit(1000, pl.Int64)).otherwise(1)
-    of_dates = pl.when(dtype.matches(cs.date())).then(pl.lit(day, pl.Int64))
+    of_dates = pl.when(dtype.matches(cs.date())).then(pl.lit(DAY, pl.Int64))
     times = of_dates.when(in_milliseconds).then(1000).otherwise(1)
     if kind == "date":
-        return (ticks // (pl.lit(day, pl.Int64) * divisor // times)).cast(pl.Float64)
+        return (ticks // (pl.lit(DAY, pl.Int64) * divisor // times)).cast(pl.Float64)
     return (ticks // divisor).cast(pl.Float64) * times
 
 

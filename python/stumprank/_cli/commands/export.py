@@ -1,7 +1,6 @@
 """`stumprank export`."""
 
 import inspect
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from stumprank._base.errors import InputError
 from stumprank._cli import inputs, outputs
+from stumprank._cli.labelled import cutoff_in
 
 # format -> (its method, fixed arguments). The method takes a path, or gives text or a frame.
 _FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -89,9 +89,8 @@ def export(
     given = {k: v for k, v in flags.items() if not (v is None or v is False or v == ())}
     if unknown := [flag.replace("_", "-") for flag in given if flag not in taken]:
         raise click.UsageError(f"the {target} export of {holder} takes no --{unknown[0]}")
-    if "cutoff" in given and given["cutoff"] not in (g.name for g in model._content.grades):
-        with suppress(ValueError):
-            given["cutoff"] = float(given["cutoff"])
+    if "cutoff" in given:
+        given["cutoff"] = cutoff_in(model, given["cutoff"])
     given |= arguments | ({"dialect": dialect} if "dialect" in taken else {})
     if target in ("solr", "opensearch"):
         if out == "-":

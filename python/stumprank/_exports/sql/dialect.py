@@ -1,6 +1,7 @@
 """How a SQL dialect reads a column, and writes a name, a value or a lookup exactly."""
 
 import datetime as dt
+import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
@@ -231,10 +232,21 @@ class Dialect:
         """The place of `value` among the sorted `keys`, counted from 1, or 0 if it is absent."""
         if not (rank := self.rank("s.v", "s.k", len(keys))):
             return None
-        write: Any = {str: self.label, float: self.real, int: str}[type(keys[0])]
         nearest = self.item.format("s.k", f"GREATEST({rank}, 1)")
         body = f"CASE WHEN {nearest} = s.v THEN {rank} ELSE 0 END"
-        return self.bound({"v": value, "k": self.listed(map(write, keys))}, body, "s")
+        return self.bound({"v": value, "k": self.listed_keys(keys)}, body, "s")
+
+    def listed_keys(self, keys: Sequence[Any]) -> str:
+        write: Any = {str: self.label, float: self.real, int: str}[type(keys[0])]
+        return self.listed(map(write, keys))
+
+    def places_as_json(self, labels: Sequence[str]) -> str:
+        """The text of an object that has each label's place, counted from 1."""
+        for label in labels:
+            # It refuses a NUL, which JSON would hide.
+            self.string(label)
+        places = {label: at for at, label in enumerate(labels, 1)}
+        return self.string(json.dumps(places, ensure_ascii=False))
 
     def greatest(self, terms: Sequence[str], below: str | None) -> str:
         """The greatest of 0 and the `terms`, of those that are `below` a bound."""

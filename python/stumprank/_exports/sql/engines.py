@@ -1,7 +1,6 @@
 """The dialects by name, and those that have no file of their own."""
 
 import datetime as dt
-import json
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -33,8 +32,7 @@ class _DuckDB(Dialect):
 
     def find(self, value: str, keys: Sequence[Any]) -> str | None:
         """The place turns negative once it is found. As a field, the keys would be copied."""
-        write: Any = {str: self.label, float: self.real, int: str}[type(keys[0])]
-        key = f"[{self.listed(map(write, keys))}[n + d]]"
+        key = f"[{self.listed_keys(keys)}[n + d]]"
         step = "CASE WHEN n < 0 THEN n WHEN k = v THEN -n - d WHEN k < v THEN n + d ELSE n END"
         halving = f"LAMBDA n, d: LIST_TRANSFORM({key}, LAMBDA k: {step})[1]"
         search = f"LIST_REDUCE({self.halves(len(keys))}, {halving}, 0)"
@@ -69,10 +67,7 @@ class _Postgres(Dialect):
         if not isinstance(keys[0], str):
             return super().find(value, keys)
         # An array of text is walked from its start, but a JSONB object is searched.
-        for key in keys:
-            self.string(key)
-        places = json.dumps({key: at for at, key in enumerate(keys, 1)}, ensure_ascii=False)
-        return f"COALESCE(CAST({self.string(places)}::JSONB ->> {value} AS INTEGER), 0)"
+        return f"COALESCE(CAST({self.places_as_json(keys)}::JSONB ->> {value} AS INTEGER), 0)"
 
 
 class _Spark(Dialect):

@@ -102,13 +102,10 @@ class Trino(Dialect):
 
     def find(self, value: str, keys: Sequence[Any]) -> str:
         if isinstance(keys[0], str):
-            for key in keys:
-                self.string(key)
-            places = json.dumps({key: at for at, key in enumerate(keys, 1)}, ensure_ascii=False)
-            table = f"CAST(JSON {self.string(places)} AS MAP(VARCHAR, BIGINT))"
+            table = f"CAST(JSON {self.places_as_json(keys)} AS MAP(VARCHAR, BIGINT))"
         else:
-            numbers = self.listed(map(self.real if isinstance(keys[0], float) else str, keys))
-            table = f"MAP({numbers}, {self.split(range(1, len(keys) + 1), self.integer)})"
+            places = self.split(range(1, len(keys) + 1), self.integer)
+            table = f"MAP({self.listed_keys(keys)}, {places})"
         return f"COALESCE(ELEMENT_AT({table}, {value}), 0)"
 
     def cases(
