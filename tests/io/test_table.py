@@ -323,6 +323,13 @@ def test_a_workbooks_own_numbers_have_no_decimal_mark(options):
     assert found.rows() == [(3.125, 1200.5), (None, 2.125), (4.375, 1250), (1, 7.5)]
 
 
+def test_a_json_number_among_texts_does_not_follow_their_decimal_comma():
+    data = '{"rate": 3.125, "sum": "1.200,50"}\n{"rate": "n/a", "sum": "7,5"}\n'
+    with pytest.raises(sr.InputError, match=r"'rate' holds '3\.125'.*decimals or thousands"):
+        read(data)
+    assert read(data.replace("3.125", "3.25")).rows() == [(3.25, 1200.5), (None, 7.5)]
+
+
 def test_stated_types_find_their_columns_and_keep_codes():
     types = {"zip_code": "text", "is new": "boolean", "day": "date"}
     for data in [

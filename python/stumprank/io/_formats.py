@@ -59,6 +59,8 @@ class StoredTable(NamedTuple):
     blank_is_label: bool = False
     # For a column of text, those of its cells that the file holds as numbers.
     numbers: Mapping[str, list[str]] = {}
+    # Whether it may hold such cells, with no telling which.
+    hides_numbers: bool = False
 
 
 def format_of(source: LocalFile) -> str:
@@ -93,7 +95,9 @@ def read_cells(
             frame, numbers = read_sheet(source, options)
             return StoredTable(iter([frame]), numbers=numbers)
         case "jsonl":
-            return StoredTable(_json_batches(source, options), blank_is_label=True)
+            return StoredTable(
+                _json_batches(source, options), blank_is_label=True, hides_numbers=True
+            )
         case "letor":
             frame = with_queries(parse_letor(source, options.encoding, None), source.path, None)
             return StoredTable(iter([frame]), typed=True, sparse=True)

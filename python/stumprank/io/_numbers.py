@@ -10,6 +10,7 @@ from stumprank._base.errors import InputError
 from stumprank._base.messages import argument
 from stumprank._data.numbers import AMBIGUOUS, evident_decimal
 from stumprank._spec.reading import Reading
+from stumprank.io._formats import StoredTable
 
 
 class DecimalMarks:
@@ -18,11 +19,12 @@ class DecimalMarks:
     def __init__(
         self,
         given: str | None,
-        english: str,
+        table: StoredTable,
         earlier: Reading,
         others: Callable[[], list[pl.Series]],
     ) -> None:
-        self._given, self._english, self._others = given, english, others
+        self._given, self._english, self._others = given, table.english, others
+        self._hides_numbers = table.hides_numbers
         self._earlier = "," if earlier.decimal_comma else "." if earlier.decimal_point else None
         self._settled: dict[str, str] = {}
 
@@ -61,6 +63,9 @@ class DecimalMarks:
             if doubtful.is_empty():
                 return "."
             mark = self._of_file or self._earlier or self._by_custom(doubtful)
+            pointed = doubtful.filter(doubtful.str.contains(".", literal=True))
+            if mark == "," and self._hides_numbers and len(pointed):
+                raise _in_doubt(pointed)
         self._settled[cells.name] = mark
         return mark
 
@@ -72,10 +77,14 @@ class DecimalMarks:
     def _by_custom(self, doubtful: pl.Series) -> str:
         if doubtful.str.extract("([.,])").is_in(list(self._english)).all():
             return "."
-        raise InputError(
-            f"column {doubtful.name} holds {doubtful[0]!r}, and nothing shows whether its mark "
-            "sets off decimals or thousands; pass "
-            + argument("decimal", ".")
-            + " or "
-            + argument("decimal", ",")
-        )
+        raise _in_doubt(doubtful)
+
+
+def _in_doubt(cells: pl.Series) -> InputError:
+    return InputError(
+        f"column {cells.name} holds {cells[0]!r}, and nothing shows whether its mark "
+        "sets off decimals or thousands; pass "
+        + argument("decimal", ".")
+        + " or "
+        + argument("decimal", ",")
+    )

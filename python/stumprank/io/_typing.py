@@ -52,7 +52,7 @@ class Typist:
         self._cells, self._options, self._known = cells, options, known
         self._numbers = {repr(name): texts for name, texts in cells.numbers.items()}
         self._null_values = tuple(dict.fromkeys([*earlier.null_values, *options.null_values]))
-        self._decimals = _numbers.DecimalMarks(options.decimal, cells.english, earlier, self._texts)
+        self._decimals = _numbers.DecimalMarks(options.decimal, cells, earlier, self._texts)
         self._dates = _times.DateOrders(options, earlier)
         self._batch, self._rows_above, self._warned = pl.DataFrame(), 0, set[tuple[str, str]]()
         # By column, a number that shows whether its numbers are percentages.

@@ -91,10 +91,6 @@ class Intake:
         """The fields that a model has for it."""
         return {"training": self.record, "dropped": dict(self.dropped) or None}
 
-    def numbered(self, rows_before: int) -> int:
-        """A number for a part's first row that leaves room for the rows before it."""
-        return rows_before * weights.MOST_ROWS if self.record.is_counted else rows_before
-
     def batches(
         self, batches: Generator[Training, None, None], first_row: int = 0
     ) -> Generator[Training, None, None]:

@@ -20,7 +20,7 @@ _COUNT_NAME = re.compile(r"(?i)(^|[\W_])(counts?|cnt|freq|frequency)$|^(n|len)$"
 # Rows that were cases would have this many pairs of equals, and lack them one time in a thousand.
 _TELLING_PAIRS = 7
 # Counts are written out as rows, up to this many or to so many times the table's own.
-MOST_ROWS, _MOST_CELLS, _MOST_GROWTH = 1 << 21, 1 << 26, 4
+_MOST_ROWS, _MOST_CELLS, _MOST_GROWTH = 1 << 21, 1 << 26, 4
 # A weight wrecks a fit if it takes the effective rows down by this factor, to under so many.
 _COLLAPSE, _ENOUGH_ROWS = 10, 1000
 
@@ -47,12 +47,12 @@ def are_counts(look: Look, name: str | None) -> bool:
 
 def cases_a_row(survey: Survey, counts: Floats) -> float:
     """What a written-out row stands for: one case, unless there are too many."""
-    most = min(MOST_ROWS, _MOST_CELLS // len(survey.sample.columns))
+    most = min(_MOST_ROWS, _MOST_CELLS // len(survey.sample.columns))
     return max(1.0, counts.mean() * survey.rows / max(most, _MOST_GROWTH * survey.rows))
 
 
 def pieces_of(counts: Floats, unit: float) -> NDArray[np.intp]:
-    return np.ceil(counts / unit).clip(max=MOST_ROWS).astype(np.intp)
+    return np.ceil(counts / unit).clip(max=_MOST_ROWS).astype(np.intp)
 
 
 def written_out(rows: Training, counts: Floats, unit: float) -> Training:
