@@ -116,8 +116,13 @@ impl<'a> EdgeFinder<'a> {
         let edge = |(place, &at): (usize, &usize)| {
             let before = place.checked_sub(1).map_or(0, |last| cuts[last] + 1);
             let after = cuts.get(place + 1).copied().unwrap_or(tally.values.len() - 1);
-            // An interval of one value keeps it to itself.
-            if rule.short && before < at && at + 1 < after {
+            // An interval of one value keeps it to itself. But the edge above a heap, such as 56,000,
+            // would then be as odd as the next value is near. Only zero stays apart from the rest.
+            let is_heap = || {
+                let next: f64 = tally.weights[at + 1..=after].iter().sum();
+                tally.weights[at] > 2.0 * next && tally.values[at] != 0.0
+            };
+            if rule.short && at + 1 < after && (before < at || is_heap()) {
                 between((before + at).div_ceil(2), (at + 1 + after).div_ceil(2))
             } else {
                 between(at, at + 1)
