@@ -8,12 +8,12 @@ use stumprank_stats::math::{add_scaled, dot, sum_by};
 use crate::newton::solver::Solver;
 use crate::passes::{Piece, Task};
 use crate::terms::layout::Block;
+use crate::tuned::holdout::ROWS_TO_CHOOSE;
 
-/// These bound the work, whatever the frame's size.
+/// These bound the work, whatever the frame's size. No score depends on them.
 const MOST_PROFILES: usize = 64;
 const MOST_A_FEATURE: usize = 8;
 const CORRELATION_ROWS: usize = 2048;
-const DISPERSION_ROWS: f64 = 16_000.0;
 
 /// By feature: tables of its values but the anchor, centred and orthonormal under their curvatures.
 pub struct Profiles(pub Vec<Vec<Vec<f64>>>);
@@ -61,7 +61,7 @@ impl Profiles {
     /// over their curvature. A feature that is constant within a group has more than one that varies.
     pub fn dispersions(&self, solver: &Solver<'_>) -> Result<Vec<Option<f64>>> {
         let tables = solver.layout.tables(&solver.at.point);
-        let sample = solver.problem.sampled(DISPERSION_ROWS).pass(Task::Rows, tables)?.sample;
+        let sample = solver.problem.sampled(ROWS_TO_CHOOSE).pass(Task::Rows, tables)?.sample;
         let mut rows = rows_of(&sample);
         rows.sort_by_key(|(piece, row)| piece.units[*row]);
         let units = rows.chunk_by(|a, b| a.0.units[a.1] == b.0.units[b.1]);
