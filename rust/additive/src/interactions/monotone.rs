@@ -17,7 +17,7 @@ use crate::terms::multiple::Multiple;
 
 /// Rounds of Dykstra's alternating projections, where two axes are monotone.
 const ROUNDS: usize = 30;
-/// The table is already shrunk, so the prior on its multiple is wide.
+/// The widest prior on a multiple, for a table that its own prior hardly charges.
 const VARIANCE: f64 = 4.0;
 
 pub fn constrain(solver: &mut Solver<'_>, given: &GivenBands) -> Result<()> {
@@ -41,7 +41,11 @@ pub fn constrain(solver: &mut Solver<'_>, given: &GivenBands) -> Result<()> {
         // A grid that must stay holds a constant, which its prior leaves to the intercept.
         let table = if is_flat { vec![1.0; slots] } else { shape };
         let values = if is_flat { vec![0.0; slots + 1] } else { values };
-        let prior = Multiple { table: table.into(), variance: VARIANCE };
+        // The table was fitted to these very rows, so a free multiple would undo its shrinking.
+        // The multiple pays what the grid's own prior would charge for it.
+        let nats =
+            block.penalty().size(block.form(1.0), &solver.at.point[block.range.clone()]).prior;
+        let prior = Multiple { table: table.into(), variance: (2.0 * nats).recip().min(VARIANCE) };
         (!is_flat || given.of(block).is_some())
             .then(|| (block.census.clone(), Grouping::by_slot(slots, prior), values))
     };
