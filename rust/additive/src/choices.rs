@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use stumprank_data::binning::BYTE_SLOTS;
 use stumprank_data::loss::Targets;
 use stumprank_data::{Error, Result};
 
@@ -49,7 +48,7 @@ impl<'a> Choices<'a> {
         let is_scaled = validated && settings.smoothing.is_none();
         // A risk over pairs does not weigh a bin by its rows.
         if is_scaled && !problem.ranks {
-            scales::walk_by_rows(Arc::make_mut(&mut layout));
+            scales::go_by_rows(Arc::make_mut(&mut layout));
         }
         let screens = matches!(settings.interactions, Interactions::Supported(_));
         let has_tables = !matches!(settings.interactions, Interactions::None);
@@ -62,16 +61,7 @@ impl<'a> Choices<'a> {
             } else {
                 f64::INFINITY
             };
-            // Labels that fill most of a byte's slots are all rare. As stumps they start far too
-            // dear, and few rows would not see what each move gains.
-            let is_cut = |block: &Block| {
-                block.penalty().is_sparse() && block.census.shape.levels > BYTE_SLOTS / 2
-            };
-            let held_out = if is_scaled && !layout.blocks.iter().any(is_cut) {
-                ROWS_TO_CHECK
-            } else {
-                ROWS_TO_CHOOSE
-            };
+            let held_out = if is_scaled { ROWS_TO_CHECK } else { ROWS_TO_CHOOSE };
             folds = Folds::new(&sampled, &Arc::new(coarse::coarsened(&layout, rows)), held_out)?;
         }
         let start = |joined: Option<(Layout, Vec<f64>)>| {

@@ -122,7 +122,8 @@ pub fn fit(
     let Choices { mut solver, mut goal, reweighting, path, relaxation, shift, folds } =
         Choices::new(problem, Arc::new(layout), settings, &treatments)?;
     if let Some(support) = &mut support {
-        support.eliminate(&mut solver, goal, &treatments, &folds)?;
+        let has_budget = !settings.limits.max_lines.is_empty();
+        support.eliminate(&mut solver, goal, &treatments, &folds, has_budget)?;
     }
     drop(folds);
     if let Some(reweighting) = reweighting {

@@ -6,10 +6,14 @@ pub mod holdout {
     /// Tolerances and counts of rows are stated for a logistic fit with this share of positives, or
     /// a more balanced one. Rarer events make a row worth less.
     pub const USUAL_RATE: f64 = 0.08;
+    /// The independent rows that a value needs to be believed. A rule covers as many, and a variance
+    /// grows by no more than the square of all rows over this.
+    pub const FEWEST_ROWS: f64 = 30.0;
     /// A design effect under this is the noise of its estimate.
     pub const LEAST_DESIGN_EFFECT: f64 = 1.1;
     /// Folds are used until they have held out about this many effective rows. Few are enough to
-    /// check the marginal likelihood; a choice that rests on them alone needs many.
+    /// check the marginal likelihood; a choice that rests on them alone needs many. A page chooses
+    /// its lines on as many.
     pub const ROWS_TO_CHECK: f64 = 1_500.0;
     pub const ROWS_TO_CHOOSE: f64 = 12_800.0;
     /// In their natural units the best penalties hardly depend on the number of rows, so a fold
@@ -39,9 +43,6 @@ pub mod scales {
     /// A variance lies within this many octaves above the usual one, and half as many below, where
     /// a feature is already flat. The search makes no more moves than that either.
     pub const MOST_OCTAVES: i32 = 16;
-    /// A variance may grow by no more than the square of the independent rows over this. Where a
-    /// few rows are separable, or weights are extreme, the evidence knows no bound.
-    pub const FEWEST_ROWS: f64 = 25.0;
     /// The evidence, in nats, that each octave away from the other features must be worth. Alone,
     /// a weak feature's variance is mostly noise.
     pub const DOUBT: f64 = 1.0;
@@ -151,10 +152,12 @@ pub mod page {
     pub const SPARE_SHARE: f64 = 0.05;
     /// A share of what a model explains that no measure of it shows: about 0.0001 of AUC.
     pub const INVISIBLE_SHARE: f64 = 1e-3;
-    /// A rule is harder to read than a bin, so it must gain more, by this share of an average line.
-    pub const RULE_MARGIN: f64 = 0.01;
-    /// The independent rows that a rule needs to be believed.
-    pub const RULE_ROWS: f64 = 30.0;
+    /// A rule is harder to read than a bin, so it must gain more: by this share of an average line,
+    /// over the share of the larger model that is interactions.
+    pub const RULE_MARGIN: f64 = 0.004;
+    /// The cuts, the rules and the pairs of features that a round of a page's growth weighs. Its
+    /// time goes with the square of this.
+    pub const LISTED: usize = 72;
     /// Where bins are limited for people's sake, a grid has no more rows or columns than this.
     pub const MOST_LIMITED_BANDS: usize = 6;
     /// The rank correlation from which two columns are one.

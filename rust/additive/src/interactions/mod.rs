@@ -10,7 +10,7 @@ mod documents;
 mod generation;
 mod grids;
 mod judge;
-mod lattice;
+pub mod lattice;
 pub mod listing;
 pub mod monotone;
 mod rules;

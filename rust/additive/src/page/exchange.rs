@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::gram;
+use super::gram::{self, Products};
 use super::line::{Form, Line, Page};
 use super::menu::Menu;
 use super::sample::Sample;
@@ -22,6 +23,9 @@ pub struct Exchange<'a> {
     /// By ladder: the columns of its levels, and those of its cuts in ascending order.
     tables: BTreeMap<usize, [Vec<usize>; 2]>,
     sweep: Sweep,
+    /// By column: the rules that too few rows tell it from. Together they would give those rows a
+    /// value of their own.
+    twins: Rc<[Vec<usize>]>,
     /// Those that broke a constraint, and so must not come back.
     is_barred: Vec<bool>,
     /// The gain of the page that it started from.
@@ -65,7 +69,16 @@ impl<'a> Exchange<'a> {
 
         let lines: Vec<_> =
             forms.iter().map(|form| menu.conditions(form)).chain([vec![]]).collect();
-        let (mut gram, residuals) = gram::products(&sample.columns, &sample.rows, &lines);
+        let products = gram::products(&sample.columns, &sample.rows, &lines);
+        let rules = forms.partition_point(|form| form.table().is_some())..forms.len();
+        let mut twins = vec![Vec::new(); forms.len()];
+        for a in rules.clone() {
+            for b in (rules.start..a).filter(|&b| products.are_alike(a, b, menu.least_rule)) {
+                twins[a].push(b);
+                twins[b].push(a);
+            }
+        }
+        let Products { mut gram, residuals, .. } = products;
         let mut values = BTreeMap::from([(forms.len(), page.intercept)]);
         for line in &page.lines {
             *values.entry(forms.partition_point(|own| *own < line.form)).or_default() += line.value;
@@ -86,7 +99,9 @@ impl<'a> Exchange<'a> {
         for (_, [levels, _]) in tables.iter().filter(|own| menu.ladders[*own.0].treatment.stays()) {
             levels.iter().filter(|at| !values.contains_key(at)).for_each(|&at| sweep.toggle(at));
         }
-        let mut exchange = Self { menu, forms, tables, sweep, is_barred, start, price, margin };
+        let twins = twins.into();
+        let mut exchange =
+            Self { menu, forms, tables, sweep, twins, is_barred, start, price, margin };
         exchange.toggle(&[]);
         exchange
     }
@@ -165,12 +180,14 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    /// Lines that this turns the wrong way, or makes too small, go.
+    /// Lines that this turns the wrong way or makes too small go, as does the lesser of two twins.
     fn toggle(&mut self, columns: &[usize]) {
         columns.iter().for_each(|&column| self.sweep.toggle(column));
         loop {
             let is_wrong = |&at: &usize| {
-                self.sweep.is_in(at) && !self.menu.allows(&self.forms[at], self.sweep.value(at))
+                self.sweep.is_in(at)
+                    && (self.has_twin(at)
+                        || !self.menu.allows(&self.forms[at], self.sweep.value(at)))
             };
             let wrong = (0..self.forms.len()).filter(is_wrong);
             let size = |at: &usize| self.sweep.value(*at).abs();
@@ -178,6 +195,10 @@ impl<'a> Exchange<'a> {
             self.sweep.toggle(at);
             self.is_barred[at] = true;
         }
+    }
+
+    fn has_twin(&self, column: usize) -> bool {
+        self.twins[column].iter().any(|&twin| self.sweep.is_in(twin))
     }
 
     fn taken(&self, columns: &[usize]) -> Vec<usize> {
@@ -235,7 +256,8 @@ impl<'a> Exchange<'a> {
                 }
             }
         }
-        self.rules().filter(is_free).for_each(|rule| offer(&[rule], 1, false));
+        let rules = self.rules().filter(is_free).filter(|&rule| !self.has_twin(rule));
+        rules.for_each(|rule| offer(&[rule], 1, false));
         best
     }
 

@@ -17,18 +17,35 @@ const BITS: u32 = 1;
 /// Those under this share of the mean do too.
 const NEGLIGIBLE: f32 = 1.0 / 256.0;
 
-/// For lines that are products of these conditions: the triangle of Σ curvature · a · b, and each
-/// one's Σ residual · a.
-pub fn products(
-    columns: &[Vec<u8>],
-    rows: &[Sums],
-    lines: &[Vec<Condition>],
-) -> (Vec<Vec<f64>>, Vec<f64>) {
+pub struct Products {
+    /// The triangle of Σ curvature · a · b.
+    pub gram: Vec<Vec<f64>>,
+    /// Each line's Σ residual · a.
+    pub residuals: Vec<f64>,
+    /// Each line's rows, as bits.
+    met: Vec<Vec<u64>>,
+    /// By word: the training rows that a bit stands for.
+    rows_each: Vec<f64>,
+}
+
+impl Products {
+    /// Whether fewer than `least` training rows meet one of two lines and not the other.
+    pub fn are_alike(&self, a: usize, b: usize, least: f64) -> bool {
+        let mut apart = 0.0;
+        self.met[a].iter().zip(&self.met[b]).zip(&self.rows_each).all(|((a, b), each)| {
+            apart += each * f64::from((a ^ b).count_ones());
+            apart < least
+        })
+    }
+}
+
+/// For lines that are products of these conditions.
+pub fn products(columns: &[Vec<u8>], rows: &[Sums], lines: &[Vec<Condition>]) -> Products {
     let words = words(rows);
-    let mean = |word: &Vec<u32>| {
-        word.iter().map(|&row| rows[row as usize][1]).sum::<f32>() / word.len() as f32
-    };
-    let weights: Vec<f64> = words.iter().map(|word| mean(word).into()).collect();
+    let [weights, rows_each] = [1, 2].map(|k| {
+        let sum = |word: &[u32]| word.iter().map(|&row| rows[row as usize][k]).sum::<f32>();
+        words.iter().map(|word| f64::from(sum(word) / word.len() as f32)).collect::<Vec<_>>()
+    });
     let residuals: Vec<[f32; 64]> = in_words(&words, |row| rows[row][0]);
 
     let mut distinct = lines.concat();
@@ -49,7 +66,8 @@ pub fn products(
     };
     let lines: Vec<Vec<u64>> = lines.iter().map(of_line).collect();
     let row = |at: usize| (overlaps(&lines[..=at], &weights), sum_inside(&lines[at], &residuals));
-    (0..lines.len()).into_par_iter().map(row).unzip()
+    let (gram, residuals) = (0..lines.len()).into_par_iter().map(row).unzip();
+    Products { gram, residuals, met: lines, rows_each }
 }
 
 /// The rows of each word.
@@ -134,13 +152,16 @@ mod tests {
         let rows: Vec<Sums> = (0..1500).map(row).collect();
         let (a, b) = (Condition::new(0, 70..256), Condition::new(1, 0..100).toggled(200));
         let lines = [vec![], vec![a], vec![b], vec![a, b], vec![Condition::new(0, 0..1)]];
-        let (gram, residuals) = products(&columns, &rows, &lines);
+        let found = products(&columns, &rows, &lines);
+        let Products { gram, residuals, .. } = &found;
 
         let naive = |conditions: &[Condition], k: usize| -> f64 {
             let meets =
                 |at: &usize| conditions.iter().all(|c| c.holds(columns[c.ladder][*at].into()));
             (0..rows.len()).filter(meets).map(|at| f64::from(rows[at][k])).sum()
         };
+        let apart = naive(&[a], 2) - naive(&[a, b], 2);
+        assert!(found.are_alike(1, 3, apart + 0.5) && !found.are_alike(1, 3, apart));
         for (i, line) in lines.iter().enumerate() {
             assert!((residuals[i] - naive(line, 0)).abs() < 1e-3);
             (0..=i)

@@ -8,10 +8,8 @@ use super::menu::Menu;
 use super::polish::polish;
 use super::sample::Sample;
 use super::shortlist::{self, Banded};
-use crate::tuned::page::{INVISIBLE_SHARE, RULE_MARGIN};
-
-/// The rounds that may pass without a longer page. Later ones gain next to nothing.
-const SETTLING_ROUNDS: usize = 5;
+use crate::tuned::page::INVISIBLE_SHARE;
+use crate::tuned::stopping::PATIENCE;
 
 pub struct Growth<'a> {
     pub menu: Menu,
@@ -26,22 +24,22 @@ pub struct Growth<'a> {
     /// In nats, as is the price of a line.
     pub gained: f64,
     pub least_price: f64,
+    /// The share of an average line by which a rule must beat a bin.
+    pub margin: f64,
 }
 
 impl Growth<'_> {
+    /// It ends with a round at the full budget whose gain no measure would show.
     pub fn settle(&mut self, budget: usize) -> Result<()> {
         let (mut idle, mut longest) = (0, self.page.printed);
-        while idle < SETTLING_ROUNDS {
+        while idle < PATIENCE {
             self.most = if idle > 0 { budget } else { budget.min(self.most + 4 + self.most / 3) };
             let (price, margin) = self.price_and_margin();
             let Self { menu, sample, page, .. } = self;
             sample.move_to(&menu.tables(page, &self.blank))?;
             polish(menu, sample, page, price.max(margin), None);
-            let listed = shortlist::cuts(menu, sample, page).chain(shortlist::rules(
-                menu,
-                sample,
-                &self.banded,
-            ));
+            let rules = shortlist::rules(menu, sample, &self.banded);
+            let listed = shortlist::cuts(menu, sample, page).chain(rules);
             let mut exchange = Exchange::new(menu, sample, page, listed.collect(), price, margin);
             exchange.resize(self.most);
             if self.most == budget {
@@ -52,7 +50,7 @@ impl Growth<'_> {
             self.gained += gain;
             idle += usize::from(page.printed <= longest);
             longest = longest.max(page.printed);
-            if gain < price && self.most == budget {
+            if gain < price.max(INVISIBLE_SHARE * self.gained) && self.most == budget {
                 break;
             }
         }
@@ -69,6 +67,6 @@ impl Growth<'_> {
 
     fn price_and_margin(&self) -> (f64, f64) {
         let usual = self.gained.max(0.0) / self.page.printed.max(1) as f64;
-        (self.least_price.max(INVISIBLE_SHARE * usual), RULE_MARGIN * usual)
+        (self.least_price.max(INVISIBLE_SHARE * usual), self.margin * usual)
     }
 }

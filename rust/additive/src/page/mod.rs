@@ -8,6 +8,7 @@ mod adopt;
 mod exchange;
 mod gram;
 mod growth;
+pub mod labels;
 mod line;
 mod menu;
 mod polish;
@@ -28,16 +29,13 @@ use crate::newton::solver::Solver;
 use crate::terms::census::TermCensus;
 use crate::terms::direction::Direction;
 use crate::terms::treatment::{Role, Treatment};
-use crate::tuned::page::RULE_ROWS;
+use crate::tuned::holdout::FEWEST_ROWS;
+use crate::tuned::page::{LISTED, RULE_MARGIN};
 use growth::Growth;
 use line::Page;
 use menu::{Ladder, Menu};
 use sample::Sample;
 use shortlist::Banded;
-
-/// Rules are looked for on the teacher's largest pairs, and among the features that interact most.
-const PAIRS: usize = 48;
-const STRONGEST: usize = 12;
 
 /// What a page must keep to.
 pub struct Brief<'a> {
@@ -103,6 +101,7 @@ pub fn pages<'a>(
         banded,
         blank,
         least_price,
+        margin: margin(teacher, brief.interactions),
     };
     let mut found = Vec::new();
     for budget in budgets.iter().filter(|&&own| own >= needed).map(|own| own - of_slopes) {
@@ -130,13 +129,23 @@ fn menu(teacher: &Solver<'_>, brief: &Brief<'_>, effects: &[Vec<f64>]) -> Menu {
         pairs: pairs(teacher, brief.interactions, &ladders),
         ladders,
         least_bin: brief.least_bin,
-        least_rule: brief.least_bin[0].max(RULE_ROWS * teacher.problem.baseline.copies),
+        least_rule: brief.least_bin[0].max(FEWEST_ROWS * teacher.problem.baseline.copies),
         least_step: brief.least_step,
     }
 }
 
+/// The share of an average line by which a rule must beat a bin. The less the features interact,
+/// the likelier it only stands in for two tables, so rules fade out with the interactions.
+fn margin(teacher: &Solver<'_>, interactions: &Interactions) -> f64 {
+    let spreads = teacher.layout.spreads(&teacher.at.point);
+    let crossed: f64 = spreads[teacher.layout.features().len()..].iter().sum();
+    let is_chosen = matches!(interactions, Interactions::Supported(_)) && crossed > 0.0;
+    RULE_MARGIN * if is_chosen { spreads.iter().sum::<f64>() / crossed } else { 1.0 }
+}
+
 /// A rule on any two features would save lines, as a table needs two. But only on those that
-/// interact does it say something true.
+/// interact does it say something true: the teacher's largest pairs, and as many again among the
+/// features that interact most.
 fn pairs(teacher: &Solver<'_>, interactions: &Interactions, ladders: &[Ladder]) -> Vec<[usize; 2]> {
     let spreads = teacher.layout.spreads(&teacher.at.point);
     let mut strengths = vec![0.0; ladders.len()];
@@ -151,11 +160,11 @@ fn pairs(teacher: &Solver<'_>, interactions: &Interactions, ladders: &[Ladder]) 
     pairs.sort_by(|a, b| sizes[b].total_cmp(&sizes[a]));
     if let &Interactions::Supported(most) = interactions {
         let most = most.unwrap_or(usize::MAX);
-        pairs.truncate(most.min(PAIRS));
+        pairs.truncate(most.min(LISTED));
         let mut strongest: Vec<usize> =
             (0..ladders.len()).filter(|&at| strengths[at] > 0.0).collect();
         strongest.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
-        strongest.truncate(STRONGEST);
+        strongest.truncate((2 * LISTED).isqrt());
         let more: Vec<_> = among(&strongest).filter(|pair| !pairs.contains(pair)).collect();
         if pairs.len() + more.len() <= most {
             pairs.extend(more);

@@ -2,13 +2,16 @@
 
 use stumprank_data::binning::BYTE_SLOTS;
 
-use super::line::{Condition, Form, Page};
+use super::line::{Condition, Form, Line, Page};
 use super::menu::Menu;
 use super::rounding::{Roundness, roundest, roundness};
 use super::sample::Sample;
 
 /// Each edge goes to its best place or, given each feature's `edges`, to the roundest that is
 /// about as good. A label or a level changes sides in a rule if that gains `price`.
+///
+/// Tables go first, and then the rules by their worth. A rule takes an edge that an earlier line
+/// has, or keeps a bin's rows away from them all.
 pub fn polish(
     menu: &Menu,
     sample: &mut Sample<'_>,
@@ -16,6 +19,9 @@ pub fn polish(
     price: f64,
     edges: Option<&[Vec<f64>]>,
 ) {
+    let rank = |line: &Line| if line.form.table().is_some() { f64::INFINITY } else { line.worth };
+    page.lines.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+    let mut settled = vec![Vec::new(); menu.ladders.len()];
     for place in 0..page.lines.len() {
         let line = page.lines[place];
         let sides = match line.form {
@@ -63,14 +69,20 @@ pub fn polish(
                         other.map_or(menu.admits(ladder, &cuts, at), |_| covers(totals[at][1]));
                     at == edge || (fits && own.direction.allows(at - 1, jump))
                 };
-                let costs: Vec<_> =
-                    bin.skip(1).filter(is_open).map(|at| (at, totals[at][0])).collect();
+                let earlier: &[usize] = if other.is_some() { &settled[ladder] } else { &[] };
+                let is_apart = |at: &usize| {
+                    let is_far =
+                        |&from: &usize| own.rows(from.min(*at)..from.max(*at)) >= menu.least_rule;
+                    earlier.contains(at) || earlier.iter().all(is_far)
+                };
+                let places = bin.skip(1).filter(is_open).filter(is_apart);
+                let costs: Vec<_> = places.map(|at| (at, totals[at][0])).collect();
                 let to = roundest(&costs, edge, line.worth, |at| match edges {
-                    // A rule reads best on an edge that the table has.
-                    Some(_) if cuts.contains(&at) => Roundness::MAX,
+                    Some(_) if earlier.contains(&at) => Roundness::MAX,
                     Some(all) => all[own.feature].get(at - 1).copied().map_or(0, roundness),
                     None => 0,
                 });
+                settled[ladder].push(to);
                 (new, added) =
                     ((to.min(edge)..to.max(edge)).fold(old, Condition::toggled), totals[to][1]);
                 if other.is_none() {

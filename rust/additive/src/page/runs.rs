@@ -4,11 +4,11 @@ use crate::terms::grouping::Grouping;
 use crate::terms::layout::Block;
 use crate::terms::stumps::Stumps;
 
-/// `runs` has the ascending run of each of `slots`, and `values` are the block's as fitted. Its
-/// other slots stay apart.
+/// `runs` has the run of each of `slots`, and `values` are the block's as fitted. Its other slots
+/// stay apart.
 pub fn grouping(block: &Block, values: &[f64], slots: &[usize], runs: &[usize]) -> Grouping {
     let mut grouping = block.grouping.clone();
-    let count = runs.last().map_or(0, |last| last + 1);
+    let count = runs.iter().max().map_or(0, |last| last + 1);
     let mut run_of_slot = vec![None; grouping.group_of_slot.len()];
     slots.iter().zip(runs).for_each(|(&slot, &run)| run_of_slot[slot] = Some(run));
     let mut others = count..;

@@ -15,9 +15,7 @@ use super::line::Condition;
 use super::menu::Ladder;
 use crate::newton::problem::Problem;
 use crate::passes::{Piece, Tables, Task};
-
-/// More would choose much the same lines, only slower.
-const ROWS: f64 = 8_000.0;
+use crate::tuned::holdout::ROWS_TO_CHOOSE;
 
 /// A residual and a curvature in nats, and a number of training rows. The fourth fills a register.
 pub type Sums = [f32; 4];
@@ -53,7 +51,7 @@ impl<'a> Sample<'a> {
         ladders: &[Ladder],
         dispersion: f64,
     ) -> Result<Self> {
-        let mut problem = whole.sampled(2.0 * ROWS);
+        let mut problem = whole.sampled(2.0 * ROWS_TO_CHOOSE);
         let constant = Tables { intercept: problem.baseline.constant, ..Tables::default() };
         let flat = problem.pass(Task::Rows, constant)?.sample;
         let sums = problem.pass(Task::Rows, teacher.clone())?;
@@ -67,7 +65,11 @@ impl<'a> Sample<'a> {
         for (flat, piece) in flat.iter().zip(&sums.sample) {
             let draw = |&row: &usize| {
                 let share = flat.curvatures[row] / totals[0] + piece.curvatures[row] / totals[1];
-                let chance = if count <= ROWS { 1.0 } else { (ROWS * share / 2.0).min(1.0) };
+                let chance = if count <= ROWS_TO_CHOOSE {
+                    1.0
+                } else {
+                    (ROWS_TO_CHOOSE * share / 2.0).min(1.0)
+                };
                 seen += 1;
                 let is_drawn = uniform(0, seen) < chance;
                 chances.extend(is_drawn.then_some(chance));

@@ -1,4 +1,7 @@
 //! The lines worth judging exactly, from histograms of the residuals.
+//!
+//! `boxes::Search` climbs to one good box over all features. A page needs the best of either sign
+//! on every pair, each of whose conditions keeps enough rows out, so all corners are tried here.
 
 use std::ops::Range;
 
@@ -9,11 +12,10 @@ use stumprank_data::slots::Slot;
 use super::line::{Condition, Form, Page};
 use super::menu::{Ladder, Menu};
 use super::sample::{Sample, Sums, minus, plus};
+use crate::tuned::page::LISTED;
 
-/// The cuts that are listed, and the rules.
-const LISTED: usize = 80;
-/// Rules are looked for among this many bands of each feature. Their edges are moved later.
-const BANDS: usize = 16;
+/// Rules are looked for among as few bands as let a byte hold a pair's cell. Their edges move later.
+const BANDS: usize = BYTE_SLOTS.isqrt();
 
 /// The gain from giving `part` of `all` a value of its own, and that value's sign.
 fn gain(part: Sums, all: Sums) -> (f32, f32) {

@@ -25,6 +25,8 @@ pub struct Stumps {
     /// Read as a prior, the ridge makes the intervals a random walk. This share of its variance
     /// goes by the rows that a jump passes, and the rest is the same for every jump.
     pub by_rows: f64,
+    /// The price at the usual variance.
+    pub usual_price: f64,
 }
 
 /// With this factor on its jumps, the ridge on a steady slope hardly depends on how finely the
@@ -119,7 +121,7 @@ impl Penalty for Stumps {
 
     fn set_octave(&mut self, shares: &[f64], octave: f64) {
         self.stiffness = Self::over(shares.len()).stiffness.map(|usual| usual * (-octave).exp2());
-        self.price = (-DISCOUNT * octave.max(0.0)).exp2();
+        self.price = self.usual_price * (-DISCOUNT * octave.max(0.0)).exp2();
     }
 
     fn springs(&self, form: Form<'_>, values: usize, ridge: f64) -> Vec<Spring> {
@@ -171,7 +173,12 @@ fn split<'a>(shares: &[f64], values: &'a [f64]) -> (&'a [f64], &'a [f64], f64) {
 impl Stumps {
     /// The usual penalty for so many intervals.
     pub fn over(intervals: usize) -> Self {
-        Self { price: 1.0, stiffness: [jump_stiffness(intervals), 1.0], by_rows: 0.0 }
+        Self {
+            price: 1.0,
+            stiffness: [jump_stiffness(intervals), 1.0],
+            by_rows: 0.0,
+            usual_price: 1.0,
+        }
     }
 
     /// How far the walk goes in the jump after an interval. The mean is one.

@@ -10,7 +10,7 @@ use crate::interactions::banding::{self, Banding, Bands, GivenBands, axes_of};
 use crate::interactions::{Interactions, monotone};
 use crate::newton::goal::{Goal, Precision};
 use crate::newton::solver::Solver;
-use crate::page::{self, Brief, rounding, runs, thin};
+use crate::page::{self, Brief, labels, rounding, runs, thin};
 use crate::terms::direction::Direction;
 use crate::terms::grouping::Grouping;
 use crate::terms::segments::{self, Item};
@@ -240,7 +240,10 @@ impl Limits {
             slots.sort_by(|&a, &b| item(a).value.total_cmp(&item(b).value));
         }
         let items: Vec<Item> = slots.iter().map(|&slot| item(slot)).collect();
-        let mut runs = segments::split(&items, most, least_rows, least_events);
+        let by_grids = || labels::groups(solver, feature, (&slots, &items), most, least);
+        let runs = treatment.categorical.then(by_grids).flatten();
+        let mut runs =
+            runs.unwrap_or_else(|| segments::split(&items, most, least_rows, least_events));
         if self.selects && !self.edges[feature].is_empty() {
             rounding::round_runs(&items, &mut runs, &self.edges[feature], least, price);
         }

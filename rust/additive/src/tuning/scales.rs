@@ -18,13 +18,21 @@ use crate::newton::solver::Solver;
 use crate::terms::layout::{Block, Layout};
 use crate::terms::penalty::{BlockProblem, Strength};
 use crate::terms::stumps::Stumps;
-use crate::tuned::scales::{BY_ROWS, DOUBT, FEWEST_ROWS, MOST_OCTAVES};
+use crate::tuned::holdout::FEWEST_ROWS;
+use crate::tuned::scales::{BY_ROWS, DOUBT, MOST_OCTAVES};
 
-/// Lets each feature's random walk go by its rows, so that a step out of a crowded bin is cheap.
-pub fn walk_by_rows(layout: &mut Layout) {
+/// Lets each feature's random walk go by its rows, so that a step out of a crowded bin is cheap,
+/// and the price of its labels go by theirs.
+pub fn go_by_rows(layout: &mut Layout) {
     for block in &mut layout.blocks {
         if let Some(stumps) = block.grouping.penalty.kind_mut::<Stumps>() {
             stumps.by_rows = BY_ROWS;
+            if block.shares.is_empty() {
+                // A stump on the share p of the rows has about 2√p of the noise of an even one.
+                let labels = (block.range.len() - 1) as f64;
+                stumps.usual_price = (2.0 / labels.sqrt()).min(1.0);
+                stumps.price = stumps.usual_price;
+            }
         }
     }
 }
@@ -100,6 +108,7 @@ pub fn expected_octaves(
     // Any other is as likely to be noise as to have a variance, of whatever size.
     let (alike, mut alone) = (around(centre, &octaves), vec![1.0; octaves.len()]);
     alone[0] = octaves.len() as f64;
+    // Where a few rows are separable, or weights are extreme, the evidence knows no bound.
     let most = (solver.problem.baseline.independent_rows() / FEWEST_ROWS).powi(2).log2().max(0.0);
     let octave = |(block, likelihood): (&Block, &Option<Vec<f64>>)| {
         let prior = if block.penalty().is_sparse() { &alike } else { &alone };

@@ -3,11 +3,13 @@
 //! Copies go before anything is tuned, since they would share one effect and each look weak. The
 //! rest are eliminated from the weakest up, until that one's Bayes factor beats the odds against
 //! it. Those are the odds of Scott and Berger (2010) for an unknown share of real features: long
-//! when few candidates stand, and short when most do.
+//! when few candidates stand, and short when most do. A feature that is clear on its own was not
+//! picked by chance, and faces no such odds.
 //!
 //! Few rows cannot show a modest effect. So where nearly all candidates seem real, those that the
 //! rows do not speak against come back. So do as many as held-out rows ask for, where the signal is
-//! spread over effects that are each too small to show.
+//! spread over effects that are each too small to show. Under a budget of lines a feature must win
+//! its place anyway, so it faces only the odds that all the candidates' evidence gives.
 
 use std::sync::Arc;
 
@@ -107,6 +109,7 @@ impl Support {
         goal: Goal,
         treatments: &[Treatment],
         folds: &Folds<'_>,
+        has_budget: bool,
     ) -> Result<()> {
         solver.solve(goal, Precision::Rough)?;
         let mut standing: Vec<usize> =
@@ -129,9 +132,10 @@ impl Support {
             let needed = (CAUTION * odds.max(1.0)).ln();
             // Of equals, the later column goes.
             let open = || standing.iter().copied().rev().filter(|&at| may_go[at]);
-            let weakest = open().min_by(|&a, &b| nats[a].total_cmp(&nats[b]));
+            let is_weak =
+                |&at: &usize| nats[at] < if self.alone[at] > clear { CAUTION.ln() } else { needed };
+            let weak = open().filter(is_weak).min_by(|&a, &b| nats[a].total_cmp(&nats[b]));
             // Evidence mostly grows as others go, so all are weighed again only at the end.
-            let weak = weakest.filter(|&at| nats[at] < needed);
             let is_stale =
                 |&at: &usize| weak.is_none_or(|weak| weak == at) && inputs[at] != overlap.of(at);
             let stale: Vec<usize> = open().filter(is_stale).collect();
@@ -154,14 +158,19 @@ impl Support {
         };
 
         let weighed: Vec<f64> = standing.iter().chain(&doubted).map(|&at| nats[at]).collect();
+        let odds = odds_of_noise(&weighed);
+        let mut enough = f64::INFINITY;
         if standing.len() as f64 >= LEAST_STANDING * weighed.len() as f64 {
             let information = solver.mean_curvature() / solver.penalty_units().ridge;
             let least = (information / INFORMATION).powi(2);
-            let enough = (CAUTION * odds_of_noise(&weighed).powi(2)).max(least).ln();
-            // Most of its information must be its own.
-            let returns = |&at: &usize| nats[at] >= enough && inputs[at][1] >= 0.5;
-            (0..treatments.len()).filter(returns).for_each(|at| self.dropped[at] = None);
+            enough = (CAUTION * odds.powi(2)).max(least);
         }
+        if has_budget {
+            enough = enough.min(CAUTION * odds.max(CAUTION));
+        }
+        // Most of its information must be its own.
+        let returns = |&at: &usize| nats[at] >= enough.ln() && inputs[at][1] >= 0.5;
+        (0..treatments.len()).filter(returns).for_each(|at| self.dropped[at] = None);
         doubted.retain(|&at| self.dropped[at].is_some());
         let kept: Vec<usize> =
             (0..treatments.len()).filter(|&at| self.dropped[at].is_none()).collect();
