@@ -51,7 +51,9 @@ def test_a_card_of_fifty_lines_prints_on_one_page(card, loans, tmp_path, name):
         card.to_excel(path)
     else:
         sr.report(card, loans, "loan_status", path)
-    (page,) = (each for each in text_of(printed(path)).split("\f") if "Intervals include" in each)
+    (page,) = (
+        each for each in text_of(printed(path)).split("\f") if "Whatever is not listed" in each
+    )
     counts = card.table()["count"]
     assert card.lines > 40
     assert {str(card.intercept_points), *(f"{n:,}" for n in counts if n)} <= set(page.split())

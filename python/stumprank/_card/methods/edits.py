@@ -21,8 +21,9 @@ class CardEdits(CardDecisions):
 
         Grids keep their bands, and rules their conditions and signs. Overrides, calibrations,
         wording and grades are made again in their order, and an error names any that cannot be.
-        With no change, on the rows that it was fitted on, the result is this card. On those rows,
-        give or take a few, points on which the changes have no bearing stay as they are.
+        With no change, on the rows that it was fitted on, the result is this card. Otherwise
+        points move as far as the rows or the changes ask: another sample gives a fresh fit on the
+        same bins, and so does a setting of the whole card. A rule left without points goes.
 
         Args:
             data: The rows.
