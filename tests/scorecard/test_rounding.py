@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import stumprank as sr
+from stumprank._card.rounding import whole_points
 from stumprank._data.feature import Feature
 from tests.support.cards import FACTOR
 from tests.support.subjects import categories, model_of, term
@@ -53,6 +54,19 @@ def test_no_step_of_the_total_changes_its_sign(seed):
     assert np.ptp(whole - exact) <= 6
     own = card.contributions(ROWS)["x"] - sign * FACTOR * model.contributions(ROWS)["x"]
     assert own.abs().max() <= 1.5
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_nor_does_it_beside_a_lock(seed):
+    terms = [
+        t.with_scores(FACTOR * np.array(t.table.scores)) for t in barely_monotone(seed)._spec.terms
+    ]
+    slot, scores = seed % 5, np.array(terms[0].table.scores)
+    terms[0] = terms[0].with_scores(scores - scores[slot] + 7)
+    whole = whole_points(terms, [[slot], *[()] * 5])
+    model = model_of([t.with_scores(points) for t, points in zip(terms, whole, strict=True)])
+    assert whole[0][slot] == 7
+    assert (np.diff(model.predict_score(ROWS).to_numpy().reshape(5, -1), axis=0) > -0.5).all()
 
 
 @pytest.mark.parametrize("shape", ["increasing", "peak"])

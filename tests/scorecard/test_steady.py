@@ -95,6 +95,13 @@ def test_a_weak_copy_takes_over_from_a_feature_that_is_dropped():
     assert (new.points(rows) - fresh.points(rows)).abs().mean() < 2
 
 
+def test_new_offsets_on_the_same_rows_are_a_change():
+    card = sr.fit_scorecard(LOANS, "label", bad=True, offset="base")
+    assert card.refit(LOANS, "label").edits == []
+    raised = LOANS.with_columns(pl.col("base") + 1)
+    assert (card.refit(raised, "label").points(raised) - card.points(LOANS)).abs().max() <= 2
+
+
 def test_a_rule_that_the_rows_contradict_goes():
     card = sr.fit_scorecard(LOANS, "label", bad=True, **KINDS["page"])
     new = card.refit(loans(1, joint=-1), "label")

@@ -130,7 +130,7 @@ def _sloped(content: Content, slope: float) -> Content:
     """The tables are rounded together, so that a monotone total stays so."""
     every = content.characteristics
     exact = [each.term.with_scores(_scaled(each, slope)) for each in every]
-    locked = {name for each in every if each.locked for name in each.term.names}
+    locked = [each.locked for each in every]
     changed = []
     for each, points in zip(every, rounding.whole_points(exact, locked), strict=True):
         errors = each.stderr and tuple(e and float(f"{e * slope:.4g}") for e in each.stderr)

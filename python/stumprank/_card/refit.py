@@ -10,8 +10,10 @@ from stumprank._base.errors import InputError
 from stumprank._card import bins, editing, priors, replay, rows, settings
 from stumprank._card.fitting import fitted_content
 from stumprank._card.kept import Kept
+from stumprank._card.population import with_population
 from stumprank._card.rebinning import Rebinning
 from stumprank._card.shapes import shapes_of
+from stumprank._card.staying import dropped_terms, kept_terms, key, without_idle_rules
 from stumprank._data import frames
 from stumprank._data.intake.sampling import Roles
 from stumprank._spec import listing, recipe
@@ -55,7 +57,7 @@ def refitted(
     changes, dropped = settings.with_budget(changes, wanted), settings.listed(drop)
     labelled = rows.Labelled(data, label, Roles(wanted.get("sample_weight"), wanted.get("counts")))
     is_unchanged = not (dropped or by_hand) and settings.are_alike(saved, wanted)
-    if is_unchanged and labelled.are_training_rows(content):
+    if is_unchanged and labelled.are_training_rows(content) and _has_its_offsets(content, labelled):
         return content
 
     locks = changes.get("fixed_points") or {}
@@ -63,17 +65,17 @@ def refitted(
         raise InputError(
             f"fixed_points cannot lock a cell or rule of {cells[0]!r}; use with_points"
         )
-    gone = _dropped_terms(content, dropped)
-    keys = {*map(_key, gone)}
+    gone = dropped_terms(content, dropped)
+    keys = {*map(key, gone)}
     names = [*dict.fromkeys([*(axis.name for axis in axes), *settings.mentioned(changes)])]
     names = [name for name in names if name not in dropped]
     if not names:
         raise InputError("a card needs a feature, and drop names them all")
     freed = settings.rebinned(content, changes)
     as_fitted = replay.states(content)[0]
-    fitted = [term for term in as_fitted.terms if _key(term) not in keys]
+    fitted = [term for term in as_fitted.terms if key(term) not in keys]
     joint = [term for term in fitted if len(term.axes) > 1]
-    staying, others = _staying(joint, wanted, changes)
+    staying, others = kept_terms(joint, wanted, changes)
     # A feature that is there only for rules gets no table of its own, and goes with the last one.
     blank = ({*names} & listing.ruled_only(as_fitted.terms)) - freed
     shaping = {name: value for name, value in changes.items() if name != "monotone"}
@@ -112,55 +114,18 @@ def refitted(
     released |= {
         (name, text) for name, own in locks.items() for text in own or () if own[text] is not None
     }
-    new = _without_idle_rules(replay.replayed(content, new, labelled, released))
-    present = {*map(_key, new.terms)}
-    if lost := [bins.called(term) for term in joint if _key(term) not in present]:
+    new = without_idle_rules(replay.replayed(content, new, labelled, released))
+    present = {*map(key, new.terms)}
+    if lost := [bins.called(term) for term in joint if key(term) not in present]:
         notes.append(f"That took out {', '.join(lost)}.")
     return _noted(content, new, asked, dropped, notes, by_hand)
 
 
-def _key(term: Term) -> tuple[frozenset[str], str]:
-    return frozenset(term.names), term.sentence if term.is_rule else ""
-
-
-def _dropped_terms(content: Content, dropped: list[Any]) -> list[Term]:
-    """A feature takes its grids and rules with it. One rule is named by its words."""
-    gone = []
-    for name in dropped:
-        if rules := [term for term in content.terms if term.is_rule and term.sentence == name]:
-            gone += rules
-        else:
-            editing.find_feature(content, name)
-            gone += [term for term in content.terms if name in (term.name, *term.names)]
-    return gone
-
-
-def _staying(
-    joint: list[Term], wanted: Mapping[str, Any], changes: Mapping[str, Any]
-) -> tuple[list[Term], Any]:
-    """The grids and rules that stay, and `interactions` for the others that are to be fitted."""
-    asked = wanted.get("interactions")
-    is_listed = isinstance(asked, list | tuple)
-    if any(changes.get(name) is not None for name in settings.BUDGETS):
-        if not is_listed:
-            return [], asked
-        return [], [*dict.fromkeys(term.names for term in joint)] or None
-    if "interactions" in changes and not is_listed:
-        return [], asked
-    if "interactions" in changes:
-        tuples = {frozenset(settings.listed(each)): each for each in changes["interactions"]}
-        have = {frozenset(term.names) for term in joint}
-        others = [each for key, each in tuples.items() if key not in have]
-        return [term for term in joint if frozenset(term.names) in tuples], others or None
-
-    # As in a fit, `missing_points` keeps a column out of rules, and of the grids that we chose.
-    ways = wanted.get("missing_points")
-
-    def scores_missing(term: Term) -> bool:
-        own = (ways.get(name) if isinstance(ways, Mapping) else ways for name in term.names)
-        return any(way not in (None, "fitted") for way in own)
-
-    return [t for t in joint if (is_listed and not t.is_rule) or not scores_missing(t)], None
+def _has_its_offsets(content: Content, given: rows.Labelled) -> bool:
+    """They show in no bin's tallies, but in the applicants' totals."""
+    if content.about.offset is None:
+        return True
+    return with_population(content, given.data, given.masses).population == content.population
 
 
 def _keeps_priors(
@@ -239,16 +204,6 @@ def _columns(content: Content, data: Any, needed: Collection[Any]) -> Any:
     columns += [name for name in content.inputs if name in at_hand]
     chosen = frames.select(data.lazy(), list(dict.fromkeys(columns)))
     return chosen if isinstance(data, pl.LazyFrame) else chosen.collect()
-
-
-def _without_idle_rules(content: Content) -> Content:
-    """A rule without points goes, unless it was set so; and with it a feature that has no other."""
-    every = [
-        c for c in content.characteristics if c.locked or not (c.term.is_rule and c.term.is_zero)
-    ]
-    ruled = {name for each in every if each.term.is_rule for name in each.term.names}
-    idle = listing.ruled_only(content.terms) - ruled - {c.feature.name for c in content.scored}
-    return replace(content, characteristics=tuple(c for c in every if c.term.name not in idle))
 
 
 def _noted(

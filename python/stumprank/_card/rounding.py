@@ -19,30 +19,35 @@ from stumprank._spec.terms import Term
 _DECIMALS = 7
 
 
-def whole_points(terms: Sequence[Term], locked: Collection[str]) -> list[Floats]:
-    """The scores of `terms` are exact points. The `locked` features lend nothing."""
+def whole_points(terms: Sequence[Term], locked: Sequence[Collection[int]]) -> list[Floats]:
+    """The scores of `terms` are exact points. Each term's `locked` entries stay whole."""
     # A rule keeps its sign, and with it any order, so it needs no loan.
     tabled = {at: term for at, term in enumerate(terms) if not term.is_rule}
     tables = [np.reshape(t.table.scores, -1 if t.is_rule else t.shape) for t in terms]
     repaid = [np.zeros(table.shape) for table in tables]
     crossed = dict.fromkeys(name for t in tabled.values() if len(t.axes) > 1 for name in t.names)
-    for name in (name for name in crossed if name not in locked):
+    frozen = {n for at, t in tabled.items() if len(t.axes) > 1 and locked[at] for n in t.names}
+    for name in (name for name in crossed if name not in frozen):
         users = [(at, t.names.index(name)) for at, t in tabled.items() if name in t.names]
         places = _ordered_slots([(terms[at], axis) for at, axis in users])
         # Views, whose first axis is this feature's.
         own, back = (
             [np.moveaxis(of[at], axis, 0) for at, axis in users] for of in (tables, repaid)
         )
+        # The feature's own table comes first.
+        is_locked = np.isin(places[0], [*locked[users[0][0]]])
         for step in range(1, places.shape[1]):
             cut = np.flatnonzero(places[:, step] != places[:, step - 1])
             jumps = [own[k][places[k, step]] - own[k][places[k, step - 1]] for k in cut]
-            loans = _loans(jumps)
+            # A loan moves one side of the step, which must be a side without a lock.
+            way, side = (-1, slice(step)) if is_locked[step:].any() else (1, slice(step, None))
+            loans = way * _loans(jumps) * (not is_locked[side].any())
             wholes = np.rint(loans)
             wholes[:1] -= wholes.sum()
             for k, loan, whole in zip(cut, loans, wholes, strict=True):
-                later = np.unique(places[k, step:])
-                own[k][later] += loan
-                back[k][later] -= whole
+                moved = np.unique(places[k, side])
+                own[k][moved] += loan
+                back[k][moved] -= whole
     pairs = zip(tables, repaid, strict=True)
     return [(np.rint(table.round(_DECIMALS)) + back).ravel() for table, back in pairs]
 

@@ -69,8 +69,8 @@ def content_of(spec: Spec, bad: Any, scale: Scale, demands: Demands | None = Non
         exact, scale.pdo / 2, {*demands.anchored, *demands.locked}, demands.tied
     )
     in_rules = {name for term in terms if term.is_rule for name in term.names}
-    for term, points in zip(exact, rounding.whole_points(exact, demands.locked), strict=True):
-        locked = tuple(demands.locked.get(term.name, ()))
+    locks = [tuple(demands.locked.get(term.name, ())) for term in exact]
+    for term, locked, points in zip(exact, locks, rounding.whole_points(exact, locks), strict=True):
         if np.ptp(points) == 0 and not locked:
             points[:] = 0
         intercept += rounding.taken(term, points)

@@ -104,7 +104,7 @@ def _with_points(content: Content, points: Floats, fresh: Fresh) -> Content:
         term.with_scores(np.where(abs(term.table.scores - own) < 1, own, term.table.scores))
         for term, own in zip(exact, tables, strict=True)
     ]
-    whole = rounding.whole_points(exact, {each.term.name for each in every if each.locked})
+    whole = rounding.whole_points(exact, [each.locked for each in every])
     intercept += sum(map(rounding.taken, exact, whole))
     changed = [
         editing.with_points(c, [*map(int, own)]) for c, own in zip(every, whole, strict=True)
