@@ -60,9 +60,10 @@ def build(folder: Path) -> None:
     add_switches(folder / "rust/additive/src")
     command = ["cargo", "build", "-q", "--profile", "quick", "-p", "stumprank-python"]
     settings = {"PYO3_BUILD_EXTENSION_MODULE": "1", "PYO3_PYTHON": sys.executable}
-    target = ["--target-dir", folder / "target"]
+    # The checkout's own target has the dependencies built already.
+    target = ["--target-dir", ROOT / "target"]
     subprocess.run([*command, *target], cwd=folder, env=os.environ | settings, check=True)
-    shutil.copy(folder / "target/quick/lib_core.so", folder / "python/stumprank/_core.abi3.so")
+    shutil.copy(ROOT / "target/quick/lib_core.so", folder / "python/stumprank/_core.abi3.so")
 
 
 def measure(splits) -> np.ndarray:
