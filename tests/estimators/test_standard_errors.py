@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import stumprank as sr
-from tests.support.error_coverage import coverage, draw
+from tests.support.error_coverage import DESIGNS, coverage, draw
 
 FRAME = draw("plain", 2000, np.random.default_rng(0))[0]
 
@@ -18,7 +18,7 @@ def errors_of(estimator, *data, **arguments):
     return estimator.fit(*data, **arguments).model_.table(stderr=True)
 
 
-@pytest.mark.parametrize("design", ["plain", "weights", "counts", "groups", "regression", "radius"])
+@pytest.mark.parametrize("design", DESIGNS)
 def test_intervals_cover_the_truth(design):
     assert 0.9 < coverage(design, 4000, 15)["table"] < 0.985
 

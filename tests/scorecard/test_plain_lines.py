@@ -1,10 +1,14 @@
 """Edges are round, steps are worth printing, and shapes follow clear evidence."""
 
+import re
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 import pytest
 
 import stumprank as sr
+from tests.support.data import read_set
 
 
 def smooth(rows=20_000, seed=0):
@@ -68,3 +72,55 @@ def test_a_default_model_drops_the_steps_that_change_nothing():
     assert areas[0] > areas[1] - 0.001
     steps = models[0].table().filter(kind="interval").select(pl.col("score").diff().over("feature"))
     assert steps["score"].min() > 0
+
+
+def test_the_edge_above_a_heap_is_round_too():
+    rng = np.random.default_rng(0)
+    income = rng.integers(20_000, 120_000, 30_000)
+    income = np.where(rng.random(30_000) < 0.3, income.round(-4), income)
+    bad = rng.logistic(size=30_000) < np.where(income > 60_000, -3, 3)
+    card = sr.fit_scorecard(pl.DataFrame({"income": income}), bad, bad=True, max_lines=2)
+    assert card.edges["income"] in ([60_100], [60_200])
+
+
+def rules_of(card):
+    table = card.table().filter(pl.col("feature").str.contains(" × "))
+    return [re.sub(r"[()]| or missing", "", text).split(" and ") for text in table["bin"]]
+
+
+def test_a_features_edges_are_the_same_or_a_bin_apart():
+    rng = np.random.default_rng(0)
+    X = rng.random((12_000, 4))
+    a, b, c, d = (X - 0.5).T
+    bad = rng.logistic(size=12_000) < 12 * (a * b + b * c + c * d + a * d)
+    frame = pl.DataFrame(X, schema=list("abcd"))
+    card = sr.fit_scorecard(frame, bad, bad=True, max_lines=60, interactions="auto")
+    conditions = [text.split() for rule in rules_of(card) for text in rule]
+    assert len(conditions) > 60
+    for name in frame.columns:
+        edges = {float(edge) for feature, _, edge in conditions if feature == name}
+        assert np.diff(sorted(edges | {*card.edges.get(name, ())})).min() > 0.015
+
+
+def meets(condition):
+    name, test, rest = condition.split(" ", 2)
+    if test in ("<", ">="):
+        return (pl.col(name) < float(rest)) == (test == "<")
+    return pl.col(name).is_in(re.findall("[A-Z]+", rest)) == (test != "not")
+
+
+def test_two_rules_do_not_single_out_fewer_rows_than_a_bin_needs():
+    frame = read_set("credit_risk").drop_nulls()
+    card = sr.fit_scorecard(frame, "label", bad=1, max_lines=40, interactions="auto")
+    met = [frame.select(meets(a) & meets(b)).to_series() for a, b in rules_of(card)]
+    assert len(met) > 15
+    # The card's 2%, less the error of the sample that it counts.
+    assert min((a != b).mean() for a, b in combinations(met, 2)) > 0.015
+
+
+def test_rules_do_not_stand_in_for_tables_where_little_interacts():
+    X, _ = smooth()
+    risk = (X - 0.5) @ np.linspace(1, 3, 8) + 0.9 * ((X[:, 0] > 0.6) & (X[:, 7] > 0.6)) - 1
+    bad = np.random.default_rng(1).logistic(size=len(X)) < risk
+    card = sr.fit_scorecard(X, bad, bad=True, max_lines=50, interactions="auto")
+    assert len(rules_of(card)) == 1

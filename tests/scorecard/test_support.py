@@ -130,3 +130,15 @@ def test_what_the_modeller_names_stays_and_a_refit_drops_nothing():
 def test_the_plain_estimator_keeps_every_column():
     frame = with_noise(book(1_000), 3)
     assert sr.AdditiveClassifier().fit(frame, "bad").model_.features == frame.drop("bad").columns
+
+
+def test_a_column_of_many_rare_labels_is_not_priced_out():
+    rng = np.random.default_rng(0)
+    sizes = 1 / np.arange(1, 251)
+    effects, shop = rng.normal(0, 0.5, 250), rng.choice(250, 20_000, p=sizes / sizes.sum())
+    frame = with_noise(pl.DataFrame({"shop": shop.astype(str)}), 8)
+    bad = rng.logistic(size=20_000) < effects[shop] - 3
+    card = sr.fit_scorecard(frame, bad, bad=True)
+    found = np.corrcoef(-card.points(frame), effects[shop])[0, 1]
+    rates = np.bincount(shop, bad) / np.bincount(shop)
+    assert found > np.corrcoef(rates[shop], effects[shop])[0, 1] - 0.02
