@@ -48,7 +48,9 @@ impl<'a> Choices<'a> {
         let is_scaled = validated && settings.smoothing.is_none();
         // A risk over pairs does not weigh a bin by its rows.
         if is_scaled && !problem.ranks {
-            scales::go_by_rows(Arc::make_mut(&mut layout));
+            scales::walk_by_rows(Arc::make_mut(&mut layout));
+            let is_grouped = |at: usize| settings.limits.joins_bins(&treatments[at]);
+            scales::price_labels(Arc::make_mut(&mut layout), is_grouped);
         }
         let screens = matches!(settings.interactions, Interactions::Supported(_));
         let has_tables = !matches!(settings.interactions, Interactions::None);

@@ -92,8 +92,7 @@ impl Limits {
         treatments: &[Treatment],
         tuned: bool,
     ) -> Result<()> {
-        let is_plain = self.max_lines.is_empty()
-            && !treatments.iter().any(|treatment| self.coarsens(treatment));
+        let is_plain = !treatments.iter().any(|treatment| self.joins_bins(treatment));
         let spends = is_plain && tuned && !solver.layout.constant_is_paid;
         let is_free = |at: usize| {
             let is_locked = matches!(self.locks.get(at), Some(Some(_)));
@@ -109,6 +108,10 @@ impl Limits {
     fn least_bin(&self, solver: &Solver<'_>) -> [f64; 2] {
         let rows = self.min_bin_share.unwrap_or(0.0) * solver.problem.census.rows;
         [rows * (1.0 - 1e-12), self.min_bin_events.unwrap_or(f64::NEG_INFINITY)]
+    }
+
+    pub fn joins_bins(&self, treatment: &Treatment) -> bool {
+        !self.max_lines.is_empty() || self.coarsens(treatment)
     }
 
     fn coarsens(&self, treatment: &Treatment) -> bool {

@@ -21,18 +21,24 @@ use crate::terms::stumps::Stumps;
 use crate::tuned::holdout::FEWEST_ROWS;
 use crate::tuned::scales::{BY_ROWS, DOUBT, MOST_OCTAVES};
 
-/// Lets each feature's random walk go by its rows, so that a step out of a crowded bin is cheap,
-/// and the price of its labels go by theirs.
-pub fn go_by_rows(layout: &mut Layout) {
+/// Lets each feature's random walk go by its rows, so that a step out of a crowded bin is cheap.
+pub fn walk_by_rows(layout: &mut Layout) {
     for block in &mut layout.blocks {
         if let Some(stumps) = block.grouping.penalty.kind_mut::<Stumps>() {
             stumps.by_rows = BY_ROWS;
-            if block.shares.is_empty() {
-                // A stump on the share p of the rows has about 2√p of the noise of an even one.
-                let labels = (block.range.len() - 1) as f64;
-                stumps.usual_price = (2.0 / labels.sqrt()).min(1.0);
-                stumps.price = stumps.usual_price;
-            }
+        }
+    }
+}
+
+/// Labels that are to be grouped all need a value, however rare, so their price goes by their
+/// noise. A stump on the share p of the rows has about 2√p of the noise of an even one.
+pub fn price_labels(layout: &mut Layout, is_grouped: impl Fn(usize) -> bool) {
+    for (at, block) in layout.blocks.iter_mut().enumerate() {
+        let stumps = block.grouping.penalty.kind_mut::<Stumps>();
+        if let Some(stumps) = stumps.filter(|_| block.shares.is_empty() && is_grouped(at)) {
+            let labels = (block.range.len() - 1) as f64;
+            stumps.usual_price = (2.0 / labels.sqrt()).min(1.0);
+            stumps.price = stumps.usual_price;
         }
     }
 }
