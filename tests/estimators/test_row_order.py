@@ -74,3 +74,25 @@ def test_a_hazard_matches_nothing_to_loose_rows():
         hazard.predict_curve(rows.drop("label"), 3)
     with refused():
         sr.AdditiveHazard().fit(rows.drop("age"), "label", duration=LOANS["age"])
+
+
+JUDGES = {
+    "report": lambda card, X, y, path: sr.report(card, X, y, path, gain=1, loss=5),
+    "cutoffs": lambda card, X, y, path: sr.cutoffs(card, X, y),
+    "monitor": lambda card, X, y, path: sr.monitor(card, X, label=y),
+    "fairness": lambda card, X, y, path: sr.fairness(card, X, group=y, cutoff=540),
+    "screen": lambda card, X, y, path: sr.screen(X, y, bad=1),
+    "lines": lambda card, X, y, path: sr.lines_path(X, y, bad=1, max_lines=5),
+    "calibrate": lambda card, X, y, path: card.calibrate(X, y),
+    "refit": lambda card, X, y, path: card.refit(X, y, pdo=40),
+    "tests": lambda card, X, y, path: card.feature_tests(X, y),
+}
+
+
+@pytest.mark.filterwarnings("ignore:the interval is unreliable")
+@pytest.mark.parametrize("kind", JUDGES)
+def test_loose_rows_are_judged_by_name_only(card, kind, tmp_path):
+    rows, path = LOOSE["join"].drop("key"), tmp_path / "report.html"
+    JUDGES[kind](card, rows, "label", path)
+    with refused():
+        JUDGES[kind](card, rows.drop("label"), LOANS["label"], path)

@@ -16,6 +16,7 @@ from stumprank._card import editing, rounding, rows
 from stumprank._card.logistic import Directions, Regression, whitened
 from stumprank._card.population import with_population
 from stumprank._data import frames
+from stumprank._data.row_order import require_named
 from stumprank._data.vectors import Floats
 from stumprank._spec.card import MAX_POINTS, Characteristic, Content, Earlier, Edit, Scale
 
@@ -32,6 +33,7 @@ def calibrated(content: Content, data: Any, label: Any, bad_rate: Any, weight: A
     made = [edit.details for edit in content.standing if edit.kind == "calibrate"]
     is_elsewhere = bool(made and made[-1].get("elsewhere"))
     if data is not None:
+        require_named(data, label, weight)
         if not isinstance(data, pl.LazyFrame):
             data = frames.as_frame(data, content.inputs, "the card")
         weight = rows.as_fitted(content, weight, data)

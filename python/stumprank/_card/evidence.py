@@ -11,6 +11,7 @@ from stumprank._card.design import MOST_BINS, Design, indicators
 from stumprank._card.logistic import whitened
 from stumprank._data import frames
 from stumprank._data.intake.sampling import Roles, Sampling, record_of
+from stumprank._data.row_order import require_named
 from stumprank._data.vectors import Floats
 from stumprank._spec import listing
 from stumprank._spec.card import Characteristic, Content
@@ -66,6 +67,7 @@ def design_of(
         raise InputError("evidence needs both data and its label")
     if (bins := sum(len(each.points) for each in content.scored)) > MOST_BINS:
         raise InputError(f"the card has {bins:,} bins; the limit for evidence is {MOST_BINS:,}")
+    require_named(data, label, weight, group, counts)
     record = record_of(content.training, content.settings)
     lazy = isinstance(data, pl.LazyFrame)
     data = data if lazy else frames.as_frame(data, content.inputs, "the card")

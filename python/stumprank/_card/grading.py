@@ -16,6 +16,7 @@ from stumprank._base.errors import InputError, warn
 from stumprank._card import editing, rows
 from stumprank._data import frames, vectors
 from stumprank._data.intake.sampling import Sampling, record_of
+from stumprank._data.row_order import require_named
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
 from stumprank._spec.card import Content
@@ -57,6 +58,7 @@ def graded(content: Content, grades: Any, data: Any, label: Any, roles: dict[str
 def _outcomes(
     content: Content, data: Any, label: Any, roles: dict[str, Any]
 ) -> tuple[Floats, NDArray[np.bool_], Cases]:
+    require_named(data, label, *roles.values())
     frame, spec = frames.as_frame(data, content.inputs, "the card"), content.spec()
     record = record_of(content.training, content.settings)
     sampling = Sampling.of(frame, record, label=label, **roles)

@@ -16,6 +16,7 @@ from stumprank._card.scorecard import Scorecard
 from stumprank._data import frames, vectors
 from stumprank._data.holdout import in_validation
 from stumprank._data.intake.sampling import Sampling
+from stumprank._data.row_order import require_named
 from stumprank._data.training import vector
 from stumprank._spec.card import Scale
 
@@ -74,6 +75,7 @@ def lines_path(
         n for n in _BUDGETS if n < checks.integer("max_lines", max_lines, 2)
     ]
 
+    require_named(data, label, sample_weight, counts, validation_group)
     frame = frames.as_frame(data)
     roles = {"sample_weight": sample_weight, "counts": counts, "validation_group": validation_group}
     if validation is None:

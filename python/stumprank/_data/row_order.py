@@ -1,5 +1,6 @@
 """A LazyFrame's rows can be matched by position only if its query fixes their order."""
 
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import polars as pl
@@ -18,8 +19,8 @@ def require_fixed_order(table: Any, matched: str) -> None:
 
 
 def require_named(table: Any, *given: Any) -> None:
-    """Each of `given` is None, a flag or a column's name; or else the order must be fixed."""
-    if not all(isinstance(each, str | bool | None) for each in given):
+    """If any of `given` is a vector, and not a column's name, the order must be fixed."""
+    if any(isinstance(each, Sized) and not isinstance(each, str | Mapping) for each in given):
         require_fixed_order(table, "labels, weights or ids that are not among its columns")
 
 

@@ -30,7 +30,7 @@ class LabelledRows:
     def of(
         cls, subject: Subject, data: Any, label: Any, roles: Mapping[str, Any]
     ) -> "LabelledRows":
-        frame = subject.frame(data)
+        frame = subject.frame(data, label, *roles.values())
         targets = subject.targets(vector(frame, label), frame.height, gaps=True)
         named = {"weight" if name == "sample_weight" else name: own for name, own in roles.items()}
         return cls(frame, targets, Sampling.of(frame, subject.record, label=label, **named))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stumprank._base import checks
 from stumprank._base.errors import InputError, warn
+from stumprank._data.row_order import require_named
 from stumprank._data.training import vector
 from stumprank._data.vectors import Floats
 from stumprank._lending.outcomes import Outcomes, joined_notes, two_sided
@@ -227,6 +228,7 @@ def fairness(
         1.0
     """
     subject = Subject.of(card)
+    require_named(data, group)
     limit, targets = cutoff_of(subject, cutoff), None
     rows = ScoredRows.filled(
         subject, data, weight, "data", label=label, counts=counts, validation_group=validation_group

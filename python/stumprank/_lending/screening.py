@@ -24,6 +24,7 @@ from stumprank._data.intake.decide import InMemory, decide
 from stumprank._data.intake.plan import Intake
 from stumprank._data.intake.sampling import Roles, Sampling
 from stumprank._data.intake.wishes import Wishes
+from stumprank._data.row_order import require_named
 from stumprank._data.training import Classes, Training, read_training
 from stumprank._data.types import to_value
 from stumprank._data.vectors import Floats, dot
@@ -110,6 +111,7 @@ def screen(
         >>> sr.screen(loans, "label", bad=1).select("feature", "flags").row(0)
         ('written_off', ['leak'])
     """
+    require_named(data, label, by, sample_weight, counts, validation_group)
     threads, frame = checks.threads(n_jobs), frames.as_frame(data)
     dates = None if by is None else period_values(frame, by)
     others = {"counts": counts, "validation_group": validation_group}

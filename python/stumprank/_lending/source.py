@@ -37,7 +37,7 @@ class MonitoredRows:
         streams = isinstance(data, pl.LazyFrame) and all(
             isinstance(each, str | bool | pl.Expr | None) for each in given.values()
         )
-        frame = whole = data if streams else subject.frame(data)
+        frame = whole = data if streams else subject.frame(data, *given.values())
         names: dict[str, Any] = dict(given)
         for role, each in given.items():
             if isinstance(each, str | bool | None):

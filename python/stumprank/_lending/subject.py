@@ -16,6 +16,7 @@ from stumprank._data import frames, vectors
 from stumprank._data.feature import Feature
 from stumprank._data.intake.record import Record
 from stumprank._data.intake.sampling import Sampling, record_of
+from stumprank._data.row_order import require_named
 from stumprank._data.vectors import Floats, Label
 from stumprank._model.model import as_model
 from stumprank._spec.bodies.additive import Additive
@@ -139,7 +140,9 @@ class Subject:
             replace(self.spec.about, offset=None, offset_rate=None),
         )
 
-    def frame(self, given: Any) -> pl.DataFrame:
+    def frame(self, given: Any, *beside: Any) -> pl.DataFrame:
+        """`beside` are the arguments that may have a value for each of its rows."""
+        require_named(given, *beside)
         return frames.as_frame(given, self.spec.about.inputs, f"the {self.noun.lower()}")
 
     def grouping(self, given: Any, columns: Collection[str]) -> Any:
@@ -209,7 +212,7 @@ class ScoredRows:
     @classmethod
     def inheriting(cls, subject: Subject, given: Any, weight: Any, **others: Any) -> "ScoredRows":
         """`others` are the `label`, `counts` and `validation_group` of `Sampling.of`."""
-        frame = subject.frame(given)
+        frame = subject.frame(given, weight, *others.values())
         others["validation_group"] = subject.grouping(others["validation_group"], frame.columns)
         return cls.of(subject, frame, Sampling.of(frame, subject.record, weight=weight, **others))
 

@@ -13,6 +13,7 @@ from stumprank._base.errors import InputError
 from stumprank._base.messages import argument, within
 from stumprank._data import frames
 from stumprank._data.intake.columns import DATE
+from stumprank._data.row_order import require_named
 from stumprank._display.sheet import Sheet
 from stumprank._display.views import counted
 from stumprank._fit.hazard.suspects import CALENDAR
@@ -55,6 +56,7 @@ def report(
     for name, rows in named.items():
         own = {role: for_sample(role, each, name, len(named)) for role, each in given.items()}
         with within(f"the sample {name!r}") if name else nullcontext():
+            require_named(rows, *own.values())
             table = frames.as_frame(rows, features=hazards.features.values())
             if table.is_empty():
                 raise InputError("there are no rows to judge the model on")

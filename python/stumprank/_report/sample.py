@@ -147,7 +147,7 @@ def samples_of(
     samples, empty = [], []
     for name, table in named.items():
         own = {role: for_sample(role, each, name, len(named)) for role, each in given.items()}
-        table = subject.frame(table)
+        table = subject.frame(table, *own.values())
         others = {role: own[role] for role in ("label", "counts", "validation_group")}
         if own["qid"] is not None and others["validation_group"] is None:
             others["validation_group"] = named_group(subject.record, table.columns)
