@@ -57,10 +57,11 @@ def page():
     ids=str,
 )
 def test_on_a_card_and_its_refits(arguments):
-    card, later = fit(**arguments), loans(seed=1).filter(pl.col("debt") < 0.8)
-    assert largest_shift(card.points, LOANS) < 1
-    assert largest_shift(card.refit(later, "label").points, later) < 1
-    assert largest_shift(card.refit(LOANS[200:], "label").points, LOANS[200:]) < 1
+    """Rounding a few tables can add up to two or three points, so points are ten times finer."""
+    card, later = fit(pdo=200, **arguments), loans(seed=1).filter(pl.col("debt") < 0.8)
+    assert largest_shift(card.points, LOANS) < 3
+    assert largest_shift(card.refit(later, "label").points, later) < 3
+    assert largest_shift(card.refit(LOANS[200:], "label").points, LOANS[200:]) < 3
 
 
 def test_with_weights_and_after_a_rule_is_dropped(page):
