@@ -126,23 +126,23 @@ class CardClassifier(AdditiveClassifier):
         return fit, model
 
     def _content(self, plan: Plan, fit: "Fit", model: Model) -> Content:
-        rules = plan.treatments
-        names = [*rules]
-        locked = {name: rule.locks.bins for name, rule in rules.items() if rule.locks}
+        treatments = plan.treatments
+        names = [*treatments]
+        locked = {name: own.locks.bins for name, own in treatments.items() if own.locks}
         joint = (*self.kept.grids, *self.kept.rules) if self.kept else ()
-        fixed = {name for name, rule in rules.items() if rule.fixed}
+        fixed = {name for name, own in treatments.items() if own.fixed}
         anchored = {name for name, held in zip(names, fit["held"], strict=True) if held}
         anchored |= {*self.policy.missing_points}
         # Without a free intercept, the radius bounds the tables as they are.
         is_free = plan.settings.fit_intercept
         demands = scaling.Demands(
             fixed={*fixed, *locked, *(term.name for term in joint)},
-            kept={name for name, rule in rules.items() if rule.keep},
-            ordered={name for name, rule in rules.items() if rule.categorical and rule.monotone},
+            kept={name for name, own in treatments.items() if own.keep},
+            ordered={name for name, own in treatments.items() if own.categorical and own.monotone},
             locked=locked,
             tied=plan.ties if isinstance(plan, KeptPlan) else {},
             anchored=anchored,
-            centred={n for n, rule in rules.items() if rule.categorical and is_free} - anchored,
+            centred={n for n, own in treatments.items() if own.categorical and is_free} - anchored,
             orders=self.orders,
             transfers=self.transfers,
         )

@@ -58,7 +58,7 @@ class Kept:
     def applied(self, plan: Plan, survey: Survey, threads: int | None) -> "KeptPlan":
         settings = plan.settings
         own = {feature.name: feature for feature in settings.features}
-        hows = dict(zip(own, settings.rules, strict=True))
+        hows = dict(zip(own, settings.treatments, strict=True))
         for name in (name for name in self.shapes if name in hows):
             if hows[name].monotone == "where_supported":
                 hows[name] = replace(hows[name], monotone=self.shapes[name])
@@ -96,7 +96,7 @@ class Kept:
         settings = replace(
             settings,
             features=[*features.values()],
-            rules=[*hows.values()],
+            treatments=[*hows.values()],
             interactions=[*tuples, *listed] or settings.interactions,
             bands=given,
         )
@@ -153,7 +153,7 @@ class KeptPlan(Plan):
         # A feature whose bins are all one has not been left out.
         groups = [
             np.arange(len(own), dtype=np.uintp) if how.ties and not own.any() else own
-            for own, how in zip(fit["groups"], self.settings.rules, strict=False)
+            for own, how in zip(fit["groups"], self.settings.treatments, strict=False)
         ]
         spec = super().model({**fit, "held": held, "groups": groups}, levelling)._spec
         assert isinstance(spec.body, Additive)
@@ -174,7 +174,7 @@ class KeptPlan(Plan):
                 )
             by_name = {axis.name: axis for axis in (*found[names].axes, *axes)}
             found[names] = bins.rebinned(found[names], [*by_name.values()])
-        for feature, how in zip(self.own.values(), self.settings.rules, strict=False):
+        for feature, how in zip(self.own.values(), self.settings.treatments, strict=False):
             if (names := (feature.name,)) in found and how.fixed:
                 found[names] = bins.rebinned(found[names], [feature], self.ties.get(names[0], ()))
         for name, slots in self.zeros.items():

@@ -71,18 +71,18 @@ class Policy:
                 "fixed_points contradicts top, which rescales all points after the fit"
             )
         self._check_interactions(settings.interactions, names)
-        rules = []
-        for name, rule in zip(names, settings.rules, strict=True):
-            if name in held and rule.role == "labels":
+        treatments = []
+        for name, treatment in zip(names, settings.treatments, strict=True):
+            if name in held and treatment.role == "labels":
                 raise InputError(
                     f"column {name!r} has too many labels for fixed_points or missing_points; "
                     "group them with max_levels"
                 )
             missing = self.missing_points.get(name, "fitted")
             # The solver may start a kept feature afresh. One with ties stays for its fixed bins.
-            keep = name in kept and rule.ties is None
-            rules.append(replace(rule, keep=keep, missing=missing))
-        return replace(settings, rules=rules)
+            keep = name in kept and treatment.ties is None
+            treatments.append(replace(treatment, keep=keep, missing=missing))
+        return replace(settings, treatments=treatments)
 
     def check_ties(self, plan: KeptPlan) -> None:
         for name in self.missing_points.keys() & plan.ties:
@@ -132,18 +132,18 @@ class Policy:
         self, settings: Settings, unlocked: Content, transfers: Sequence[Transfer], slope: float
     ) -> Settings:
         """`unlocked` is the card that `settings` gave. `slope` turns scores into log-odds."""
-        rules = [
-            replace(rule, locks=self._locks(feature, rule, unlocked, transfers, slope))
+        treatments = [
+            replace(treatment, locks=self._locks(feature, treatment, unlocked, transfers, slope))
             if feature.name in self.fixed_points
-            else rule
-            for feature, rule in zip(settings.features, settings.rules, strict=True)
+            else treatment
+            for feature, treatment in zip(settings.features, settings.treatments, strict=True)
         ]
-        return replace(settings, rules=rules)
+        return replace(settings, treatments=treatments)
 
     def _locks(
         self,
         feature: Feature,
-        rule: Treatment,
+        treatment: Treatment,
         unlocked: Content,
         transfers: Sequence[Transfer],
         slope: float,
@@ -161,10 +161,12 @@ class Policy:
                     "of that size is an override, for with_points"
                 )
             is_blank = at in bins.blanks(own.feature)
-            if is_blank and (rule.missing == "worst" or (rule.missing == "neutral" and whole)):
+            if is_blank and (
+                treatment.missing == "worst" or (treatment.missing == "neutral" and whole)
+            ):
                 raise InputError(
                     f"fixed_points[{name!r}][{text!r}]={whole} contradicts "
-                    f"missing_points={rule.missing!r}; give that column 'fitted'"
+                    f"missing_points={treatment.missing!r}; give that column 'fitted'"
                 )
             if held.setdefault(tied[at], whole) != whole:
                 raise InputError(f"fixed_points[{name!r}] gives different points to joined bins")
@@ -172,15 +174,15 @@ class Policy:
         locked = np.flatnonzero(np.isin(tied, [*held])).tolist()
         places = feature.slots_in(own.feature)
         groups = tied[places]
-        if rule.categorical and rule.monotone:
+        if treatment.categorical and treatment.monotone:
             # To the solver, unseen labels come first among ordered categories, and share that bin.
             groups = bins.classes(len(points), [{*each} - {0} for each in own.tied])[places]
             groups[0] = groups[1]
         groups = np.unique(groups, return_inverse=True)[1]
         conflict = (
             f"fixed_points[{name!r}]={dict(given)} contradicts monotone[{name!r}]="
-            f"{rule.monotone!r}: the other bins cannot keep that shape of risk, and their mean, "
-            "around those points. Higher risk means fewer points"
+            f"{treatment.monotone!r}: the other bins cannot keep that shape of risk, and their "
+            "mean, around those points. Higher risk means fewer points"
         )
         points -= sum(
             np.array(each.table.table.scores) for each in transfers if each.table.name == name

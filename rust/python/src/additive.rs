@@ -19,7 +19,6 @@ use crate::tables::PyFeatures;
 #[derive(FromPyObject)]
 struct PySettings {
     features: PyFeatures,
-    #[pyo3(attribute("rules"))]
     treatments: Vec<PyTreatment>,
     interval_means: BTreeMap<usize, Vec<f64>>,
     loss: (String, f64),

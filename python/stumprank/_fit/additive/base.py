@@ -136,7 +136,7 @@ class AdditiveEstimator(Estimator):
         max_lines = optional(checks.integer, "max_lines", self.max_lines, 2, _MOST_LINES)
         settings = Settings(
             features=(),
-            rules=(),
+            treatments=(),
             loss=targets.loss,
             smoothing=smoothing,
             interactions=arguments.interactions(self.interactions, sample),
@@ -179,14 +179,14 @@ class AdditiveEstimator(Estimator):
         listed = settings.interactions if isinstance(settings.interactions, list) else []
         slopes.require_plain(linear, sample, binning, chain.from_iterable(listed))
         binning = replace(binning, short_edges=self._is_card or max_lines is not None)
-        features, rules = binning.features(sample, threads), []
+        features, treatments = binning.features(sample, threads), []
         for feature, direction in zip(
             features, directions(self.monotone, features, sample, ordered), strict=True
         ):
             fixed = feature.name in binning.fixed
             is_many = feature.categorical and len(feature.levels) > _MANY_LABELS
             is_many &= feature.name in every_label
-            rules.append(
+            treatments.append(
                 Treatment(
                     direction,
                     feature.categorical,
@@ -199,8 +199,10 @@ class AdditiveEstimator(Estimator):
             )
         for at in map(sample.names.index, dict.fromkeys(linear)):
             features[at] = slopes.finely_cut(features[at], sample.columns[at], threads)
-            sign = slopes.sign(features[at].name, rules[at].monotone)
-            rules[at] = Treatment(sign, categorical=False, fixed=True, role="linear", keep=True)
+            sign = slopes.sign(features[at].name, treatments[at].monotone)
+            treatments[at] = Treatment(
+                sign, categorical=False, fixed=True, role="linear", keep=True
+            )
         holdout = Holdout.of(survey, features, settings.seed, threads)
         offset = next(iter({*sample.inputs} - {*sample.candidates}), None)
         mean_weight = 1.0 if sample.weights is None else sample.weights.mean()
@@ -208,7 +210,7 @@ class AdditiveEstimator(Estimator):
         plan = Plan(
             replace(about, offset=offset, **intake.described(), **clicks.described()),
             intake,
-            replace(settings, features=features, rules=rules),
+            replace(settings, features=features, treatments=treatments),
             targets,
             holdout,
             class_weights,

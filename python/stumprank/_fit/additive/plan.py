@@ -92,7 +92,7 @@ class Settings:
     """What the Rust solver reads."""
 
     features: Sequence[Feature]
-    rules: Sequence[Treatment]
+    treatments: Sequence[Treatment]
     loss: tuple[str, float]
     # None unless it ranks.
     pair_weight: str | None
@@ -185,8 +185,8 @@ class Plan:
 
     def with_means(self, source: Source, threads: int | None) -> "Plan":
         """Those that its linear features need."""
-        pairs = enumerate(zip(self.settings.features, self.settings.rules, strict=True))
-        if not (linear := {at: feature for at, (feature, rule) in pairs if rule.role == "linear"}):
+        pairs = enumerate(zip(self.settings.features, self.settings.treatments, strict=True))
+        if not (linear := {at: feature for at, (feature, own) in pairs if own.role == "linear"}):
             return self
         means = slopes.interval_means(source, self.intake, list(linear.values()), threads)
         settings = replace(self.settings, interval_means=dict(zip(linear, means, strict=True)))
@@ -212,7 +212,7 @@ class Plan:
     @property
     def treatments(self) -> dict[str, Treatment]:
         names = (feature.name for feature in self.settings.features)
-        return dict(zip(names, self.settings.rules, strict=True))
+        return dict(zip(names, self.settings.treatments, strict=True))
 
     def levelling(self, sample: Training, threads: int | None) -> Levelling:
         ordered = {
@@ -250,28 +250,30 @@ class Plan:
         rules = tables.rule_terms(features, found, targets.unit, census, levelling.ordered)
         in_rules = {name for term in rules for name in term.names}
 
-        fixed = [rule.fixed or rule.locks is not None for rule in self.settings.rules]
+        fixed = [own.fixed or own.locks is not None for own in self.settings.treatments]
         errors = _standard_errors(fit, targets.unit)
         count, main = len(features), []
         effects = main_effects(
             features, scores[:count], census[:count], fixed, errors, levelling.ordered
         )
-        for at, (feature, rule) in enumerate(zip(features, self.settings.rules, strict=True)):
+        for at, (feature, treatment) in enumerate(
+            zip(features, self.settings.treatments, strict=True)
+        ):
             groups = fit["groups"][at]
             if not groups.any() or (feature.name in in_rules and not np.ptp(scores[at])):
                 # It was left out, but for any rules, whose features need a main effect.
                 intercept += scores[at][0]
                 if feature.name in in_rules:
                     main.append(tables.blank(feature, census[at], rules))
-            elif rule.role == "linear":
+            elif treatment.role == "linear":
                 means = self.settings.interval_means[at]
                 main.append(slopes.slope_term(feature, means, scores[at], census[at]))
-            elif rule.role == "labels":
+            elif treatment.role == "labels":
                 # An unseen label gets the prior's mean, which the solver gave it.
                 table = Table.of(scores[at], census[at])
                 main.append(Term((feature,), replace(table, stderr=effects[at].table.stderr)))
-            elif rule.role == "stumps":
-                main.append(rule.finished(effects[at], groups))
+            elif treatment.role == "stumps":
+                main.append(treatment.finished(effects[at], groups))
         if not main:
             # A model without a feature still needs a column, to count its rows.
             first, rows = features[0], census[0]
