@@ -161,7 +161,7 @@ def test_counts_hold_through_a_cards_life():
 
 @pytest.mark.parametrize("wrap", [pl.DataFrame, pl.LazyFrame])
 def test_billions_of_cases_are_not_written_out(wrap, monkeypatch):
-    monkeypatch.setattr(weights, "MOST_ROWS", 20_000)
+    monkeypatch.setattr(weights, "_MOST_ROWS", 20_000)
     table = wrap(GROUPED.with_columns(pl.col("w").cast(int) * 10**6))
     model = additive(table, counts="w")
     assert model.table().filter(feature="purpose")["count"].sum() == 6 * 10**9
