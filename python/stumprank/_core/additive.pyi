@@ -23,8 +23,8 @@ class Store:
 
 # Each axis's feature and the band of each of its slots; and the cells of a sparse table.
 Cross: TypeAlias = tuple[list[tuple[int, NDArray[np.uint32]]], NDArray[np.uint64] | None]
-# Each condition's feature and its slots inside; the value; the census of inside and the rest.
-FoundRule: TypeAlias = tuple[list[tuple[int, Sequence[int]]], float, NDArray[np.float64]]
+# Each condition's feature and a flag for each slot; the value; the census of inside and the rest.
+FoundRule: TypeAlias = tuple[list[tuple[int, bytes]], float, NDArray[np.float64]]
 
 class Fit(TypedDict):
     intercept: float

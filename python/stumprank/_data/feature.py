@@ -137,7 +137,7 @@ class Feature:
         edges = tuple(np.array(self.edges)[steps].tolist())
         return replace(self, edges=edges), np.cumsum(starts) - 1
 
-    def narrowed(self, inside: Sequence[int]) -> tuple[Feature, tuple[int, ...]]:
+    def narrowed(self, inside: Sequence[int] | NDArray[np.intp]) -> tuple[Feature, tuple[int, ...]]:
         """The fewest bins that tell these slots from the others, and their slots among those.
 
         Every special code stays. Labels on the side of the unseen ones are not stored.

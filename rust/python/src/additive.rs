@@ -183,7 +183,7 @@ fn fit_to_dict(py: Python<'_>, fit: Fit) -> PyResult<Bound<'_, PyDict>> {
     });
     let rule = |Rule { conditions, value, census }: &Rule| {
         let slots = |(feature, inside): &(usize, Vec<bool>)| {
-            (*feature, (0..inside.len()).filter(|&slot| inside[slot]).collect::<Vec<_>>())
+            (*feature, inside.iter().map(|&is| u8::from(is)).collect::<Vec<u8>>())
         };
         let census = census.as_flattened().to_pyarray(py).reshape([3, 2])?;
         Ok((conditions.iter().map(slots).collect::<Vec<_>>(), *value, census))

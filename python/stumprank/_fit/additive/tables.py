@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations, starmap
 from typing import TYPE_CHECKING
 
@@ -49,17 +49,16 @@ def rule_terms(
 
     `census` starts with those of the features, and ends with those of the rules.
     """
-    narrowed: dict[tuple[int, ...], tuple[Feature, tuple[int, ...]]] = {}
 
-    def condition(at: int, slots: Sequence[int]) -> tuple[Feature, tuple[int, ...]]:
-        if (key := (at, *slots)) not in narrowed:
-            feature, (counts, weights, *_) = features[at], census[at].T
-            is_inside = np.zeros(feature.slot_count, bool)
-            is_inside[np.asarray(slots)] = True
-            is_usual = weights[is_inside].sum() > unreached.MOST_ROWS * weights.sum()
-            is_inside[unreached.slots_of(feature, counts, feature.name in ordered)] = is_usual
-            narrowed[key] = feature.narrowed(np.flatnonzero(is_inside).tolist())
-        return narrowed[key]
+    @cache
+    def never_seen(at: int) -> NDArray[np.bool_]:
+        return unreached.slots_of(features[at], census[at][:, 0], features[at].name in ordered)
+
+    @cache
+    def condition(at: int, flags: bytes) -> tuple[Feature, tuple[int, ...]]:
+        is_inside, weights = np.frombuffer(flags, bool).copy(), census[at][:, 1]
+        is_inside[never_seen(at)] = weights[is_inside].sum() > unreached.MOST_ROWS * weights.sum()
+        return features[at].narrowed(is_inside.nonzero()[0])
 
     sizes, rules = defaultdict[tuple[str, ...], float](float), []
     for (when, value, _), rows in zip(found, census[len(census) - len(found) :], strict=True):

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stumprank import _core
-from stumprank._data.feature import Feature
+from stumprank._data.feature import CommonBins, Feature
 from stumprank._data.training import Training
 from stumprank._data.vectors import Floats, dot
 from stumprank._spec.terms import Term
@@ -74,19 +74,24 @@ class Levelling:
 
     def _of_rules(self, rules: Sequence[Term]) -> list[tuple[Feature, Floats]]:
         """For each axis and slot: how far the rules would move the mean if all rows took it."""
-        step = max(1, self.sample.rows // max(_MOST_CELLS // (len(rules) or 1), _FEWEST_ROWS))
+        if not rules:
+            return []
+        step = max(1, self.sample.rows // max(_MOST_CELLS // len(rules), _FEWEST_ROWS))
         sample = self.sample.take(np.arange(0, self.sample.rows, step)) if step > 1 else self.sample
         columns = dict(zip(sample.names, sample.columns, strict=True))
         weights = None if sample.weights is None else sample.weights / sample.weights.max()
         total = sample.rows if weights is None else weights.sum()
 
+        # Each column is searched once, in bins that refine those of all its conditions.
+        common = CommonBins(axis for rule in rules for axis in rule.axes)
+        names, bins = [*common.features], [*common.features.values()]
+        found = _core.tables.locate(bins, [columns[name] for name in names], self.threads)
+        slots = {name: own.astype(np.intp) for name, own in zip(names, found, strict=True)}
+
         @cache
         def meeting(axis: Feature, inside: tuple[int, ...]) -> Mask:
-            is_inside = np.zeros(axis.slot_count, bool)
-            is_inside[[*inside]] = True
-            return is_inside.take(
-                _core.tables.locate([axis], [columns[axis.name]], self.threads)[0]
-            )
+            flags = common.spread(axis, [slot in inside for slot in range(axis.slot_count)])
+            return np.frombuffer(bytes(flags), bool).take(slots[axis.name])
 
         def share(masks: Sequence[Mask]) -> float:
             met = reduce(np.logical_and, masks)
