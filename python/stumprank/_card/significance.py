@@ -17,6 +17,15 @@ _MOST_CORRECTIONS = 30
 
 
 def feature_tests(content: Content, design: Design) -> pl.DataFrame:
+    # NumPy and SciPy each have a BLAS, whose threads would spin on the other's cores.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        return _tests(content, design)
+
+
+def _tests(content: Content, design: Design) -> pl.DataFrame:
     model, start = design.regression, design.values_of(content)
     odds = model.log_odds(start).clip(-_SUREST, _SUREST)
     curvature = design.gram(design.weights / (2 + 2 * np.cosh(odds)))
