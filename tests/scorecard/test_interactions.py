@@ -10,6 +10,7 @@ import statsmodels.api as sm
 import stumprank as sr
 from tests.support import engines, subjects
 from tests.support.cards import ruled_card, twisted
+from tests.support.data import FOURTEEN_SETS, read_set
 from tests.support.sas import run_sas
 
 BOOK, LATER = twisted(), twisted(seed=1)
@@ -202,3 +203,13 @@ def test_the_fit_the_errors_and_the_tests_of_rules_are_those_of_statsmodels(rule
     tests = card.feature_tests(BOOK, "label")
     assert tests["feature"].sort().equals(card.importances()["feature"].sort())
     assert tests.row(-1)[1:3] == (1, pytest.approx(2 * (full.llf - reduced.llf)))
+
+
+def test_grids_found_on_many_labels_do_not_spoil_their_groups():
+    (label, bad), rows = FOURTEEN_SETS["amazon_access"], read_set("amazon_access")
+
+    def fitted_auc(**arguments):
+        card = sr.fit_scorecard(rows, label, bad=bad, **arguments)
+        return sr.metrics.auc(rows[label] == bad, card.predict_probability(rows))
+
+    assert fitted_auc(interactions=3) > fitted_auc() - 0.003

@@ -8,7 +8,7 @@ use crate::interactions::lattice::Lattice;
 use crate::newton::solver::Solver;
 use crate::terms::segments::Item;
 
-/// The group of each of `slots`, which have these `items`, or `None` if the feature is in no grid.
+/// The group of each of `slots`, which have these `items`, or `None` if no grid has a band for each.
 /// There are at `most` so many groups, each with the `least` rows and events.
 pub fn groups(
     solver: &Solver<'_>,
@@ -21,6 +21,10 @@ pub fn groups(
     for (block, values) in solver.layout.parts(&solver.at.point) {
         let axes = axes_of(block);
         let Some(axis) = axes.iter().position(|own| own.axis.feature == feature) else { continue };
+        // Where rare labels share a band, the few common ones would take all the groups.
+        if axes[axis].axis.bands < slots.len() {
+            continue;
+        }
         let sizes: Vec<usize> = axes.iter().map(|own| own.axis.bands).collect();
         let (lattice, masses) = (Lattice(&sizes), &solver.layout.masses[block.range.clone()]);
         for first in lattice.lines(axis) {
