@@ -126,9 +126,8 @@ class CardClassifier(AdditiveClassifier):
         return fit, model
 
     def _content(self, plan: Plan, fit: "Fit", model: Model) -> Content:
-        treatments = plan.treatments
+        treatments, locked = plan.treatments, plan.locked
         names = [*treatments]
-        locked = {name: own.locks.bins for name, own in treatments.items() if own.locks}
         joint = (*self.kept.grids, *self.kept.rules) if self.kept else ()
         fixed = {name for name, own in treatments.items() if own.fixed}
         anchored = {name for name, held in zip(names, fit["held"], strict=True) if held}
@@ -138,7 +137,7 @@ class CardClassifier(AdditiveClassifier):
         demands = scaling.Demands(
             fixed={*fixed, *locked, *(term.name for term in joint)},
             kept={name for name, own in treatments.items() if own.keep},
-            ordered={name for name, own in treatments.items() if own.categorical and own.monotone},
+            ordered=plan.ordered,
             locked=locked,
             tied=plan.ties if isinstance(plan, KeptPlan) else {},
             anchored=anchored,

@@ -58,7 +58,7 @@ class Kept:
     def applied(self, plan: Plan, survey: Survey, threads: int | None) -> "KeptPlan":
         settings = plan.settings
         own = {feature.name: feature for feature in settings.features}
-        hows = dict(zip(own, settings.treatments, strict=True))
+        hows = plan.treatments
         for name in (name for name in self.shapes if name in hows):
             if hows[name].monotone == "where_supported":
                 hows[name] = replace(hows[name], monotone=self.shapes[name])
@@ -182,9 +182,8 @@ class KeptPlan(Plan):
                 intercept += (level := term.table.scores[slots[0]])
                 found[name,] = term.with_scores(np.subtract(term.table.scores, level))
         chosen = {name: [at for own in sets for at in own] for name, sets in self.ties.items()}
-        for name, how in self.treatments.items():
-            if how.locks:
-                chosen[name] = [*chosen.get(name, ()), *how.locks.bins]
+        for name, locked in self.locked.items():
+            chosen[name] = [*chosen.get(name, ()), *locked]
         every = levelling.applied([*found.values(), *rules], chosen)
         return Model(*Additive.of(intercept, every), spec.about)
 

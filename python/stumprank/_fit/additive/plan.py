@@ -214,11 +214,18 @@ class Plan:
         names = (feature.name for feature in self.settings.features)
         return dict(zip(names, self.settings.treatments, strict=True))
 
+    @property
+    def ordered(self) -> set[str]:
+        """The features whose labels have an order."""
+        return {name for name, own in self.treatments.items() if own.categorical and own.monotone}
+
+    @property
+    def locked(self) -> dict[str, list[int]]:
+        """The locked bins of each feature that has any."""
+        return {name: own.locks.bins for name, own in self.treatments.items() if own.locks}
+
     def levelling(self, sample: Training, threads: int | None) -> Levelling:
-        ordered = {
-            name for name, own in self.treatments.items() if own.categorical and own.monotone
-        }
-        return Levelling(self.class_weights.applied(sample), ordered, threads)
+        return Levelling(self.class_weights.applied(sample), self.ordered, threads)
 
     def model(self, fit: "Fit", levelling: Levelling) -> Model:
         features, targets = self.settings.features, self.targets
@@ -282,8 +289,7 @@ class Plan:
                 rows = np.vstack([rows[:-1].sum(axis=0), rows[-1]])
             main = main_effects([first], [np.zeros(len(rows))], [rows], [False])
         link = fit["link"] and Link(*fit["link"][:2], base_rate=fit["link"][2])
-        locked = {name: how.locks.bins for name, how in self.treatments.items() if how.locks}
-        terms, cut = levelling.applied([*main, *crossed, *rules], locked), fit["top_cut"]
+        terms, cut = levelling.applied([*main, *crossed, *rules], self.locked), fit["top_cut"]
         if cut is not None and (crossed or rules):
             # The solver's sums round otherwise, and every row that ties at the cut must pass it.
             cut -= 1e-12 * (abs(intercept) + sum(max(map(abs, t.table.scores)) for t in terms))
